@@ -1,0 +1,9 @@
+find_package(cereal REQUIRED)
+
+add_library(flowrun_artifacts STATIC
+  artifact.cpp blob_store.cpp document.cpp file.cpp inspect.cpp reader.cpp store.cpp writer.cpp)
+add_library(flowrun::artifacts ALIAS flowrun_artifacts)
+target_include_directories(flowrun_artifacts PUBLIC include)
+target_link_libraries(flowrun_artifacts
+  PUBLIC flowrun::support cereal::cereal nlohmann_json::nlohmann_json)
+flowrun_use_common_headers(flowrun_artifacts)

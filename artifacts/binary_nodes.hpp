@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+#include <flowrun/artifacts/document.hpp>
+
+// What a document holds beyond JSON: packed numbers and artifacts, each as tagged bytes.
+
+namespace flowrun {
+
+inline Document binary_node(std::string_view bytes, std::optional<std::uint64_t> tag = {}) {
+  const auto* first = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  std::vector<std::uint8_t> copy(first, first + bytes.size());
+  return tag ? Document::binary(std::move(copy), *tag) : Document::binary(std::move(copy));
+}
+
+inline std::string_view bytes_of(const Document& node) {
+  const auto& binary = node.get_binary();
+  return {reinterpret_cast<const char*>(binary.data()), binary.size()};
+}
+
+/// The list that a node of packed numbers stands for, or its first `at_most` elements.
+Document unpack(const Document& node, std::size_t at_most = -1);
+
+}  // namespace flowrun

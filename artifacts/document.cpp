@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include <flowrun/artifacts/cursors.hpp>
+#include <flowrun/artifacts/document.hpp>
+#include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/error.hpp>
+
+#include "binary_nodes.hpp"
+
+namespace flowrun {
+namespace {
+
+/// A CBOR tag of our own: "fl".
+constexpr std::uint64_t artifact_tag = 0x666C;
+constexpr std::size_t largest_embedded_element = std::size_t{64} << 10;
+
+template <class Number>
+bool unpack_as(const Document& node, std::size_t at_most, Document& list) {
+  if (node.get_binary().subtype() != packing_of<Number>) return false;
+  const std::string_view bytes = bytes_of(node);
+  for (std::size_t i = 0; i < std::min(at_most, bytes.size() / sizeof(Number)); ++i) {
+    Number number{};
+    std::memcpy(&number, bytes.substr(i * sizeof number).data(), sizeof number);
+    list.push_back(number);
+  }
+  return true;
+}
+
+template <class... Numbers>
+bool unpack_as_any(const Document& node, std::size_t at_most, Document& list) {
+  return (unpack_as<Numbers>(node, at_most, list) || ...);
+}
+
+void collect_references(const Document& node, std::vector<Digest>& references) {
+  if (const auto artifact = artifact_in(node); artifact && !artifact->inline_envelope()) {
+    references.push_back(artifact->digest());
+  } else if (node.is_structured()) {
+    for (const Document& child : node) collect_references(child, references);
+  }
+}
+
+std::size_t rough_size(const Document& node) {
+  if (node.is_binary()) return node.get_binary().size();
+  if (node.is_string()) return node.get_ref<const std::string&>().size();
+  std::size_t size = 8;
+  if (node.is_structured()) {
+    for (const Document& child : node) size += rough_size(child);
+  }
+  return size;
+}
+
+}  // namespace
+
+std::string to_cbor(const Document& document) {
+  std::string bytes;
+  Document::to_cbor(document, bytes);
+  return bytes;
+}
+
+Document from_cbor(std::string_view bytes) try {
+  return Document::from_cbor(bytes, true, true, Document::cbor_tag_handler_t::store);
+} catch (const Document::exception& error) {
+  throw Error(std::string("a stored value is damaged: ") + error.what());
+}
+
+Document unpack(const Document& node, std::size_t at_most) {
+  Document list = Document::array();
+  if (!unpack_as_any<float, double, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                     std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(node, at_most,
+                                                                                list)) {
+    throw Error("a stored value holds bytes of an unknown kind");
+  }
+  return list;
+}
+
+Document artifact_node(const Artifact& artifact) {
+  return binary_node(artifact.encode(), artifact_tag);
+}
+
+std::optional<Artifact> artifact_in(const Document& node) {
+  if (!node.is_binary() || node.get_binary().subtype() != artifact_tag) return std::nullopt;
+  return Artifact::decode(bytes_of(node));
+}
+
+Artifact save_document(ArtifactStore& store, Document document, std::string type,
+                       std::optional<std::string> preview) {
+  if (const auto artifact = artifact_in(document);
+      artifact && store.envelope(*artifact).type == type) {
+    return *artifact;
+  }
+  Envelope envelope{.type = std::move(type),
+                    .format = std::string(formats::value),
+                    .preview = preview ? std::move(*preview) : preview_of(store, document)};
+  if (const auto element = element_type(envelope.type); element && document.is_array()) {
+    for (Document& node : document) {
+      if (rough_size(node) <= largest_embedded_element) continue;
+      node = artifact_node(save_document(store, std::move(node), *element));
+    }
+  }
+  collect_references(document, envelope.references);
+  return store.put(std::move(envelope), to_cbor(document));
+}
+
+Document load_document(const ArtifactStore& store, const Artifact& artifact) {
+  const Envelope envelope = store.envelope(artifact);
+  if (envelope.format != formats::value) {
+    throw Error(fmt::format("an artifact of type {} is not a plain value", envelope.type));
+  }
+  return from_cbor(store.payload(envelope).bytes);
+}
+
+std::vector<Artifact> split_list(ArtifactStore& store, const Artifact& list) {
+  const std::string type = store.envelope(list).type;
+  const auto element = element_type(type);
+  if (!element) throw Error(fmt::format("an artifact of type {} is not a list", type));
+  Document nodes = load_document(store, list);
+  if (nodes.is_binary()) nodes = unpack(nodes);
+  std::vector<Artifact> elements;
+  elements.reserve(nodes.size());
+  for (Document& node : nodes) elements.push_back(save_document(store, std::move(node), *element));
+  return elements;
+}
+
+Artifact gather_list(ArtifactStore& store, std::span<const Artifact> elements, std::string type) {
+  Document nodes = Document::array();
+  for (const Artifact& element : elements) nodes.push_back(artifact_node(element));
+  return save_document(store, std::move(nodes), std::move(type));
+}
+
+std::optional<std::string> element_type(std::string_view list_type) {
+  constexpr std::string_view opening = "list<";
+  if (!list_type.starts_with(opening)) return std::nullopt;
+  return std::string(list_type.substr(opening.size(), list_type.size() - opening.size() - 1));
+}
+
+}  // namespace flowrun

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/artifacts/document.hpp>
+#include <flowrun/artifacts/file.hpp>
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
+
+namespace flowrun {
+namespace {
+
+/// Refuses a stored name that would lead out of `folder`.
+fs::path path_inside(const fs::path& folder, const fs::path& name) {
+  if (name.empty() || name.is_absolute() || std::ranges::count(name, "..") > 0) {
+    throw Error(fmt::format("the stored name '{}' leads out of its folder", name.native()));
+  }
+  return folder / name;
+}
+
+void require(const fs::path& path, fs::file_type type, std::string_view noun) {
+  std::error_code error;
+  const fs::file_type found = fs::status(path, error).type();
+  if (found == type) return;
+  const std::string reason = error ? error.message() : fmt::format("it is not a {}", noun);
+  throw Error(fmt::format("cannot store the {} {}: {}", noun, path.native(), reason));
+}
+
+}  // namespace
+
+namespace detail {
+
+struct OnDisk::State {
+  fs::path path;
+  std::optional<Stored> stored;
+};
+
+OnDisk::OnDisk(fs::path path) : state_(std::make_shared<State>(std::move(path))) {}
+
+OnDisk::OnDisk(ArtifactStore& store, const Artifact& artifact)
+    : state_(std::make_shared<State>("", Stored{&store, artifact, store.envelope(artifact)})) {}
+
+const fs::path& OnDisk::path() const {
+  static const fs::path nowhere;
+  if (!state_) return nowhere;
+  if (const Stored* stored = untouched()) {
+    const fs::path folder = stored->store->new_folder();
+    const std::string& name = stored->envelope.file_name;
+    const fs::path copy = name.empty() ? folder : path_inside(folder, name);
+    export_artifact(*stored->store, stored->artifact, copy);
+    *state_ = {.path = copy, .stored = std::nullopt};
+  }
+  return state_->path;
+}
+
+const OnDisk::Stored* OnDisk::untouched() const {
+  return state_ && state_->stored ? &*state_->stored : nullptr;
+}
+
+}  // namespace detail
+
+std::string File::name() const {
+  return untouched() ? untouched()->envelope.file_name : path().filename().native();
+}
+
+std::uint64_t File::size() const {
+  return untouched() ? untouched()->envelope.size : fs::file_size(path());
+}
+
+std::unique_ptr<std::istream> File::open() const {
+  const Stored* stored = untouched();
+  if (stored && !stored->envelope.blob) {
+    return std::make_unique<std::istringstream>(stored->envelope.data);
+  }
+  const fs::path source = stored ? stored->store->blobs().fetch(*stored->envelope.blob) : path();
+  auto stream = std::make_unique<std::ifstream>(source, std::ios::binary);
+  if (!*stream) throw_system_error("open", source.native());
+  return stream;
+}
+
+std::string File::read() const {
+  const Stored* stored = untouched();
+  return stored ? std::string(stored->store->payload(stored->envelope).bytes) : read_file(path());
+}
+
+Artifact Codec<File>::save(ArtifactStore& store, const File& file) {
+  if (file.untouched()) return file.untouched()->artifact;
+  require(file.path(), fs::file_type::regular, "file");
+  const fs::perms permissions = fs::status(file.path()).permissions();
+  return store.put(
+      {.type = type(),
+       .format = std::string(formats::bytes),
+       .preview = fmt::format("{} ({})", one_line(file.name(), 60), format_size(file.size())),
+       .file_name = file.name(),
+       .executable = (permissions & fs::perms::owner_exec) != fs::perms::none},
+      [&](const ChunkHandler& handle) { read_in_chunks(file.path(), handle); });
+}
+
+// A directory is an object from relative paths to files, with null for a folder.
+Artifact Codec<Directory>::save(ArtifactStore& store, const Directory& directory) {
+  if (directory.untouched()) return directory.untouched()->artifact;
+  require(directory.path(), fs::file_type::directory, "folder");
+  Document entries = Document::object();
+  std::size_t files = 0;
+  std::uint64_t bytes = 0;
+  fs::recursive_directory_iterator walk(directory.path(),
+                                        fs::directory_options::follow_directory_symlink);
+  for (const fs::directory_entry& entry : walk) {
+    if (entry.path().filename() == ".flowrun") {  // A store would be copied into itself.
+      walk.disable_recursion_pending();
+      continue;
+    }
+    Document& node = entries[entry.path().lexically_relative(directory.path()).native()];
+    if (entry.is_directory()) continue;
+    node = artifact_node(Codec<File>::save(store, File(entry.path())));
+    ++files;
+    bytes += entry.file_size();
+  }
+  return save_document(store, std::move(entries), type(),
+                       fmt::format("{} ({})", counted(files, "file"), format_size(bytes)));
+}
+
+void export_artifact(const ArtifactStore& store, const Artifact& artifact, const fs::path& target) {
+  const Envelope envelope = store.envelope(artifact);
+  if (envelope.type != Codec<Directory>::type()) {
+    PendingFile file(fs::absolute(target).parent_path(), envelope.executable ? 0777 : 0666);
+    store.read(envelope, [&](std::string_view chunk) { file.write(chunk); });
+    file.publish(target);
+    return;
+  }
+  fs::create_directories(target);
+  const Document entries = load_document(store, artifact);
+  for (const auto& [name, node] : entries.items()) {  // Sorted, so a folder precedes its files.
+    if (const auto file = artifact_in(node)) {
+      export_artifact(store, *file, path_inside(target, name));
+    } else {
+      fs::create_directories(path_inside(target, name));
+    }
+  }
+}
+
+}  // namespace flowrun

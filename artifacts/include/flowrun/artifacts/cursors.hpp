@@ -1,0 +1,106 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <type_traits>
+
+#include <flowrun/artifacts/document.hpp>
+
+// Positions in a document. They keep the JSON library out of users' translation units.
+
+namespace flowrun {
+
+/// The CBOR tag (RFC 8746) of a little-endian array of `Number`.
+template <class Number>
+inline constexpr std::uint64_t packing_of = [] {
+  const std::uint64_t width = std::bit_width(sizeof(Number)) - 1;
+  if (std::is_floating_point_v<Number>) return 83 + width;
+  return (std::is_signed_v<Number> ? 72 : 64) + (width > 0 ? 4 + width : 0);
+}();
+
+/// Fills one node of a document. Finish with a child before asking for the next.
+class Writer {
+ public:
+  /// Without a store, only plain values can be written.
+  Writer(Document& node, ArtifactStore* store) : node_(&node), store_(store) {}
+
+  void boolean(bool value);
+  void integer(std::int64_t value);
+  void natural(std::uint64_t value);
+  void real(double value);
+  void text(std::string_view value);
+  void packed(std::uint64_t packing, std::string_view bytes);
+  void artifact(const Artifact& value);
+
+  void begin_list();
+  Writer element();
+  /// Gives the elements of an unordered container an order that does not vary.
+  void sort_list();
+  void begin_object();
+  Writer field(const std::string& name);
+
+  /// Throws if there is none.
+  ArtifactStore& store() const;
+
+ private:
+  Document* node_;
+  ArtifactStore* store_;
+};
+
+/// Reads one node of a document, following it if it stands for another artifact. A mismatch throws
+/// a `UsageError` that says where it is. A child must not outlive its parent.
+class Reader {
+ public:
+  Reader(const Document& node, ArtifactStore* store) : node_(&node), store_(store) {}
+
+  bool is_null() const;
+  bool boolean() const;
+  std::int64_t integer(std::int64_t least, std::int64_t most) const;
+  std::uint64_t natural(std::uint64_t most) const;
+  double real(double most) const;
+  const std::string& text() const;
+  /// The bytes, if the node is a list packed in just this way.
+  std::optional<std::string_view> packed(std::uint64_t packing) const;
+  /// The artifact that the node stands for. A plain node is first stored, as one of this type.
+  Artifact artifact(const std::function<std::string()>& type) const;
+
+  std::size_t list_size() const;
+  void expect_list_size(std::size_t size) const;
+  Reader element(std::size_t index) const;
+
+  std::vector<std::string> field_names() const;
+  std::optional<Reader> find_field(const std::string& name) const;
+  Reader field(const std::string& name) const;
+  void refuse_other_fields(const std::vector<std::string>& known) const;
+
+  ArtifactStore& store() const;
+
+ private:
+  const Document& value() const;
+  const Document& list() const;
+  const Document& object() const;
+  std::string place() const;
+  [[noreturn]] void fail(std::string_view problem) const;
+  [[noreturn]] void expected(std::string_view what) const;
+
+  const Document* node_;
+  ArtifactStore* store_;
+  /// What the node stands for, once it has been loaded or unpacked.
+  mutable std::shared_ptr<const Document> resolved_;
+  const Reader* parent_ = nullptr;
+  const std::string* name_ = nullptr;
+  std::size_t index_ = 0;
+};
+
+using Fill = std::function<void(Writer)>;
+using Take = std::function<void(const Reader&)>;
+
+Artifact write_artifact(ArtifactStore& store, std::string type, std::optional<std::string> preview,
+                        const Fill& fill);
+void read_artifact(ArtifactStore& store, const Artifact& artifact, const Take& take);
+std::string write_cbor(const Fill& fill);
+void read_cbor(std::string_view bytes, const Take& take);
+
+}  // namespace flowrun

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <flowrun/artifacts/store.hpp>
+
+// Values without their C++ types. This is how the coordinator and the command line see artifacts.
+
+namespace flowrun {
+
+/// A JSON tree that may also hold packed numbers and other artifacts. It is stored as CBOR.
+using Document = nlohmann::json;
+
+std::string to_cbor(const Document& document);
+Document from_cbor(std::string_view bytes);
+
+/// A node that stands for another artifact.
+Document artifact_node(const Artifact& artifact);
+/// The artifact that a node stands for, if it does.
+std::optional<Artifact> artifact_in(const Document& node);
+
+/// Without a `preview`, one is made from the document. The large elements of a list become
+/// artifacts of their own, so that a foreach over it reads each only once.
+Artifact save_document(ArtifactStore& store, Document document, std::string type,
+                       std::optional<std::string> preview = {});
+/// Throws unless the artifact is in the `value` format.
+Document load_document(const ArtifactStore& store, const Artifact& artifact);
+
+/// The elements of a list, each as an artifact.
+std::vector<Artifact> split_list(ArtifactStore& store, const Artifact& list);
+/// A list that refers to its elements and copies none.
+Artifact gather_list(ArtifactStore& store, std::span<const Artifact> elements, std::string type);
+
+/// What stands between the brackets of a `list<...>` tag. Nothing for any other tag.
+std::optional<std::string> element_type(std::string_view list_type);
+
+}  // namespace flowrun

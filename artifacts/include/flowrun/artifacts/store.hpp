@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <flowrun/artifacts/artifact.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
+
+namespace flowrun {
+
+/// Hands some bytes to a handler, in order, piece by piece.
+using Producer = std::function<void(const ChunkHandler&)>;
+
+/// An artifact's bytes, in memory or mapped from the store. They stay valid while `owner` lives.
+struct Payload {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// Artifacts over blobs. Everything that it returns has been checked against its digest.
+class ArtifactStore {
+ public:
+  /// `scratch` is for unfinished writes and private copies. It is created on first use, must be on
+  /// the blobs' file system, and is the caller's to remove.
+  ArtifactStore(BlobStore blobs, fs::path scratch)
+      : blobs_(std::move(blobs)), scratch_(std::move(scratch)) {}
+
+  /// Streams in a payload, and fills in the envelope's `size`, `blob` and `data`.
+  Artifact put(Envelope envelope, const Producer& produce);
+  Artifact put(Envelope envelope, std::string_view payload);
+
+  Envelope envelope(const Artifact& artifact) const;
+  Payload payload(const Envelope& envelope) const;
+  /// Streams the payload in bounded memory. Damage is reported after the last piece.
+  void read(const Envelope& envelope, const ChunkHandler& handle) const;
+
+  const BlobStore& blobs() const { return blobs_; }
+  /// A new empty folder under the scratch folder.
+  fs::path new_folder() const;
+
+ private:
+  BlobStore blobs_;
+  fs::path scratch_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,76 @@
+#include <cstdlib>
+
+#include <flowrun/artifacts/store.hpp>
+#include <flowrun/support/error.hpp>
+
+namespace flowrun {
+namespace {
+
+/// Up to this size, a payload is part of its envelope, which saves a file.
+constexpr std::size_t largest_embedded_payload = std::size_t{64} << 10;
+/// Up to this size, an envelope is part of its handle, which saves touching the disk at all.
+constexpr std::size_t largest_inline_envelope = 1024;
+
+}  // namespace
+
+Artifact ArtifactStore::put(Envelope envelope, const Producer& produce) {
+  std::optional<BlobWriter> blob;
+  envelope.size = 0;
+  envelope.data.clear();
+  produce([&](std::string_view chunk) {
+    envelope.size += chunk.size();
+    if (envelope.size <= largest_embedded_payload) {
+      envelope.data += chunk;
+      return;
+    }
+    if (!blob) blob.emplace(blobs_, scratch_).write(std::exchange(envelope.data, {}));
+    blob->write(chunk);
+  });
+  envelope.blob = blob ? std::optional(blob->commit()) : std::nullopt;
+
+  std::string encoded = envelope.encode();
+  const bool self_contained = !envelope.blob && envelope.references.empty();
+  if (self_contained && encoded.size() <= largest_inline_envelope) {
+    return Artifact::inlined(std::move(encoded));
+  }
+  BlobWriter writer(blobs_, scratch_);
+  writer.write(encoded);
+  return Artifact::stored(writer.commit());
+}
+
+Artifact ArtifactStore::put(Envelope envelope, std::string_view payload) {
+  return put(std::move(envelope), [&](const ChunkHandler& handle) { handle(payload); });
+}
+
+Envelope ArtifactStore::envelope(const Artifact& artifact) const {
+  if (const std::string* encoded = artifact.inline_envelope()) return Envelope::decode(*encoded);
+  std::string encoded;
+  blobs_.read(artifact.digest(), [&](std::string_view chunk) { encoded += chunk; });
+  return Envelope::decode(encoded);
+}
+
+Payload ArtifactStore::payload(const Envelope& envelope) const {
+  if (envelope.blob) {
+    const auto file = std::make_shared<const MappedFile>(blobs_.fetch(*envelope.blob));
+    return {file->bytes(), file};
+  }
+  const auto copy = std::make_shared<const std::string>(envelope.data);
+  return {*copy, copy};
+}
+
+void ArtifactStore::read(const Envelope& envelope, const ChunkHandler& handle) const {
+  if (envelope.blob) {
+    blobs_.read(*envelope.blob, handle);
+  } else {
+    handle(envelope.data);
+  }
+}
+
+fs::path ArtifactStore::new_folder() const {
+  fs::create_directories(scratch_);
+  std::string path = scratch_ / "XXXXXX";
+  if (!::mkdtemp(path.data())) throw_system_error("create a folder in", scratch_.native());
+  return path;
+}
+
+}  // namespace flowrun

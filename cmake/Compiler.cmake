@@ -1,0 +1,36 @@
+# Language level, warnings, and what keeps builds quick.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion>")
+# Every library that a flow loads adds to the cost of each task.
+add_link_options(LINKER:--as-needed)
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # These settings let ccache handle precompiled headers, and share results between checkouts.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM} compiler_check=content
+      sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime)
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>")
+endif()
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Gives a target the headers that most of the engine includes, precompiled once.
+function(flowrun_use_common_headers target)
+  if(NOT TARGET flowrun_common_headers)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/common_headers.cpp CONTENT "")
+    add_library(flowrun_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cpp)
+    target_link_libraries(flowrun_common_headers PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+    target_precompile_headers(flowrun_common_headers PRIVATE
+      <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <ranges>
+      <set> <span> <string> <unordered_map> <variant> <vector>
+      <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+  endif()
+  target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  target_precompile_headers(${target} REUSE_FROM flowrun_common_headers)
+endfunction()

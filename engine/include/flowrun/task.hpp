@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <flowrun/artifacts/values.hpp>
+
+namespace flowrun {
+
+struct TaskFacts {
+  std::string run{};
+  std::string name{};
+  int attempt = 1;
+  std::uint64_t seed = 0;
+  int cpus = 1;
+  std::vector<std::string> gpus{};
+  bool require_gpu = false;
+  std::optional<Artifact> checkpoint{};
+};
+
+/// The running task, as a step sees it: take a `Task&` as the first argument. `metric`, `progress`
+/// and `notice` may be called from any thread.
+class Task {
+ public:
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  /// Such as "scale_tuning_gpu/3".
+  const std::string& run() const { return facts_.run; }
+  /// Such as "train.1".
+  const std::string& name() const { return facts_.name; }
+  /// Counts from 1 in each run.
+  int attempt() const { return facts_.attempt; }
+  /// Follows from the run's seed and the task's inputs, so it is the same on retry and on resume.
+  std::uint64_t seed() const { return facts_.seed; }
+  /// How many threads the task should keep busy.
+  int cpus() const { return facts_.cpus; }
+
+  /// The GPUs leased to the task, as they stand in its `CUDA_VISIBLE_DEVICES`.
+  const std::vector<std::string>& gpus() const { return facts_.gpus; }
+  /// "cuda:0" if the task has a GPU, else "cpu".
+  std::string device() const { return facts_.gpus.empty() ? "cpu" : "cuda:0"; }
+  /// Whether the user forbade falling back from a GPU to the CPU.
+  bool requires_gpu() const { return facts_.require_gpu; }
+
+  /// A folder of the attempt's own, removed once the step's results are stored.
+  const fs::path& scratch();
+
+  /// Records one point of a series. Without a `step`, the points count from 0.
+  void metric(const std::string& name, double value, std::optional<std::int64_t> step = {}) {
+    report_metric(name, value, step);
+  }
+  /// Cheap enough to call for every batch.
+  void progress(std::uint64_t done, std::uint64_t total, std::string_view unit = "items") {
+    report_progress(done, total, unit);
+  }
+  /// Tells the user something once, however many tasks say it.
+  void notice(const std::string& text) { report_notice(text); }
+
+  /// Stores an artifact beside the step's results, for inspection. No other step can read it.
+  template <Storable T>
+  void keep(const std::string& name, const T& value) {
+    keep_artifact(name, save_artifact(*store_, value));
+  }
+
+  /// Replaces the task's checkpoint, and returns once the new one is durable.
+  template <Storable T>
+  void checkpoint(const T& state) {
+    facts_.checkpoint = save_artifact(*store_, state);
+    commit_checkpoint(*facts_.checkpoint);
+  }
+  /// The last checkpoint, whether of this attempt, an earlier one, or the run that was resumed.
+  template <Storable T>
+  std::optional<T> restore() {
+    if (!facts_.checkpoint) return std::nullopt;
+    return load_artifact<T>(*store_, *facts_.checkpoint);
+  }
+
+  ArtifactStore& store() { return *store_; }
+
+ protected:
+  Task(TaskFacts facts, ArtifactStore& store) : facts_(std::move(facts)), store_(&store) {}
+
+ private:
+  virtual void report_metric(const std::string& name, double value,
+                             std::optional<std::int64_t> step) = 0;
+  virtual void report_progress(std::uint64_t done, std::uint64_t total, std::string_view unit) = 0;
+  virtual void report_notice(const std::string& text) = 0;
+  virtual void keep_artifact(const std::string& name, const Artifact& artifact) = 0;
+  virtual void commit_checkpoint(const Artifact& artifact) = 0;
+
+  TaskFacts facts_;
+  ArtifactStore* store_;
+  fs::path scratch_;
+};
+
+inline const fs::path& Task::scratch() {
+  if (scratch_.empty()) scratch_ = store_->new_folder();
+  return scratch_;
+}
+
+/// Has `prepare` called in each task's process before its step, so that a library can set its
+/// thread count and seed. Register from a static initializer; the result is there to initialize it
+/// with.
+bool on_task_start(void (*prepare)(Task&)) noexcept;
+
+}  // namespace flowrun

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <functional>
+#include <tuple>
+
+#include <flowrun/task.hpp>
+#include <flowrun/wiring/value.hpp>
+
+namespace flowrun {
+namespace detail {
+
+template <class... Types>
+struct TypeList {};
+
+template <class Returned>
+struct ResultsOf {
+  using List = TypeList<Returned>;
+};
+template <>
+struct ResultsOf<void> {
+  using List = TypeList<>;
+};
+template <class... Results>
+struct ResultsOf<std::tuple<Results...>> {
+  using List = TypeList<Results...>;
+};
+
+template <class Function>
+struct Signature;
+template <class Returned, class... Declared>
+struct Signature<std::function<Returned(Declared...)>> {
+  using Inputs = TypeList<Declared...>;
+  using Results = ResultsOf<std::remove_cvref_t<Returned>>::List;
+};
+template <class Returned, class... Declared>
+struct Signature<std::function<Returned(Task&, Declared...)>>
+    : Signature<std::function<Returned(Declared...)>> {};
+template <class Returned, class... Declared>
+struct Signature<std::function<Returned(const Task&, Declared...)>>
+    : Signature<std::function<Returned(Declared...)>> {};
+
+/// A function of its own, so that the compiler's message shows just the two types.
+template <class Expected, class Given>
+constexpr bool check_argument() {
+  static_assert(Supplies<Given, Expected>,
+                "flowrun: an argument is not of the type that the step's function takes");
+  return Supplies<Given, Expected>;
+}
+
+template <class T>
+constexpr bool check_storable() {
+  static_assert(Storable<T>,
+                "flowrun: a step takes or returns a type that cannot be stored; a struct needs a "
+                "default constructor and a cereal serialize function");
+  return Storable<T>;
+}
+
+template <class... Declared, class Function, std::size_t... Index>
+std::vector<Artifact> call_step(Function function, Task& task,
+                                [[maybe_unused]] std::span<const Artifact> inputs,
+                                std::index_sequence<Index...> /*positions*/) {
+  ArtifactStore& store = task.store();
+  [[maybe_unused]] std::tuple<std::remove_cvref_t<Declared>...> loaded{
+      load_artifact<std::remove_cvref_t<Declared>>(store, inputs[Index])...};
+  const auto invoke = [&]() -> decltype(auto) {
+    if constexpr (std::invocable<Function, Task&, Declared...>) {
+      return function(task, std::forward<Declared>(std::get<Index>(loaded))...);
+    } else {
+      return function(std::forward<Declared>(std::get<Index>(loaded))...);
+    }
+  };
+  const auto save = [&](const auto&... results) {
+    return std::vector<Artifact>{save_artifact(store, results)...};
+  };
+  using Returned = std::remove_cvref_t<decltype(invoke())>;
+  if constexpr (std::is_void_v<Returned>) {
+    invoke();
+    return {};
+  } else if constexpr (kinds::is_instance<Returned, std::tuple>) {
+    return std::apply(save, invoke());
+  } else {
+    return save(invoke());
+  }
+}
+
+/// What `Flow::step` and `Flow::command` know before they are given arguments.
+struct StepDeclaration {
+  Builder* builder;
+  std::string name;
+  StepOptions options;
+  Where where;
+};
+
+}  // namespace detail
+
+template <class Function, class Inputs, class Results>
+class Step;
+
+/// A named function. Call it with a handle or a constant for each of its arguments.
+template <class Function, class... Declared, class... Results>
+class [[nodiscard("call the step with its arguments, or with (), to add it to the flow")]]
+Step<Function, detail::TypeList<Declared...>, detail::TypeList<Results...>> {
+ public:
+  Step(detail::StepDeclaration declaration, Function function)
+      : declaration_(std::move(declaration)), function_(function) {}
+
+  template <class... Given>
+  Call<detail::Stored<Results>...> operator()(const Given&... given) const {
+    if constexpr (sizeof...(Given) != sizeof...(Declared)) {
+      static_assert(false, "flowrun: the step's function takes another number of arguments");
+    } else if constexpr ((detail::check_storable<std::remove_cvref_t<Declared>>() && ...) &&
+                         (detail::check_storable<std::remove_cvref_t<Results>>() && ...) &&
+                         (detail::check_argument<detail::Stored<Declared>, Given>() && ...)) {
+      const auto& [builder, name, options, where] = declaration_;
+      const auto body = [function = function_](Task& task, std::span<const Artifact> inputs) {
+        return detail::call_step<Declared...>(function, task, inputs,
+                                              std::index_sequence_for<Declared...>());
+      };
+      std::vector<ValueId> inputs{
+          detail::supply<detail::Stored<Declared>>(*builder, given, where)...};
+      return {*builder, builder->add_step(name, options, std::move(inputs), body, where)};
+    }
+  }
+
+ private:
+  detail::StepDeclaration declaration_;
+  Function function_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,33 @@
+# What flowrun builds, tests and runs with. ./flowrun installs it into .build/.
+name: flowrun
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=14.4
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - libtorch=2.10.0=cpu_mkl*
+  - libprotobuf=6.33
+  - libboost-devel=1.91
+  - cereal=1.3.2
+  - cli11=2.7
+  - fmt=12.1
+  - nlohmann_json=3.12.0
+  - openssl=3.6
+  - spdlog=1.17
+  - sqlitecpp=3.3
+  - tomlplusplus=3.3
+  # Fetching data sets
+  - libarchive=3.8
+  - libcurl=8.23
+  - libpng=1.6
+  - nodejs=26
+  - zlib=1.3
+  # Tests
+  - cpp-httplib=0.43
+  - gmock=1.17
+  - gtest=1.17
+  - rapidcheck=2023.4.13

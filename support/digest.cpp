@@ -1,0 +1,76 @@
+// The EVP interface loads its providers on first use, a millisecond or more in every task's
+// process.
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include <fmt/format.h>
+#include <openssl/sha.h>
+
+#include <flowrun/support/digest.hpp>
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/files.hpp>
+
+namespace flowrun {
+
+static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian");
+
+Digest Digest::of(std::string_view bytes) { return Hasher().update(bytes).finish(); }
+
+Digest Digest::of_file(const std::filesystem::path& path) {
+  Hasher hasher;
+  read_in_chunks(path, [&](std::string_view chunk) { hasher.update(chunk); });
+  return hasher.finish();
+}
+
+Digest Digest::from_bytes(std::string_view bytes) {
+  if (bytes.size() != size) {
+    throw Error(fmt::format("a digest has {} bytes, but this one has {}", size, bytes.size()));
+  }
+  Digest digest;
+  std::ranges::copy(bytes, digest.bytes_.begin());
+  return digest;
+}
+
+std::string Digest::hex() const {
+  std::string text;
+  for (const char byte : bytes_) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return text;
+}
+
+std::uint64_t Digest::prefix() const {
+  std::uint64_t number = 0;
+  std::memcpy(&number, bytes_.data(), sizeof number);
+  return number;
+}
+
+struct Hasher::State {
+  SHA256_CTX context;
+};
+
+Hasher::Hasher() : state_(std::make_unique<State>()) { SHA256_Init(&state_->context); }
+Hasher::Hasher(Hasher&&) noexcept = default;
+Hasher& Hasher::operator=(Hasher&&) noexcept = default;
+Hasher::~Hasher() = default;
+
+Hasher& Hasher::update(std::string_view bytes) {
+  SHA256_Update(&state_->context, bytes.data(), bytes.size());
+  return *this;
+}
+
+Hasher& Hasher::field(std::string_view bytes) { return field(bytes.size()).update(bytes); }
+
+Hasher& Hasher::field(std::uint64_t number) {
+  SHA256_Update(&state_->context, &number, sizeof number);
+  return *this;
+}
+
+Digest Hasher::finish() {
+  std::array<unsigned char, Digest::size> sum{};
+  SHA256_Final(sum.data(), &state_->context);
+  return std::bit_cast<Digest>(sum);
+}
+
+}  // namespace flowrun

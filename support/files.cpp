@@ -1,0 +1,172 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <random>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/files.hpp>
+#include <flowrun/support/process.hpp>
+
+namespace flowrun {
+namespace {
+
+std::string temporary_name() {
+  std::random_device random;
+  return fmt::format(".tmp-{:08x}{:08x}", random(), random());
+}
+
+fs::path folder_of(const fs::path& path) { return fs::absolute(path).parent_path(); }
+
+}  // namespace
+
+void Descriptor::close() {
+  if (number_ >= 0) ::close(std::exchange(number_, -1));
+}
+
+Descriptor open_file(const fs::path& path, int flags, unsigned mode) {
+  Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!file) throw_system_error((flags & O_CREAT) != 0 ? "create" : "open", path.native());
+  return file;
+}
+
+std::size_t read_some(int descriptor, std::span<char> buffer, std::string_view name) {
+  while (true) {
+    const ssize_t count = ::read(descriptor, buffer.data(), buffer.size());
+    if (count >= 0) return static_cast<std::size_t>(count);
+    if (errno == ECONNRESET) return 0;
+    if (errno != EINTR) throw_system_error("read", name);
+  }
+}
+
+void write_all(int descriptor, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN) {  // Another program may have made an inherited pipe non-blocking.
+      pollfd writable{descriptor, POLLOUT, 0};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      throw_system_error("write", name);
+    }
+  }
+}
+
+void read_in_chunks(const fs::path& path, const ChunkHandler& handle) {
+  const Descriptor file = open_file(path, O_RDONLY);
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, 1 << 18>>();
+  while (const std::size_t count = read_some(file.get(), *buffer, path.native())) {
+    handle({buffer->data(), count});
+  }
+}
+
+std::string read_file(const fs::path& path) {
+  std::string bytes;
+  read_in_chunks(path, [&](std::string_view chunk) { bytes += chunk; });
+  return bytes;
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  PendingFile file(folder_of(path));
+  file.write(bytes);
+  file.commit(path);
+}
+
+void create_folders(const fs::path& folder) {
+  std::error_code error;
+  if (fs::is_directory(folder, error)) return;
+  const fs::path parent = folder_of(folder);
+  create_folders(parent);
+  fs::create_directory(folder, error);
+  if (error) throw Error(fmt::format("cannot create {}: {}", folder.native(), error.message()));
+  sync_folder(parent);
+}
+
+void sync_folder(const fs::path& folder) {
+  // Some network file systems cannot sync a folder, and say so with EINVAL.
+  if (::fsync(open_file(folder, O_RDONLY | O_DIRECTORY).get()) != 0 && errno != EINVAL) {
+    throw_system_error("sync", folder.native());
+  }
+}
+
+Descriptor lock_file(const fs::path& path) {
+  Descriptor file = open_file(path, O_RDWR | O_CREAT);
+  while (::flock(file.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) throw_system_error("lock", path.native());
+  }
+  return file;
+}
+
+bool is_on_network_file_system(const fs::path& path) {
+  // NFS, SMB, CIFS, SMB2, Lustre, GPFS, Ceph, BeeGFS, AFS, 9P, FUSE.
+  constexpr std::array<std::uint32_t, 11> shared{0x6969,     0x517B,     0xFF534D42, 0xFE534D42,
+                                                 0x0BD00BD0, 0x47504653, 0x00C36400, 0x19830326,
+                                                 0x5346414F, 0x01021997, 0x65735546};
+  struct statfs facts{};
+  if (::statfs(path.c_str(), &facts) != 0) throw_system_error("examine", path.native());
+  return std::ranges::count(shared, static_cast<std::uint32_t>(facts.f_type)) > 0;
+}
+
+PendingFile::PendingFile(const fs::path& folder, unsigned mode)
+    : temporary_(folder / temporary_name()),
+      descriptor_(open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, mode)) {}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void PendingFile::write(std::string_view bytes) {
+  write_all(descriptor_.get(), bytes, temporary_.native());
+}
+
+void PendingFile::commit(const fs::path& path) {
+  if (::fsync(descriptor_.get()) != 0) throw_system_error("sync", path.native());
+  publish(path);
+  sync_folder(folder_of(path));
+}
+
+void PendingFile::publish(const fs::path& path) {
+  descriptor_.close();
+  if (::rename(temporary_.c_str(), path.c_str()) != 0) throw_system_error("create", path.native());
+  temporary_.clear();
+}
+
+TemporaryFolder::TemporaryFolder(const fs::path& parent)
+    : path_(fs::absolute(parent) / temporary_name()) {
+  fs::create_directories(path_);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+  const Descriptor file = open_file(path, O_RDONLY);
+  size_ = fs::file_size(path);
+  if (size_ == 0) return;
+  address_ = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, file.get(), 0);
+  if (address_ == MAP_FAILED) throw_system_error("map", path.native());
+}
+
+MappedFile::~MappedFile() {
+  if (address_) ::munmap(address_, size_);
+}
+
+fs::path user_cache_folder() {
+  if (const auto cache = nonempty_variable("XDG_CACHE_HOME")) return fs::path(*cache) / "flowrun";
+  if (const auto home = nonempty_variable("HOME")) return fs::path(*home) / ".cache/flowrun";
+  throw Error("cannot find a cache folder: set HOME or XDG_CACHE_HOME");
+}
+
+}  // namespace flowrun

@@ -1,0 +1,40 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_custom_target(tests)
+
+# flowrun_add_test(NAME SOURCE... [LIBRARIES LIBRARY...])
+function(flowrun_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" LIBRARIES)
+  add_executable(${name} ${test_UNPARSED_ARGUMENTS})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock_main)
+  # Tests spend their time being compiled, not being run.
+  target_compile_options(${name} PRIVATE -O0)
+  add_dependencies(tests ${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 600)
+endfunction()
+
+# The same, for a test with no libtorch. They share one precompiled header.
+function(flowrun_add_engine_test name)
+  flowrun_add_test(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE flowrun::artifacts fmt::fmt)
+  target_precompile_headers(${name} REUSE_FROM test_headers)
+endfunction()
+
+file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
+add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
+target_link_libraries(test_headers PRIVATE flowrun::artifacts fmt::fmt GTest::gmock_main)
+target_compile_options(test_headers PRIVATE -O0)
+target_precompile_headers(test_headers PRIVATE
+  <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp> <cereal/cereal.hpp> <chrono> <filesystem>)
+
+flowrun_add_engine_test(artifacts_test artifacts/values_test.cpp artifacts/files_test.cpp)
+
+add_subdirectory(formats)
+if(FLOWRUN_TORCH)
+  add_subdirectory(data)
+  add_subdirectory(steps)
+endif()
