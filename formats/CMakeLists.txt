@@ -1,0 +1,5 @@
+add_library(flowrun_formats STATIC model_graph.cpp)
+add_library(flowrun::formats ALIAS flowrun_formats)
+target_include_directories(flowrun_formats PUBLIC include)
+target_link_libraries(flowrun_formats PUBLIC flowrun::artifacts)
+flowrun_use_common_headers(flowrun_formats)

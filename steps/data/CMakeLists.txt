@@ -1,0 +1,5 @@
+add_library(flowrun_data STATIC images.cpp)
+add_library(flowrun::data ALIAS flowrun_data)
+target_include_directories(flowrun_data PUBLIC include)
+target_link_libraries(flowrun_data PUBLIC flowrun::support)
+flowrun_use_common_headers(flowrun_data)

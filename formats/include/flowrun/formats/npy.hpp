@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include <flowrun/formats/tensor_view.hpp>
+#include <flowrun/support/files.hpp>
+
+namespace flowrun {
+
+/// A view into `bytes`. Throws a `UsageError` that starts with `origin`, such as the file's name,
+/// unless they are a whole NumPy file of little-endian numbers in C order.
+TensorView read_npy(std::string_view bytes, std::string_view origin);
+
+/// NumPy has no bfloat16, so that is widened to float32, which loses nothing.
+void write_npy(const TensorView& tensor, const ChunkHandler& out);
+
+}  // namespace flowrun

@@ -1,0 +1,13 @@
+# The programs that must be able to read what flowrun writes. tests/run installs it into .build/.
+name: flowrun-readers
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - numpy=2
+  - pytorch=2.10.0=cpu_mkl*
+  - safetensors
+  - tensorboard
+  # TensorBoard imports pkg_resources, which later versions lack.
+  - setuptools<81
