@@ -5,9 +5,9 @@ channels:
   - nodefaults
 dependencies:
   - python=3.13
-  - numpy=2
+  - numpy=2.5
   - pytorch=2.10.0=cpu_mkl*
-  - safetensors
-  - tensorboard
+  - safetensors=0.7
+  - tensorboard=2.20
   # TensorBoard imports pkg_resources, which later versions lack.
   - setuptools<81

@@ -113,9 +113,8 @@ LabelledImages read_fashion_mnist(const fs::path& folder, Split split) {
   const MappedFile mapped_images(image_file);
   add_pixels(images, idx_records(mapped_images.bytes(), {images.height, images.width}, image_file));
   const MappedFile mapped_labels(label_file);
-  for (const char label : idx_records(mapped_labels.bytes(), {}, label_file)) {
-    add_label(images, label, label_file, images.labels.size());
-  }
+  const std::string_view labels = idx_records(mapped_labels.bytes(), {}, label_file);
+  for (const char label : labels) add_label(images, label, label_file, images.labels.size());
   const std::int64_t image_count = std::ssize(images.pixels) / (images.height * images.width);
   if (image_count != images.count()) {
     refuse(label_file, fmt::format("it has {} records, but {} has {}", images.count(),
