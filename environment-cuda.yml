@@ -1,0 +1,41 @@
+# environment.yml for machines with an NVIDIA GPU: the same, but for libtorch and the CUDA Toolkit.
+name: flowrun-cuda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=14.4
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - libtorch=2.10.0=cuda129_mkl*
+  - libprotobuf=6.33
+  - libboost-devel=1.91
+  - cereal=1.3.2
+  - cli11=2.7
+  - fmt=12.1
+  - nlohmann_json=3.12.0
+  - openssl=3.6
+  - spdlog=1.17
+  - sqlitecpp=3.3
+  - tomlplusplus=3.3
+  # The CUDA Toolkit
+  - cuda-version=12.9
+  - cuda-cudart-dev
+  - cuda-libraries-dev
+  - cuda-nvcc
+  - cuda-nvml-dev
+  - cuda-nvrtc-dev
+  - cuda-nvtx-dev
+  # Fetching data sets
+  - libarchive=3.8
+  - libcurl=8.23
+  - libpng=1.6
+  - nodejs=26
+  - zlib=1.3
+  # Tests
+  - cpp-httplib=0.43
+  - gmock=1.17
+  - gtest=1.17
+  - rapidcheck=2023.4.13

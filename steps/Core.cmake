@@ -1,0 +1,37 @@
+# The part of the training library that needs only libtorch and cereal's headers. tests/gpu builds
+# it apart from the rest of flowrun.
+
+set(FLOWRUN_CUDA_ARCHITECTURES all-major CACHE STRING "The GPUs to compile the batch kernel for")
+
+# A libtorch with CUDA enables that language, probes for a GPU unless it is given an architecture,
+# and sets flags that only its own sources need.
+if(NOT DEFINED CMAKE_CUDA_HOST_COMPILER)
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+endif()
+set(TORCH_CUDA_ARCH_LIST 8.0)
+find_package(Torch 2.10 REQUIRED GLOBAL)
+set(CMAKE_CUDA_FLAGS "$CACHE{CMAKE_CUDA_FLAGS} -Wno-deprecated-gpu-targets")
+
+function(flowrun_add_training_core target)
+  set(steps ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(sources
+    backends/backend.cpp
+    batches/data_loader.cpp batches/dataset.cpp batches/feeder.cpp batches/gatherer.cpp
+    learning/learner.cpp learning/optimizer.cpp learning/replayer.cpp learning/replica.cpp
+    models/model.cpp models/sequential.cpp models/small_net.cpp models/weights.cpp)
+  list(TRANSFORM sources PREPEND ${steps}/)
+  target_sources(${target} PRIVATE ${sources})
+  target_include_directories(${target} PUBLIC ${steps}/include PRIVATE ${steps})
+  target_link_libraries(${target} PUBLIC torch)
+  # Even precompiled, libtorch's headers cost each translation unit several seconds.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+  if(TARGET torch_cuda)
+    target_sources(${target} PRIVATE ${steps}/backends/cuda_backend.cpp ${steps}/backends/gather.cu)
+    set_source_files_properties(${steps}/backends/gather.cu
+      PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+    target_compile_definitions(${target} PRIVATE FLOWRUN_CUDA)
+    set_target_properties(${target} PROPERTIES
+      CUDA_ARCHITECTURES "${FLOWRUN_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared)
+  endif()
+endfunction()

@@ -1,0 +1,56 @@
+#include <flowrun/formats/safetensors.hpp>
+#include <flowrun/steps/tensor.hpp>
+#include <flowrun/steps/weights.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "codecs/views.hpp"
+
+namespace flowrun {
+namespace {
+
+/// What a lone tensor is called in its file.
+constexpr auto lone_tensor = "tensor";
+
+Artifact put_tensors(ArtifactStore& store, steps::Weights weights, std::string type,
+                     std::string preview) {
+  std::vector<NamedTensor> views;
+  for (auto& [name, tensor] : weights.tensors) {
+    tensor = steps::plain_tensor(tensor);
+    views.push_back({name, steps::view_of(tensor)});
+  }
+  return store.put({.type = std::move(type),
+                    .format = std::string(formats::safetensors),
+                    .preview = std::move(preview)},
+                   [&](const ChunkHandler& out) { write_safetensors(views, out); });
+}
+
+steps::Weights get_tensors(ArtifactStore& store, const Artifact& artifact) {
+  const Envelope envelope = store.envelope(artifact);
+  const auto memory = envelope.blob ? steps::TensorMemory::map(store.blobs().fetch(*envelope.blob))
+                                    : steps::TensorMemory::copy(envelope.data);
+  return memory.safetensors("an artifact of type " + envelope.type);
+}
+
+}  // namespace
+
+Artifact Codec<torch::Tensor>::save(ArtifactStore& store, const torch::Tensor& tensor) {
+  const torch::Tensor plain = steps::plain_tensor(tensor);
+  return put_tensors(store, {.tensors = {{lone_tensor, plain}}}, type(),
+                     steps::view_of(plain).describe());
+}
+
+torch::Tensor Codec<torch::Tensor>::load(ArtifactStore& store, const Artifact& artifact) {
+  return get_tensors(store, artifact).at(lone_tensor);
+}
+
+Artifact Codec<steps::Weights>::save(ArtifactStore& store, const steps::Weights& weights) {
+  return put_tensors(store, weights, type(),
+                     counted(static_cast<std::size_t>(weights.count()), "value") + " in " +
+                         counted(weights.tensors.size(), "tensor"));
+}
+
+steps::Weights Codec<steps::Weights>::load(ArtifactStore& store, const Artifact& artifact) {
+  return get_tensors(store, artifact);
+}
+
+}  // namespace flowrun

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <flowrun/steps/data_loader.hpp>
+#include <flowrun/steps/weights.hpp>
+#include <flowrun/task.hpp>
+
+// Where data sets and weights come from.
+
+namespace flowrun::steps {
+
+/// The name of each class, by label.
+using Classes = std::vector<std::string>;
+
+struct ImageData {
+  Dataset train;
+  Dataset test;
+  Classes classes;
+};
+
+/// 50,000 and 10,000 images of 3x32x32 bytes. `given` is the folder, its parent or the archive; if
+/// it is empty, the data comes from the cache or is fetched, with progress shown on the task.
+ImageData load_cifar10(Task& task, const std::string& given = {});
+/// The same for 60,000 and 10,000 images of 1x28x28 bytes.
+ImageData load_fashion_mnist(Task& task, const std::string& given = {});
+
+/// The mean and deviation of each colour in CIFAR-10's training images.
+inline Normalization cifar10_normalization() {
+  return {.mean = {0.4914, 0.4822, 0.4465}, .deviation = {0.2470, 0.2435, 0.2616}};
+}
+
+/// Maps a NumPy file, or one tensor of a safetensors file. `name` may be left out if there is only
+/// one. A file that is neither is a `UsageError`.
+torch::Tensor read_tensor(const fs::path& file, const std::string& name = {});
+/// Maps all the tensors of a safetensors file, such as weights that PyTorch saved.
+Weights read_weights(const fs::path& file);
+
+}  // namespace flowrun::steps

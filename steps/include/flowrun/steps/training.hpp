@@ -1,0 +1,71 @@
+#pragma once
+
+#include <flowrun/steps/data_loader.hpp>
+#include <flowrun/steps/model.hpp>
+#include <flowrun/steps/training_options.hpp>
+#include <flowrun/task.hpp>
+
+namespace flowrun::steps {
+
+/// Minimises cross-entropy on the task's devices, one epoch at a time, reporting progress and the
+/// metric "loss". It works on copies of the model, and writes the weights back after each epoch.
+///
+/// If the options ask for checkpoints and the task has one, training continues from there. On the
+/// CPU, with as many threads as before, it ends in exactly the weights of an unbroken run.
+class Trainer {
+ public:
+  /// The task and the model must outlive the trainer.
+  template <Classifier T>
+  Trainer(Task& task, T& model, DataLoader loader, const TrainingOptions& options = {})
+      : Trainer(task, model, model, std::move(loader), options) {}
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+  ~Trainer();
+
+  /// Whether all epochs have run, or the loss is no longer finite.
+  bool finished() const;
+  /// Runs what is left of the current epoch, and returns its mean loss.
+  double run_epoch();
+
+  /// The number of finished epochs.
+  int epoch() const { return static_cast<int>(losses_.size()); }
+  /// The mean loss of each of them.
+  const std::vector<double>& losses() const { return losses_; }
+
+  double learning_rate() const;
+  /// Checkpoints keep the new rate.
+  void set_learning_rate(double rate);
+
+ private:
+  Trainer(Task& task, torch::nn::Module& module, const AnyModel& model, DataLoader loader,
+          const TrainingOptions& options);
+
+  bool uses_checkpoints() const;
+  bool checkpoint_is_due() const;
+  void save_checkpoint();
+  void restore_checkpoint();
+  void report_progress(std::int64_t position);
+
+  Task* task_;
+  torch::nn::Module* module_;
+  DataLoader loader_;
+  TrainingOptions options_;
+  std::unique_ptr<class Learner> learner_;
+
+  std::vector<double> losses_;
+  /// How many samples of the current epoch have been learnt from.
+  std::int64_t position_ = 0;
+  std::int64_t unsaved_batches_ = 0;
+  std::chrono::steady_clock::time_point saved_at_ = std::chrono::steady_clock::now();
+};
+
+/// Runs a `Trainer` to its end, and returns the mean loss of each epoch.
+template <Classifier T>
+std::vector<double> fit(Task& task, T& model, const DataLoader& loader,
+                        const TrainingOptions& options = {}) {
+  Trainer trainer(task, model, loader, options);
+  while (!trainer.finished()) trainer.run_epoch();
+  return trainer.losses();
+}
+
+}  // namespace flowrun::steps

@@ -1,0 +1,105 @@
+#include "learning/learner.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <flowrun/support/error.hpp>
+
+#include "models/random_state.hpp"
+
+namespace flowrun::steps {
+namespace {
+
+std::deque<Replica> make_replicas(const AnyModel& model, const DataLoader& loader,
+                                  const std::vector<torch::Device>& devices,
+                                  const TrainingOptions& options) {
+  loader.check();
+  if (options.replicas < 0) throw UsageError("the number of replicas cannot be negative");
+  if (options.pass_size < 0) throw UsageError("the pass size cannot be negative");
+  const auto count =
+      options.replicas > 0 ? static_cast<std::size_t>(options.replicas) : devices.size();
+  std::deque<Replica> replicas;
+  for (std::size_t i = 0; i < count; ++i) {
+    replicas.emplace_back(model, loader, devices[i % devices.size()], options);
+  }
+  return replicas;
+}
+
+std::vector<torch::Device> generators_for(const std::vector<torch::Device>& devices) {
+  std::vector<torch::Device> generators{torch::kCPU};
+  std::ranges::remove_copy_if(devices, std::back_inserter(generators), &torch::Device::is_cpu);
+  return generators;
+}
+
+}  // namespace
+
+Learner::Learner(const AnyModel& model, const DataLoader& loader,
+                 const std::vector<torch::Device>& devices, const TrainingOptions& options)
+    : replicas_(make_replicas(model, loader, devices, options)),
+      optimizer_(replicas_.front().parameters(), options.optimizer),
+      generators_(generators_for(devices)),
+      pass_size_(options.pass_size > 0 ? options.pass_size : loader.samples_per_epoch()) {}
+
+void Learner::start_epoch(const torch::Tensor& order) {
+  for (Replica& replica : replicas_) replica.start_epoch(order);
+}
+
+void Learner::learn(Span batch, const std::function<void(std::int64_t)>& on_pass) {
+  std::int64_t next = batch.begin;
+  for (auto left = std::ssize(replicas_); Replica& replica : replicas_) {
+    // Rounding up gives the first replica, whose buffers count, a part of even the shortest batch.
+    const std::int64_t end = next + (batch.end - next + left - 1) / left;
+    --left;
+    replica.parameters().grad().zero_();
+    while (next < end) {
+      const Span pass{next, next + std::min(pass_size_, end - next)};
+      replica.add_gradient(pass, batch.size());
+      next = pass.end;
+      if (on_pass) on_pass(next);
+    }
+  }
+
+  const torch::Tensor& parameters = replicas_.front().parameters();
+  const auto others = replicas_ | std::views::drop(1);
+  for (const Replica& other : others) {
+    parameters.grad().add_(other.parameters().grad().to(parameters.device()));
+  }
+  optimizer_.step();
+  for (const Replica& other : others) other.parameters().copy_(parameters);
+}
+
+double Learner::loss_sum() const {
+  double sum = 0;
+  for (const Replica& replica : replicas_) sum += replica.loss_sum().item<double>();
+  return sum;
+}
+
+double Learner::take_loss_sum() {
+  const double sum = loss_sum();
+  for (const Replica& replica : replicas_) replica.loss_sum().zero_();
+  return sum;
+}
+
+bool Learner::mixes_precision() const {
+  return std::ranges::all_of(replicas_, &Replica::mixes_precision);
+}
+
+LearnerState Learner::state() const {
+  LearnerState state{.weights = weights(), .optimizer = optimizer_.state(), .loss_sum = loss_sum()};
+  for (const torch::Device device : generators_) state.random.push_back(random_state(device));
+  return state;
+}
+
+void Learner::restore(const LearnerState& state) {
+  for (const Replica& replica : replicas_) {
+    load_weights(replica.module(), state.weights);
+    replica.loss_sum().fill_(&replica == &replicas_.front() ? state.loss_sum : 0);
+  }
+  optimizer_.restore(state.optimizer);
+  // The task may have had other devices when it saved this.
+  for (std::size_t i = 0; i < std::min(generators_.size(), state.random.size()); ++i) {
+    set_random_state(generators_[i], state.random[i]);
+  }
+}
+
+}  // namespace flowrun::steps

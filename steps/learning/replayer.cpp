@@ -1,0 +1,30 @@
+#include "learning/replayer.hpp"
+
+namespace flowrun::steps {
+
+void Replayer::run(const Batch& batch, double share) {
+  if (const Shape shape{batch.labels.size(0), share}; shape != shape_) {
+    if (recording_) {
+      pass_(batch, share);
+      return;
+    }
+    shape_ = shape;
+    rehearsals_ = 0;
+    slot_ = {at::empty_like(batch.inputs), at::empty_like(batch.labels)};
+  }
+
+  slot_.inputs.copy_(batch.inputs);
+  slot_.labels.copy_(batch.labels);
+  if (!recording_) {
+    const Work work = [pass = pass_, slot = slot_, share] { pass(slot, share); };
+    // Rehearsals are real passes over real batches, so there is nothing to undo afterwards.
+    if (rehearsals_++ < rehearsals_needed) {
+      backend_->rehearse(work);
+      return;
+    }
+    recording_ = backend_->record(work);
+  }
+  recording_();
+}
+
+}  // namespace flowrun::steps

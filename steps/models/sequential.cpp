@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include <torch/nn/modules/batchnorm.h>
+#include <torch/nn/modules/conv.h>
+#include <torch/nn/modules/linear.h>
+
+#include <flowrun/steps/sequential.hpp>
+#include <flowrun/support/error.hpp>
+
+namespace flowrun::steps {
+namespace {
+
+template <class Module, class Options>
+Network with_weights(const Options& options) {
+  const auto module = std::make_shared<Module>(options);
+  return {module, [module](const torch::Tensor& values) { return module->forward(values); }};
+}
+
+Network without_weights(decltype(Network::forward) forward) {
+  return {std::make_shared<torch::nn::Module>(), std::move(forward)};
+}
+
+Network make_convolution(const Layer& layer) {
+  const auto& sizes = layer.sizes;
+  return with_weights<torch::nn::Conv2dImpl>(
+      torch::nn::Conv2dOptions(sizes[0], sizes[1], sizes[2]).stride(sizes[3]).padding(sizes[4]));
+}
+
+Network make_linear(const Layer& layer) {
+  return with_weights<torch::nn::LinearImpl>(
+      torch::nn::LinearOptions(layer.sizes[0], layer.sizes[1]));
+}
+
+template <class Module>
+Network make_batch_norm(const Layer& layer) {
+  return with_weights<Module>(torch::nn::BatchNormOptions(layer.sizes[0]));
+}
+
+Network make_max_pool(const Layer& layer) {
+  return without_weights([kernel = layer.sizes[0]](auto& x) { return at::max_pool2d(x, kernel); });
+}
+
+Network make_average_pool(const Layer& layer) {
+  return without_weights([kernel = layer.sizes[0]](auto& x) { return at::avg_pool2d(x, kernel); });
+}
+
+Network make_flatten(const Layer& /*layer*/) {
+  return without_weights([](auto& x) { return x.flatten(1); });
+}
+
+Network make_gelu(const Layer& /*layer*/) {
+  return without_weights([](auto& x) { return at::gelu(x); });
+}
+
+template <torch::Tensor (*Function)(const torch::Tensor&)>
+Network make_activation(const Layer& /*layer*/) {
+  return without_weights(Function);
+}
+
+Network make_dropout(const Layer& layer) {
+  const auto module = std::make_shared<torch::nn::Module>();
+  return {module, [module, probability = layer.probability](const torch::Tensor& values) {
+            return at::dropout(values, probability, module->is_training());
+          }};
+}
+
+struct LayerKind {
+  std::string_view name;
+  /// The least that each of its sizes may be.
+  std::vector<std::int64_t> least_sizes;
+  Network (*make)(const Layer&);
+};
+
+Network make_layer(const Layer& layer, std::size_t index) {
+  static const std::vector<LayerKind> kinds{
+      {"AvgPool2d", {1}, make_average_pool},
+      {"BatchNorm1d", {1}, make_batch_norm<torch::nn::BatchNorm1dImpl>},
+      {"BatchNorm2d", {1}, make_batch_norm<torch::nn::BatchNorm2dImpl>},
+      {"Conv2d", {1, 1, 1, 1, 0}, make_convolution},
+      {"Dropout", {}, make_dropout},
+      {"Flatten", {}, make_flatten},
+      {"GELU", {}, make_gelu},
+      {"Linear", {1, 1}, make_linear},
+      {"MaxPool2d", {1}, make_max_pool},
+      {"ReLU", {}, make_activation<at::relu>},
+      {"Tanh", {}, make_activation<at::tanh>}};
+
+  const std::string subject = c10::str("layer ", index, " (", layer.kind, ")");
+  const auto kind = std::ranges::find(kinds, layer.kind, &LayerKind::name);
+  if (kind == kinds.end()) {
+    std::string message = subject + " is of no known kind; choose from";
+    for (const LayerKind& known : kinds) message.append(" ").append(known.name);
+    throw UsageError(message);
+  }
+  if (!std::ranges::equal(layer.sizes, kind->least_sizes, std::greater_equal())) {
+    throw UsageError(c10::str(subject, " has the sizes ", at::IntArrayRef(layer.sizes),
+                              ", but needs sizes of at least ",
+                              at::IntArrayRef(kind->least_sizes)));
+  }
+  if (const bool valid = layer.probability >= 0 && layer.probability <= 1; !valid) {
+    throw UsageError(c10::str(subject, " has the probability ", layer.probability,
+                              ", which is not between 0 and 1"));
+  }
+  return kind->make(layer);
+}
+
+}  // namespace
+
+Sequential::Sequential(Config config) : config_(std::move(config)) {
+  for (const Layer& layer : config_.layers) {
+    const std::size_t index = layers_.size();
+    register_module(std::to_string(index), layers_.emplace_back(make_layer(layer, index)).module);
+  }
+}
+
+torch::Tensor Sequential::forward(torch::Tensor values) {
+  for (const Network& layer : layers_) values = layer.forward(values);
+  return values;
+}
+
+}  // namespace flowrun::steps

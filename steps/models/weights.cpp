@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include <torch/utils.h>
+
+#include <flowrun/steps/weights.hpp>
+#include <flowrun/support/error.hpp>
+
+namespace flowrun::steps {
+namespace {
+
+void collect_weights(const torch::nn::Module& module, const std::string& prefix, Weights& weights) {
+  for (const auto& own : {module.named_parameters(false), module.named_buffers(false)}) {
+    for (const auto& item : own) weights.tensors.emplace_back(prefix + item.key(), item.value());
+  }
+  for (const auto& child : module.named_children()) {
+    collect_weights(*child.value(), prefix + child.key() + '.', weights);
+  }
+}
+
+const torch::Tensor* find_tensor(const Weights& weights, const std::string& name) {
+  const auto found = std::ranges::find(weights.tensors, name,
+                                       [](const auto& entry) -> auto& { return entry.first; });
+  return found == weights.tensors.end() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+const torch::Tensor& Weights::at(const std::string& name) const {
+  if (const torch::Tensor* tensor = find_tensor(*this, name)) return *tensor;
+  throw Error("the weights have no tensor called '" + name + "'");
+}
+
+std::int64_t Weights::count() const {
+  std::int64_t total = 0;
+  for (const auto& [name, tensor] : tensors) total += tensor.numel();
+  return total;
+}
+
+Weights weights_of(const torch::nn::Module& module) {
+  Weights weights;
+  collect_weights(module, "", weights);
+  return weights;
+}
+
+void load_weights(torch::nn::Module& module, const Weights& weights) {
+  const Weights targets = weights_of(module);
+  for (const auto& [name, target] : targets.tensors) {
+    if (const auto shape = weights.at(name).sizes(); shape != target.sizes()) {
+      throw Error(c10::str("the weights give '", name, "' the shape ", shape,
+                           ", but the model needs ", target.sizes()));
+    }
+  }
+  for (const auto& [name, tensor] : weights.tensors) {
+    if (!find_tensor(targets, name)) {
+      throw Error("the weights hold '" + name + "', which the model does not have");
+    }
+  }
+  const torch::NoGradGuard no_gradients;
+  for (const auto& [name, target] : targets.tensors) target.copy_(weights.at(name));
+}
+
+}  // namespace flowrun::steps

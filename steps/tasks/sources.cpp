@@ -1,0 +1,72 @@
+#include <iostream>
+
+#include <flowrun/data/images.hpp>
+#include <flowrun/data/sources.hpp>
+#include <flowrun/formats/npy.hpp>
+#include <flowrun/steps/sources.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "codecs/views.hpp"
+
+namespace flowrun::steps {
+namespace {
+
+DataProgress shown_on(Task& task) {
+  return {.status = [](std::string_view line) { std::cerr << line << '\n'; },
+          .bytes = [&task](std::uint64_t done,
+                           std::uint64_t total) { task.progress(done, total, "bytes"); }};
+}
+
+Dataset to_dataset(LabelledImages read) {
+  const auto images = std::make_shared<LabelledImages>(std::move(read));
+  const auto over = [&](std::vector<std::uint8_t>& bytes, at::IntArrayRef shape) {
+    return at::from_blob(bytes.data(), shape, [images](void* /*data*/) {}, torch::kUInt8);
+  };
+  return {over(images->pixels, {images->count(), images->channels, images->height, images->width}),
+          over(images->labels, {images->count()})};
+}
+
+TensorMemory map_given_file(const fs::path& file) {
+  if (!fs::is_regular_file(file)) throw UsageError("there is no file '" + file.string() + "'");
+  return TensorMemory::map(file);
+}
+
+}  // namespace
+
+ImageData load_cifar10(Task& task, const std::string& given) {
+  const fs::path folder = find_cifar10(given, shown_on(task));
+  return {.train = to_dataset(read_cifar10(folder, Split::train)),
+          .test = to_dataset(read_cifar10(folder, Split::test)),
+          .classes = cifar10_classes()};
+}
+
+ImageData load_fashion_mnist(Task& task, const std::string& given) {
+  const fs::path folder = find_fashion_mnist(given, shown_on(task));
+  return {.train = to_dataset(read_fashion_mnist(folder, Split::train)),
+          .test = to_dataset(read_fashion_mnist(folder, Split::test)),
+          .classes = fashion_mnist_classes()};
+}
+
+torch::Tensor read_tensor(const fs::path& file, const std::string& name) {
+  const TensorMemory memory = map_given_file(file);
+  if (file.extension() == ".npy" || memory.bytes().starts_with("\x93NUMPY")) {
+    return memory.tensor(read_npy(memory.bytes(), file.native()));
+  }
+
+  const Weights all = memory.safetensors(file.native());
+  std::vector<std::string> names;
+  for (const auto& [held, tensor] : all.tensors) {
+    if (held == name || (name.empty() && all.tensors.size() == 1)) return tensor;
+    names.push_back(held);
+  }
+  throw UsageError(file.string() +
+                   (name.empty() ? " holds " + counted(names.size(), "tensor")
+                                 : " has no tensor '" + name + "'") +
+                   suggest(name, names));
+}
+
+Weights read_weights(const fs::path& file) {
+  return map_given_file(file).safetensors(file.native());
+}
+
+}  // namespace flowrun::steps

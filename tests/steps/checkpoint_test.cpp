@@ -1,0 +1,77 @@
+#include "steps/fixture.hpp"
+
+namespace flowrun::steps {
+namespace {
+
+class Checkpoints : public StepsTest {
+ protected:
+  /// Three epochs of five batches, halving the learning rate after each.
+  Sequential train(FakeTask& attempt, TrainingOptions options) const {
+    options.epochs = 3;
+    Sequential model = stateful_model();
+    Trainer trainer(attempt, model, loader, options);
+    while (!trainer.finished()) {
+      trainer.run_epoch();
+      trainer.set_learning_rate(trainer.learning_rate() / 2);
+    }
+    return model;
+  }
+
+  /// Each continuation starts with other initial weights and another random state.
+  void expect_exact_continuations(TrainingOptions options) {
+    options.checkpoint_batches = 1;
+    FakeTask unbroken(store);
+    const Sequential expected = train(unbroken, options);
+    ASSERT_EQ(unbroken.checkpoints.size(), 14);
+
+    options.checkpoint_batches = 100;
+    for (const Artifact& checkpoint : unbroken.checkpoints) {
+      SCOPED_TRACE(store.envelope(checkpoint).preview);
+      FakeTask retry(store, {.checkpoint = checkpoint});
+      EXPECT_EQ(distance(train(retry, options), expected), 0);
+      EXPECT_GT(retry.reported_progress.front(), 0);
+      EXPECT_THAT(retry.metrics["loss"],
+                  ::testing::Pointwise(::testing::DoubleNear(1e-9), unbroken.metrics["loss"]));
+    }
+  }
+
+  DataLoader loader{.dataset = coloured_images(37), .batch_size = 8, .shuffle = true};
+};
+
+TEST_F(Checkpoints, ContinueSgdToTheSameWeights) {
+  expect_exact_continuations({.optimizer = {.learning_rate = 0.05}});
+  expect_exact_continuations({.optimizer = {.learning_rate = 0.05, .momentum = 0.9}});
+}
+
+TEST_F(Checkpoints, ContinueAdamToTheSameWeights) {
+  expect_exact_continuations({.optimizer = {.kind = OptimizerKind::adam}});
+}
+
+TEST_F(Checkpoints, ContinueRmspropToTheSameWeights) {
+  expect_exact_continuations({.optimizer = {.kind = OptimizerKind::rmsprop}});
+  expect_exact_continuations({.optimizer = {.kind = OptimizerKind::rmsprop, .momentum = 0.5}});
+}
+
+TEST_F(Checkpoints, ContinueReplicasToTheSameWeights) {
+  expect_exact_continuations({.optimizer = {.momentum = 0.9}, .replicas = 2});
+}
+
+TEST_F(Checkpoints, ComeAtTheGivenDistanceAndChangeNothing) {
+  at::manual_seed(2);
+  const Sequential without = train(task, {});
+  EXPECT_TRUE(task.checkpoints.empty());
+
+  at::manual_seed(2);
+  EXPECT_EQ(distance(train(task, {.checkpoint_batches = 6}), without), 0);
+  ASSERT_EQ(task.checkpoints.size(), 2);
+  EXPECT_EQ(store.envelope(task.checkpoints[1]).preview, "epoch 3, after 16 samples");
+}
+
+TEST_F(Checkpoints, AreIgnoredByATrainingThatAsksForNone) {
+  task.checkpoint(std::string("the step's own state"));
+  train(task, {});
+  EXPECT_EQ(task.reported_progress.front(), 0);
+}
+
+}  // namespace
+}  // namespace flowrun::steps
