@@ -53,7 +53,7 @@ ExitStatus supervise(Process& process, const fs::path& arrivals, std::uint64_t e
     if (const auto status = process.wait_for(100ms)) return *status;
     const std::uint64_t bytes = bytes_arrived(arrivals, started);
     const Seconds work = processor_time(process);
-    if (bytes > 0) transfer.progress.bytes(std::min(bytes, expected_size), expected_size);
+    if (bytes > 0) transfer.progress.bytes(bytes, bytes <= expected_size ? expected_size : 0);
     if (bytes != last_seen.bytes || work > last_seen.work + 50ms) {
       last_seen = {Clock::now(), bytes, work};
     } else if (Clock::now() - last_seen.time > transfer.patience) {

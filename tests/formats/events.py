@@ -16,8 +16,12 @@ def main(folder):
             print(tag, event.step, event.value, event.wall_time)
     if run.Tags()["graph"]:
         for node in run.Graph().node:
-            shapes = [[d.size for d in s.dim] for s in node.attr["_output_shapes"].list.shape]
-            print(node.name, node.op, list(node.input), shapes, node.attr["description"].s)
+            shapes = [
+                [d.size for d in s.dim] for s in node.attr["_output_shapes"].list.shape
+            ]
+            print(
+                node.name, node.op, list(node.input), shapes, node.attr["description"].s
+            )
 
 
 if __name__ == "__main__":
