@@ -1,3 +1,5 @@
+#include <utility>
+
 #include <fmt/format.h>
 
 #include <flowrun/data/images.hpp>
@@ -64,7 +66,7 @@ std::string_view idx_records(std::string_view bytes, const std::vector<std::int6
   std::size_t record_size = 1;
   for (const std::int64_t expected : extents) {
     const std::uint32_t extent = take_number();
-    if (extent != expected) {
+    if (std::cmp_not_equal(extent, expected)) {
       refuse(file, fmt::format("its images have a side of {}, not {}", extent, expected));
     }
     record_size *= extent;

@@ -17,7 +17,9 @@ namespace {
 
 using ::testing::ElementsAre;
 
-struct Export : ::testing::Test, testing::TemporaryStore {
+struct Export : ::testing::Test {
+  testing::TemporaryStore temporary;
+  ArtifactStore& store = temporary.store;
   const std::string elements = std::string(400'000, 'x');
   const TensorView view{Dtype::float32, {100, 1000}, elements};
   const Artifact tensor = store_tensors("tensor", {{"tensor", view}});

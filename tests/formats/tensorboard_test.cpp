@@ -13,7 +13,8 @@
 namespace flowrun {
 namespace {
 
-struct TensorBoard : ::testing::Test, testing::TemporaryStore {
+struct TensorBoard : ::testing::Test {
+  TemporaryFolder folder;
   const fs::path run = folder.path() / "logs/train.0";
   ModelGraph graph{
       {{.name = "input", .operation = "Input", .shape = {-1, 3, 32, 32}},
@@ -62,6 +63,8 @@ TEST_F(TensorBoard, ABrokenGraphIsRefused) {
 }
 
 TEST_F(TensorBoard, AGraphIsAnArtifact) {
+  testing::TemporaryStore temporary;
+  ArtifactStore& store = temporary.store;
   const Artifact artifact = save_artifact(store, graph);
   EXPECT_EQ(store.envelope(artifact).type, "model-graph");
   EXPECT_EQ(store.envelope(artifact).preview, "a graph of 3 nodes");
