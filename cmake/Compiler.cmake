@@ -6,6 +6,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion>")
+# For all or for none: a precompiled header is of no use with other flags.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-pthread>")
 # Every library that a flow loads adds to the cost of each task.
 add_link_options(LINKER:--as-needed)
 
@@ -17,6 +19,7 @@ if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>")
 endif()
 
+set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 

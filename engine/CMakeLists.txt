@@ -1,4 +1,32 @@
-add_library(flowrun_flow INTERFACE)
+find_package(Boost REQUIRED CONFIG COMPONENTS serialization)
+find_package(spdlog REQUIRED)
+find_package(SQLiteCpp REQUIRED)
+
+# What a flow's executable links: wiring, and the worker's side of a run.
+add_library(flowrun_flow STATIC
+  flow/main.cpp flow/plan_builder.cpp
+  plan/plan_text.cpp
+  worker/command.cpp worker/descendants.cpp worker/protocol.cpp worker/server.cpp
+  worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
 add_library(flowrun::flow ALIAS flowrun_flow)
-target_include_directories(flowrun_flow INTERFACE include)
-target_link_libraries(flowrun_flow INTERFACE flowrun::artifacts)
+target_include_directories(flowrun_flow PUBLIC include PRIVATE .)
+target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization)
+flowrun_use_common_headers(flowrun_flow)
+
+# The coordinator's side. It knows no C++ type of any flow.
+add_library(flowrun_engine STATIC
+  plan/drawing.cpp plan/graph.cpp plan/overrides.cpp plan/validate.cpp
+  scheduler/blocks.cpp scheduler/dataflow.cpp scheduler/frames.cpp scheduler/scheduler.cpp
+  scheduler/task_keys.cpp
+  catalog/catalog.cpp catalog/database.cpp catalog/owner.cpp catalog/records.cpp
+  catalog/store_folder.cpp catalog/task_table.cpp
+  executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
+  gpus/allocation.cpp gpus/discovery.cpp gpus/leases.cpp gpus/nvml.cpp
+  run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
+  run/placement.cpp run/recorder.cpp run/reuse.cpp)
+add_library(flowrun::engine ALIAS flowrun_engine)
+target_include_directories(flowrun_engine PUBLIC .)
+target_link_libraries(flowrun_engine
+  PUBLIC flowrun::flow
+  PRIVATE Boost::headers spdlog::spdlog SQLiteCpp ${CMAKE_DL_LIBS})
+flowrun_use_common_headers(flowrun_engine)

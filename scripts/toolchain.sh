@@ -5,8 +5,19 @@
 # done again, and a second launcher waits for the first.
 
 : "${root:?}"
+
+# "cuda" where an NVIDIA driver is loaded, and "cpu" elsewhere.
 variant=cpu
-environment_file=$root/environment.yml
+if [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then variant=cuda; fi
+variant=${FLOWRUN_VARIANT:-$variant}
+case $variant in
+  cpu) environment_file=$root/environment.yml ;;
+  cuda) environment_file=$root/environment-cuda.yml ;;
+  *)
+    echo "flowrun: FLOWRUN_VARIANT is cpu or cuda, not '$variant'" >&2
+    exit 2
+    ;;
+esac
 environment=$root/.build/env-$variant
 build=$root/.build/$variant
 
@@ -36,7 +47,9 @@ install_environment() {
   rm -rf "$folder"
   local create=(env create --yes)
   if [[ ${tool##*/} == micromamba ]]; then create=(create --yes); fi
-  if ! "$tool" "${create[@]}" --prefix "$folder" --file "$file" >&2 </dev/null; then
+  # The override lets the CUDA set install on a machine that has no driver.
+  if ! CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} \
+    "$tool" "${create[@]}" --prefix "$folder" --file "$file" >&2 </dev/null; then
     say "${tool##*/} could not install ${file#"$root"/}; its reason is above."
     exit 1
   fi
@@ -67,7 +80,7 @@ is_fresh() {
   local stamp=$build/stamps/$1 sources=("$root"/{CMakeLists.txt,cmake,support,artifacts,formats,engine})
   case $1 in
     flowrun) sources+=("$root"/{cli,flows/CMakeLists.txt,examples/CMakeLists.txt}) ;;
-    *) sources+=("$root"/{cli,steps,flows,examples,tests}) ;;
+    *) sources+=("$root"/{cli,steps,flows,examples,tests,benchmarks}) ;;
   esac
   [[ -f $stamp && ! -f $build/.unfinished-$1 ]] &&
     environment_is_current "$environment_file" "$environment" &&

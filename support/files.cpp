@@ -76,6 +76,12 @@ std::string read_file(const fs::path& path) {
   return bytes;
 }
 
+std::optional<std::string> try_read_file(const fs::path& path) try {
+  return read_file(path);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 void write_file(const fs::path& path, std::string_view bytes) {
   PendingFile file(folder_of(path));
   file.write(bytes);

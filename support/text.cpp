@@ -53,6 +53,13 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+std::optional<bool> parse_bool(std::string_view text) {
+  const std::string word = lowercase(trim(text));
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  return std::nullopt;
+}
+
 std::optional<std::string> nearest(std::string_view word,
                                    const std::vector<std::string>& candidates) {
   std::optional<std::string> best;

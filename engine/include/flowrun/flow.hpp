@@ -86,8 +86,8 @@ class Flow {
 
   /// Calls the steps that `body` adds `NAME:STEP`, so that a sub-flow can be used twice.
   template <class Body>
-  auto group(const std::string& name, Body body, Where where = Where::current()) {
-    builder_->enter_group(name, where);
+  auto group(const std::string& name, Body body) {
+    builder_->enter_group(name);
     const auto leave = [](detail::Builder* builder) { builder->leave_group(); };
     const std::unique_ptr<detail::Builder, decltype(leave)> guard(builder_);
     return body();

@@ -6,19 +6,9 @@
 #include <vector>
 
 #include <flowrun/artifacts/values.hpp>
+#include <flowrun/task_facts.hpp>
 
 namespace flowrun {
-
-struct TaskFacts {
-  std::string run{};
-  std::string name{};
-  int attempt = 1;
-  std::uint64_t seed = 0;
-  int cpus = 1;
-  std::vector<std::string> gpus{};
-  bool require_gpu = false;
-  std::optional<Artifact> checkpoint{};
-};
 
 /// The running task, as a step sees it: take a `Task&` as the first argument. `metric`, `progress`
 /// and `notice` may be called from any thread.

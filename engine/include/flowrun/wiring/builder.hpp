@@ -46,7 +46,7 @@ class Builder {
   virtual NodeId add_step(const std::string& name, StepOptions options, std::vector<ValueId> inputs,
                           StepBody body, Where where) = 0;
   /// The steps added until `leave_group` get the group's name before their own.
-  virtual void enter_group(const std::string& name, Where where) = 0;
+  virtual void enter_group(const std::string& name) = 0;
   virtual void leave_group() = 0;
 
   virtual NodeId add_block(NodeKind kind, std::vector<ValueId> inputs, Where where) = 0;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,8 @@ void write_all(int descriptor, std::string_view bytes, std::string_view name);
 using ChunkHandler = std::function<void(std::string_view)>;
 void read_in_chunks(const fs::path& path, const ChunkHandler& handle);
 std::string read_file(const fs::path& path);
+/// Nothing if it cannot be read, for whatever reason.
+std::optional<std::string> try_read_file(const fs::path& path);
 /// Replaces the file atomically and durably.
 void write_file(const fs::path& path, std::string_view bytes);
 

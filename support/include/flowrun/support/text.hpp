@@ -23,6 +23,9 @@ std::optional<Number> parse_number(std::string_view text) {
   return number;
 }
 
+/// Reads true, yes, on or 1, and their opposites, in any case.
+std::optional<bool> parse_bool(std::string_view text);
+
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest(std::string_view word,
                                    const std::vector<std::string>& candidates);

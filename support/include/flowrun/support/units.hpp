@@ -9,6 +9,11 @@ namespace flowrun {
 
 using Seconds = std::chrono::duration<double>;
 
+/// Seconds since 1970, by the wall clock.
+inline double unix_time() {
+  return Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 /// Reads "90", "1.5s", "250ms", "2h" or "1h30m". A bare number is seconds. Throws `UsageError`.
 std::chrono::milliseconds parse_duration(std::string_view text);
 /// Reads "512MiB", "4G" (binary), "4GB" (decimal) or a number of bytes. Throws `UsageError`.

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "catalog/database.hpp"
+#include "catalog/records.hpp"
+
+namespace flowrun {
+
+/// The record of all runs in a store. Only coordinators and the command line open it.
+///
+/// Statuses that come out are truthful: a run whose coordinator is dead is `crashed`, and so are
+/// the tasks that it was running.
+class Catalog {
+ public:
+  explicit Catalog(const fs::path& path);
+
+  /// Makes the changes in `changes` durable together.
+  void transaction(const std::function<void()>& changes) { database_.transaction(changes); }
+
+  /// Gives the run its id and its flow's next number.
+  void create_run(RunRecord& run, const RunInputs& inputs);
+  /// Stores its status, error and end.
+  void finish_run(const RunRecord& run);
+  void renew_heartbeat(RunId run);
+  void request_cancel(RunId run);
+  bool cancel_requested(RunId run);
+
+  RunRecord run(RunId id);
+  std::optional<RunRecord> find_run(const std::string& flow, std::int64_t number);
+  /// Newest first. An empty `flow` is all flows, and a negative `limit` none.
+  std::vector<RunRecord> runs(const std::string& flow = "", std::int64_t limit = -1);
+  std::vector<std::string> flows();
+  RunInputs inputs_of(RunId run);
+
+  // Each replaces the row that it had.
+  void save(const TaskRecord& task);
+  void save(const AttemptRecord& attempt);
+  void save(const MetricRecord& point);
+  /// Gives a task that continues from a checkpoint the points recorded by the task that wrote it.
+  void copy_metrics(TaskLocation from, TaskLocation to);
+
+  std::vector<TaskRecord> tasks(const RunRecord& run);
+  std::optional<TaskRecord> find_task(const RunRecord& run, const std::string& name);
+  /// The newest success with this key and executable in any run.
+  std::optional<TaskRecord> find_result(const Digest& key, const Digest& code);
+  // These take a task's `origin`.
+  std::vector<AttemptRecord> attempts(TaskLocation origin);
+  std::vector<Metric> metrics(TaskLocation origin);
+
+ private:
+  std::vector<RunRecord> select_runs(const std::string& condition, const std::vector<Cell>& values);
+
+  Database database_;
+};
+
+/// The inverse of `name_of`.
+Status status_named(std::string_view name);
+
+}  // namespace flowrun

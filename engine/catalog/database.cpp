@@ -1,0 +1,92 @@
+#include "catalog/database.hpp"
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <fmt/format.h>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/overloaded.hpp>
+
+namespace flowrun {
+namespace {
+
+constexpr int patience_milliseconds = 10 * 60 * 1000;
+
+void bind_cell(SQLite::Statement& statement, int position, const Cell& cell) {
+  std::visit(Overloaded{[&](std::nullptr_t) { statement.bind(position); },
+                        [&](const Blob& blob) {
+                          statement.bind(position, blob.bytes.data(),
+                                         static_cast<int>(blob.bytes.size()));
+                        },
+                        [&](const auto& value) { statement.bind(position, value); }},
+             cell);
+}
+
+}  // namespace
+
+bool Row::has(const char* column) const { return !statement_->isColumnNull(column); }
+std::int64_t Row::integer(const char* column) const {
+  return statement_->getColumn(column).getInt64();
+}
+double Row::real(const char* column) const { return statement_->getColumn(column).getDouble(); }
+std::string Row::bytes(const char* column) const {
+  return statement_->getColumn(column).getString();
+}
+
+Database::Database(const fs::path& path, std::span<const char* const> migrations) : path_(path) {
+  try {
+    connection_ = std::make_unique<SQLite::Database>(
+        path.native(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, patience_milliseconds);
+    connection_->exec("PRAGMA synchronous = FULL");
+    if (version() != migrations.size()) migrate(migrations);
+  } catch (const SQLite::Exception& error) {
+    fail(error);
+  }
+}
+
+Database::~Database() = default;
+
+std::size_t Database::version() { return connection_->execAndGet("PRAGMA user_version").getUInt(); }
+
+void Database::migrate(std::span<const char* const> migrations) {
+  if (version() > migrations.size()) {
+    throw Error(
+        fmt::format("{} is of version {}, and this flowrun knows {}; upgrade flowrun to open it",
+                    path_.native(), version(), migrations.size()));
+  }
+  // SQLite does not wait its turn to change the journal mode, so we take turns ourselves.
+  const Descriptor lock = lock_file(path_.native() + ".lock");
+  // WAL needs memory that is shared by all who have the file open.
+  if (!is_on_network_file_system(path_)) connection_->exec("PRAGMA journal_mode = WAL");
+  transaction([&] {
+    for (std::size_t next = version(); next < migrations.size(); ++next) {
+      connection_->exec(migrations[next]);
+      connection_->exec(fmt::format("PRAGMA user_version = {}", next + 1));
+    }
+  });
+}
+
+void Database::run(const std::string& sql, const std::vector<Cell>& values,
+                   const std::function<void(const Row&)>& each) try {
+  std::unique_ptr<SQLite::Statement>& prepared = statements_[sql];
+  if (!prepared) prepared = std::make_unique<SQLite::Statement>(*connection_, sql);
+  const auto reset = [](SQLite::Statement* used) { used->tryReset(); };
+  const std::unique_ptr<SQLite::Statement, decltype(reset)> statement(prepared.get());
+  for (int position = 0; const Cell& value : values) bind_cell(*statement, ++position, value);
+  while (statement->executeStep()) each(Row(*statement));
+} catch (const SQLite::Exception& error) {
+  fail(error);
+}
+
+void Database::transaction(const std::function<void()>& changes) try {
+  SQLite::Transaction transaction(*connection_, SQLite::TransactionBehavior::IMMEDIATE);
+  changes();
+  transaction.commit();
+} catch (const SQLite::Exception& error) {
+  fail(error);
+}
+
+void Database::fail(const std::exception& error) const {
+  throw Error(fmt::format("cannot use the catalog {}: {}", path_.native(), error.what()));
+}
+
+}  // namespace flowrun

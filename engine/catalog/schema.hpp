@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+
+namespace flowrun {
+
+/// Only ever append: a released entry has already run in users' stores.
+inline constexpr std::array<const char*, 1> catalog_migrations{R"(
+CREATE TABLE flows (name TEXT PRIMARY KEY, last_run INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE runs (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  flow TEXT NOT NULL, number INTEGER NOT NULL,
+  status TEXT NOT NULL, error TEXT NOT NULL DEFAULT '', cancel_requested INTEGER NOT NULL DEFAULT 0,
+  resumed_from INTEGER, seed INTEGER NOT NULL,
+  started REAL NOT NULL, finished REAL, heartbeat REAL NOT NULL,
+  user TEXT NOT NULL, host TEXT NOT NULL, boot TEXT NOT NULL,
+  process INTEGER NOT NULL, process_start INTEGER NOT NULL,
+  source TEXT NOT NULL, code BLOB NOT NULL, folder TEXT NOT NULL,
+  git_commit TEXT NOT NULL, git_dirty INTEGER NOT NULL,
+  UNIQUE (flow, number));
+
+CREATE TABLE tags (run INTEGER NOT NULL, tag TEXT NOT NULL, PRIMARY KEY (run, tag)) WITHOUT ROWID;
+
+CREATE TABLE run_inputs (
+  run INTEGER PRIMARY KEY, plan BLOB NOT NULL,
+  parameters BLOB NOT NULL, overrides BLOB NOT NULL, forced_steps BLOB NOT NULL);
+
+CREATE TABLE tasks (
+  run INTEGER NOT NULL, task INTEGER NOT NULL,
+  origin_run INTEGER NOT NULL, origin_task INTEGER NOT NULL,
+  name TEXT NOT NULL, status TEXT NOT NULL, caught INTEGER NOT NULL, attempts INTEGER NOT NULL,
+  key BLOB, code BLOB NOT NULL,
+  items BLOB NOT NULL, inputs BLOB NOT NULL, artifacts BLOB NOT NULL, checkpoint BLOB,
+  UNIQUE (run, task));
+CREATE INDEX results_by_key ON tasks (key) WHERE status = 'succeeded';
+
+CREATE TABLE attempts (
+  run INTEGER NOT NULL, task INTEGER NOT NULL, number INTEGER NOT NULL,
+  executor TEXT NOT NULL, devices BLOB NOT NULL, started REAL NOT NULL, finished REAL,
+  failure_kind INTEGER, failure_cause TEXT, failure_code INTEGER, peak_memory INTEGER NOT NULL,
+  PRIMARY KEY (run, task, number)) WITHOUT ROWID;
+
+CREATE TABLE metrics (
+  run INTEGER NOT NULL, task INTEGER NOT NULL, name TEXT NOT NULL, step INTEGER NOT NULL,
+  value REAL, time REAL NOT NULL,
+  PRIMARY KEY (run, task, name, step)) WITHOUT ROWID;
+)"};
+
+}  // namespace flowrun

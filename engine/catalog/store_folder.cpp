@@ -1,0 +1,49 @@
+#include "catalog/store_folder.hpp"
+
+#include <fmt/format.h>
+
+namespace flowrun {
+
+StoreFolder::StoreFolder(const fs::path& root) : root_(fs::weakly_canonical(fs::absolute(root))) {}
+
+StoreFolder StoreFolder::locate() {
+  if (const auto named = nonempty_variable("FLOWRUN_STORE")) return StoreFolder(*named);
+  for (fs::path folder = fs::current_path(); folder.has_relative_path();
+       folder = folder.parent_path()) {
+    std::error_code unreadable;
+    if (fs::is_directory(folder / ".flowrun", unreadable)) return StoreFolder(folder / ".flowrun");
+  }
+  return StoreFolder(".flowrun");
+}
+
+void StoreFolder::create() const {
+  if (!fs::exists(root_)) {
+    create_folders(root_);
+    write_file(root_ / ".gitignore", "*\n");
+  }
+  create_folders(scratch());
+}
+
+fs::path StoreFolder::log(TaskLocation origin, int attempt) const {
+  return root_ / fmt::format("logs/{}/{}.{}.log", origin.run, origin.task, attempt);
+}
+
+fs::path StoreFolder::coordinator_log(RunId run) const {
+  return root_ / fmt::format("logs/{}/coordinator.log", run);
+}
+
+Digest StoreFolder::snapshot(const fs::path& executable) const {
+  if (const Digest code = Digest::of_file(executable); fs::exists(program(code))) return code;
+  PendingFile copy(scratch(), 0555);
+  Hasher hasher;  // Hashed again, since it may have been rebuilt in between.
+  read_in_chunks(executable, [&](std::string_view chunk) {
+    hasher.update(chunk);
+    copy.write(chunk);
+  });
+  const Digest code = hasher.finish();
+  create_folders(program(code).parent_path());
+  copy.commit(program(code));
+  return code;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <flowrun/artifacts/store.hpp>
+
+#include "catalog/records.hpp"
+
+namespace flowrun {
+
+/// Where things are in a store.
+class StoreFolder {
+ public:
+  explicit StoreFolder(const fs::path& root);
+  /// `FLOWRUN_STORE`, else the nearest `.flowrun` here or above, else a new one here.
+  static StoreFolder locate();
+
+  bool exists() const { return fs::exists(catalog()); }
+  void create() const;
+
+  const fs::path& root() const { return root_; }
+  fs::path catalog() const { return root_ / "catalog.sqlite"; }
+  fs::path blobs() const { return root_ / "blobs"; }
+  /// For what is unfinished. Whoever puts something there removes it.
+  fs::path scratch() const { return root_ / "scratch"; }
+  fs::path log(TaskLocation origin, int attempt) const;
+  /// What a detached run would have printed.
+  fs::path coordinator_log(RunId run) const;
+  fs::path program(const Digest& code) const { return root_ / "programs" / code.hex(); }
+
+  /// Copies an executable to `program(code)`, so that rebuilding it cannot disturb a run.
+  Digest snapshot(const fs::path& executable) const;
+
+ private:
+  fs::path root_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,127 @@
+// The half of `Catalog` that keeps tasks, their attempts and their metrics.
+
+#include <cmath>
+
+#include <flowrun/artifacts/values.hpp>
+
+#include "catalog/catalog.hpp"
+
+namespace flowrun {
+namespace {
+
+using NamedPairs = std::vector<std::pair<std::string, Artifact>>;
+
+Blob blob_of(const Digest& digest) { return {std::string(digest.bytes())}; }
+
+TaskRecord read_task(const Row& row) {
+  TaskRecord task{.location = {row.integer("run"), row.integer("task")},
+                  .origin = {row.integer("origin_run"), row.integer("origin_task")},
+                  .name = row.bytes("name"),
+                  .status = status_named(row.bytes("status")),
+                  .caught = row.integer("caught") != 0,
+                  .attempts = static_cast<int>(row.integer("attempts")),
+                  .code = Digest::from_bytes(row.bytes("code")),
+                  .items = decode<std::vector<Artifact>>(row.bytes("items")),
+                  .inputs = decode<std::vector<Artifact>>(row.bytes("inputs"))};
+  if (row.has("key")) task.key = Digest::from_bytes(row.bytes("key"));
+  if (row.has("checkpoint")) task.checkpoint = Artifact::decode(row.bytes("checkpoint"));
+  for (auto& [name, artifact] : decode<NamedPairs>(row.bytes("artifacts"))) {
+    task.artifacts.push_back({std::move(name), std::move(artifact)});
+  }
+  return task;
+}
+
+auto task_reader_for(const RunRecord& run) {
+  return [crashed = run.status == Status::crashed](const Row& row) {
+    TaskRecord task = read_task(row);
+    if (crashed && task.status == Status::running) task.status = Status::crashed;
+    return task;
+  };
+}
+
+AttemptRecord read_attempt(const Row& row) {
+  AttemptRecord attempt{.task = {row.integer("run"), row.integer("task")},
+                        .number = static_cast<int>(row.integer("number")),
+                        .executor = row.bytes("executor"),
+                        .devices = decode<std::vector<std::string>>(row.bytes("devices")),
+                        .started = row.real("started"),
+                        .peak_memory = static_cast<std::uint64_t>(row.integer("peak_memory"))};
+  if (row.has("finished")) attempt.finished = row.real("finished");
+  if (row.has("failure_kind")) {
+    attempt.failure =
+        Failure{static_cast<Failure::Kind>(row.integer("failure_kind")), row.bytes("failure_cause"),
+                static_cast<int>(row.integer("failure_code"))};
+  }
+  return attempt;
+}
+
+Metric read_metric(const Row& row) {
+  // SQLite stores NaN as NULL.
+  return {row.bytes("name"), row.integer("step"),
+          row.has("value") ? row.real("value") : std::nan(""), row.real("time")};
+}
+
+}  // namespace
+
+void Catalog::save(const TaskRecord& task) {
+  NamedPairs artifacts;
+  for (const auto& [name, artifact] : task.artifacts) artifacts.emplace_back(name, artifact);
+  database_.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                {task.location.run, task.location.task, task.origin.run, task.origin.task,
+                 task.name, std::string(name_of(task.status)), task.caught ? 1 : 0, task.attempts,
+                 task.key ? Cell(blob_of(*task.key)) : nullptr, blob_of(task.code),
+                 Blob{encode(task.items)}, Blob{encode(task.inputs)}, Blob{encode(artifacts)},
+                 task.checkpoint ? Cell(Blob{task.checkpoint->encode()}) : nullptr});
+}
+
+void Catalog::save(const AttemptRecord& attempt) {
+  const std::optional<Failure>& failure = attempt.failure;
+  database_.run("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                {attempt.task.run, attempt.task.task, attempt.number, attempt.executor,
+                 Blob{encode(attempt.devices)}, attempt.started, cell_or_null(attempt.finished),
+                 failure ? Cell(static_cast<int>(failure->kind)) : nullptr,
+                 failure ? Cell(failure->cause) : nullptr, failure ? Cell(failure->code) : nullptr,
+                 static_cast<std::int64_t>(attempt.peak_memory)});
+}
+
+void Catalog::save(const MetricRecord& point) {
+  const auto& [task, metric] = point;
+  database_.run("INSERT OR REPLACE INTO metrics VALUES (?, ?, ?, ?, ?, ?)",
+                {task.run, task.task, metric.name, metric.step, metric.value, metric.time});
+}
+
+void Catalog::copy_metrics(TaskLocation from, TaskLocation to) {
+  database_.run(
+      "INSERT OR IGNORE INTO metrics SELECT ?, ?, name, step, value, time FROM metrics"
+      " WHERE run = ? AND task = ?",
+      {to.run, to.task, from.run, from.task});
+}
+
+std::vector<TaskRecord> Catalog::tasks(const RunRecord& run) {
+  return database_.rows("SELECT * FROM tasks WHERE run = ? ORDER BY task", {run.id},
+                        task_reader_for(run));
+}
+
+std::optional<TaskRecord> Catalog::find_task(const RunRecord& run, const std::string& name) {
+  return first_of(database_.rows("SELECT * FROM tasks WHERE run = ? AND name = ?", {run.id, name},
+                                 task_reader_for(run)));
+}
+
+std::optional<TaskRecord> Catalog::find_result(const Digest& key, const Digest& code) {
+  return first_of(
+      database_.rows("SELECT * FROM tasks WHERE key = ? AND status = 'succeeded' AND code = ?"
+                     " ORDER BY origin_run DESC LIMIT 1",
+                     {blob_of(key), blob_of(code)}, read_task));
+}
+
+std::vector<AttemptRecord> Catalog::attempts(TaskLocation origin) {
+  return database_.rows("SELECT * FROM attempts WHERE run = ? AND task = ? ORDER BY number",
+                        {origin.run, origin.task}, read_attempt);
+}
+
+std::vector<Metric> Catalog::metrics(TaskLocation origin) {
+  return database_.rows("SELECT * FROM metrics WHERE run = ? AND task = ? ORDER BY name, step",
+                        {origin.run, origin.task}, read_metric);
+}
+
+}  // namespace flowrun

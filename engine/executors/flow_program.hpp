@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "plan/plan.hpp"
+#include "worker/protocol.hpp"
+#include "worker/socket.hpp"
+
+namespace flowrun {
+
+/// A flow's executable, running as a fork server.
+class FlowProgram {
+ public:
+  /// Throws a `UsageError` unless the file is a flow built for this flowrun.
+  static void check(const fs::path& executable);
+
+  /// Starts it, and waits for its plan.
+  explicit FlowProgram(fs::path executable);
+
+  const Plan& plan() const { return plan_; }
+  /// Has the flow check a parameter's value, and gives it back complete. Throws `UsageError`.
+  std::string parse_parameter(const std::string& name, const std::string& cbor);
+  /// Takes the descriptors of a `StartAttempt`. A server that was killed is started again.
+  void start_attempt(std::span<const int> descriptors);
+
+ private:
+  void start();
+  std::string receive();
+
+  fs::path executable_;
+  /// What it prints outside any task, to explain its death.
+  Descriptor printed_;
+  std::optional<Process> process_;
+  Socket socket_;
+  Plan plan_;
+};
+
+/// The variables by which a task's libraries learn their thread count and their GPUs.
+EnvironmentChanges resource_variables(int threads, const std::vector<std::string>& gpus);
+
+}  // namespace flowrun

@@ -1,0 +1,130 @@
+#include "executors/local_executor.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include <flowrun/support/error.hpp>
+
+namespace flowrun {
+namespace {
+
+/// The control connection, the channel, standard output and standard error.
+constexpr std::size_t sources_per_attempt = 4;
+
+}  // namespace
+
+void LocalExecutor::start(TaskId task, const Attempt& attempt) {
+  Running& running = running_[task];
+  auto [control, their_control] = Socket::pair();
+  auto [channel, their_channel] = Socket::pair();
+  Pipe output = make_pipe();
+  Pipe errors = attempt.separate_streams ? make_pipe() : Pipe{};
+  std::vector<int> theirs{their_control.get(), their_channel.get(), output.write_end.get(),
+                          (errors.write_end ? errors : output).write_end.get()};
+  if (attempt.lease >= 0) theirs.push_back(attempt.lease);
+  program_->start_attempt(theirs);
+  their_control.close();
+  their_channel.close();
+
+  // If either fails, the supervisor is gone, and `wait` finds that out.
+  control.send(to_frame(attempt.launch));
+  channel.send(to_frame(attempt.spec));
+  running.control = std::move(control);
+  running.channel = std::move(channel);
+  running.streams = {std::move(output.read_end), std::move(errors.read_end)};
+}
+
+void LocalExecutor::reply(TaskId task, const Reply& reply) {
+  const auto found = running_.find(task);
+  if (found != running_.end() && found->second.channel.get() >= 0)
+    found->second.channel.send(to_frame(reply));
+}
+
+void LocalExecutor::stop(TaskId task) {
+  Running& attempt = running_.at(task);
+  if (attempt.report) return;
+  if (std::exchange(attempt.stopping, true)) {
+    attempt.control.stop_sending();
+  } else {
+    attempt.control.send("stop");
+  }
+}
+
+std::vector<Executor::Event> LocalExecutor::wait(std::chrono::milliseconds limit) {
+  std::vector<pollfd> sources;
+  for (const auto& [task, attempt] : running_) {
+    if (attempt.report) limit = {};
+    for (const int source : {attempt.control.get(), attempt.channel.get(), attempt.streams[0].get(),
+                             attempt.streams[1].get()}) {
+      sources.push_back({source, POLLIN, 0});
+    }
+  }
+  std::vector<Event> events;
+  if (::poll(sources.data(), sources.size(), static_cast<int>(limit.count())) < 0) {
+    if (errno != EINTR) throw_system_error("wait for tasks");
+    return events;
+  }
+
+  std::span<const pollfd> rest = sources;
+  for (auto next = running_.begin(); next != running_.end();
+       rest = rest.subspan(sources_per_attempt)) {
+    auto& [task, attempt] = *next;
+    const auto is_ready = [](const pollfd& source) { return source.revents != 0; };
+    // All that it wrote came before its report, so one quiet round later nothing is left to read.
+    if (attempt.report && std::ranges::none_of(rest.first(sources_per_attempt), is_ready)) {
+      events.emplace_back(conclude(task, attempt));
+      next = running_.erase(next);
+      continue;
+    }
+    if (is_ready(rest[0])) read_control(attempt);
+    if (is_ready(rest[1])) read_channel(task, attempt, events);
+    if (is_ready(rest[2])) read_stream(task, attempt, Stream::output, events);
+    if (is_ready(rest[3])) read_stream(task, attempt, Stream::errors, events);
+    ++next;
+  }
+  return events;
+}
+
+Executor::Ended LocalExecutor::conclude(TaskId task, Running& attempt) {
+  const Report& report = *attempt.report;
+  const bool result_counts = attempt.result && !(attempt.result->failure && report.stopped);
+  return {task, result_counts ? std::move(*attempt.result) : Result{.failure = report.ending},
+          report.peak_memory};
+}
+
+void LocalExecutor::read_control(Running& attempt) {
+  const bool connected = attempt.control.fill();
+  if (const auto frame = attempt.control.pop()) {
+    attempt.report = from_frame<Report>(*frame);
+  } else if (!connected) {
+    attempt.report = Report{.ending = {Failure::Kind::lost, "lost the process that supervised it"}};
+  }
+  if (attempt.report) attempt.control.close();
+}
+
+void LocalExecutor::read_channel(TaskId task, Running& attempt, std::vector<Event>& events) {
+  if (!attempt.channel.fill()) attempt.channel.close();
+  while (const auto frame = attempt.channel.pop()) {
+    auto message = from_frame<Message>(*frame);
+    if (auto* result = std::get_if<Result>(&message.content)) {
+      attempt.result = std::move(*result);
+    } else {
+      events.emplace_back(Sent{task, std::move(message)});
+    }
+  }
+}
+
+void LocalExecutor::read_stream(TaskId task, Running& attempt, Stream stream,
+                                std::vector<Event>& events) {
+  Descriptor& source = attempt.streams.at(static_cast<std::size_t>(stream));
+  std::array<char, 1 << 16> buffer;
+  if (const std::size_t count = read_some(source.get(), buffer, "a task's output")) {
+    events.emplace_back(Printed{task, stream, std::string(buffer.data(), count)});
+  } else {
+    source.close();
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "executors/executor.hpp"
+#include "executors/flow_program.hpp"
+
+namespace flowrun {
+
+/// Runs attempts on this machine. They end when it is destroyed, or when this process dies.
+class LocalExecutor final : public Executor {
+ public:
+  /// The most that one running attempt holds open in the coordinator, its log and lease included.
+  static constexpr int descriptors_per_attempt = 6;
+
+  explicit LocalExecutor(FlowProgram& program) : program_(&program) {}
+
+  std::string name() const override { return "local"; }
+  void start(TaskId task, const Attempt& attempt) override;
+  void reply(TaskId task, const Reply& reply) override;
+  void stop(TaskId task) override;
+  std::vector<Event> wait(std::chrono::milliseconds limit) override;
+
+ private:
+  struct Running {
+    Socket control;
+    Socket channel;
+    /// By `Stream`.
+    std::array<Descriptor, 2> streams;
+    std::optional<Result> result;
+    std::optional<Report> report;
+    bool stopping = false;
+  };
+
+  static Ended conclude(TaskId task, Running& attempt);
+  static void read_control(Running& attempt);
+  static void read_channel(TaskId task, Running& attempt, std::vector<Event>& events);
+  static void read_stream(TaskId task, Running& attempt, Stream stream, std::vector<Event>& events);
+
+  FlowProgram* program_;
+  std::map<TaskId, Running> running_;
+};
+
+}  // namespace flowrun

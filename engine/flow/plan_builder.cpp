@@ -1,0 +1,154 @@
+#include "flow/plan_builder.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/text.hpp>
+
+namespace flowrun {
+namespace {
+
+using detail::Where;
+
+Plan::Place place_of(Where where) { return {where.file_name(), where.line()}; }
+
+template <class T>
+std::uint32_t append(std::vector<T>& list, T element) {
+  list.push_back(std::move(element));
+  return static_cast<std::uint32_t>(list.size() - 1);
+}
+
+class PlanBuilder final : public detail::Builder {
+ public:
+  explicit PlanBuilder(WiredFlow& flow) : flow_(&flow), plan_(&flow.plan) {}
+
+  ValueId add_parameter(detail::ParameterDeclaration declaration, Where where) override {
+    Plan::Parameter parameter{
+        .name = declaration.name,
+        .help = declaration.help,
+        .value = append(plan_->values, {.type = declaration.type, .name = declaration.name}),
+        .choices = declaration.choices,
+        .place = place_of(where)};
+    if (declaration.encode_default) {
+      parameter.fallback = encoded(declaration.encode_default, "the default", where);
+    }
+    plan_->parameters.push_back(parameter);
+    flow_->parsers[declaration.name] = std::move(declaration.parse);
+    return parameter.value;
+  }
+
+  ValueId add_constant(std::string type, const std::function<std::string()>& encode,
+                       Where where) override {
+    const ValueId value = append(plan_->values, {.type = std::move(type)});
+    plan_->constants.push_back({value, encoded(encode, "a constant", where)});
+    return value;
+  }
+
+  NodeId add_step(const std::string& name, StepOptions options, std::vector<ValueId> inputs,
+                  detail::StepBody body, Where where) override {
+    const NodeId id = add_block(NodeKind::step, std::move(inputs), where);
+    Plan::Node& step = plan_->nodes[id];
+    step.name = prefixes_.back() + name;
+    step.options = std::move(options);
+    flow_->steps[step.name] = std::move(body);
+    return id;
+  }
+
+  void enter_group(const std::string& name) override {
+    prefixes_.push_back(prefixes_.back() + name + ":");
+  }
+  void leave_group() override { prefixes_.pop_back(); }
+
+  NodeId add_block(NodeKind kind, std::vector<ValueId> inputs, Where where) override {
+    const NodeId id = append(
+        plan_->nodes,
+        {.kind = kind, .scope = scope_, .inputs = std::move(inputs), .place = place_of(where)});
+    plan_->nodes[id].completion = append(plan_->values, {.scope = scope_, .producer = id});
+    plan_->scopes[scope_].nodes.push_back(id);
+    return id;
+  }
+
+  void enter_body(NodeId block, std::optional<std::string> label) override {
+    scope_ = append(plan_->scopes, {.block = block, .label = std::move(label)});
+    plan_->nodes[block].bodies.push_back(scope_);
+  }
+
+  ValueId add_argument(std::string type) override {
+    Plan::Scope& body = plan_->scopes[scope_];
+    const std::string name = plan_->nodes[body.block].kind == NodeKind::loop ? "state" : "item";
+    body.argument = append(plan_->values, {std::move(type), name, scope_, body.block});
+    return body.argument;
+  }
+
+  void leave_body(std::vector<ValueId> results) override {
+    plan_->scopes[scope_].results = std::move(results);
+    scope_ = plan_->outside(scope_);
+  }
+
+  ValueId add_output(NodeId id, std::string type) override {
+    Plan::Node& node = plan_->nodes[id];
+    node.outputs.push_back(
+        append(plan_->values, {std::move(type), default_name(node), node.scope, id}));
+    return node.outputs.back();
+  }
+
+  void name_outputs(NodeId node, const std::vector<std::string>& names) override {
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      plan_->values[plan_->nodes[node].outputs[i]].name = names[i];
+    }
+  }
+
+  void run_after(NodeId node, ValueId value) override { plan_->nodes[node].after.push_back(value); }
+  ValueId completion_of(NodeId node) override { return plan_->nodes[node].completion; }
+
+ private:
+  /// For the node's next output. A block's outputs are called after its body's results.
+  std::string default_name(const Plan::Node& node) const {
+    const std::size_t position = node.outputs.size();
+    if (node.is_step()) return position == 0 ? "result" : fmt::format("result{}", position + 1);
+    const ValueId result = plan_->scopes[node.bodies[0]].results[position];
+    return result == no_id ? "" : plan_->values[result].name;
+  }
+
+  std::string encoded(const std::function<std::string()>& encode, std::string_view what,
+                      Where where) {
+    try {
+      return encode();
+    } catch (const std::exception& error) {
+      plan_->mistakes.push_back(
+          {place_of(where), fmt::format("cannot store {}: {}", what, error.what())});
+      return "";
+    }
+  }
+
+  WiredFlow* flow_;
+  Plan* plan_;
+  ScopeId scope_ = Plan::root;
+  std::vector<std::string> prefixes_{""};
+};
+
+}  // namespace
+
+Value<std::string> Flow::choice(std::string name, std::vector<std::string> choices,
+                                std::string help, Where where) {
+  const auto check = [choices](const std::string& given) {
+    if (std::ranges::count(choices, given) > 0) return;
+    throw UsageError(
+        fmt::format("'{}' is not a choice{}", one_line(given, 60), suggest(given, choices)));
+  };
+  auto declaration = detail::declare_parameter<std::string>(
+      std::move(name), std::move(help), choices.empty() ? "" : choices[0], check);
+  declaration.choices = std::move(choices);
+  return Value<std::string>(builder_->add_parameter(std::move(declaration), where));
+}
+
+WiredFlow wire_flow(const std::string& name, const std::function<void(Flow&)>& wire) {
+  WiredFlow wired{.plan = {.flow = name}, .steps = {}, .parsers = {}};
+  PlanBuilder builder(wired);
+  Flow flow(builder);
+  wire(flow);
+  return wired;
+}
+
+}  // namespace flowrun

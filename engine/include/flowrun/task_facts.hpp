@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <flowrun/artifacts/artifact.hpp>
+
+namespace flowrun {
+
+/// What a `Task` is told when it starts. Its accessors explain each.
+struct TaskFacts {
+  std::string run{};
+  std::string name{};
+  int attempt = 1;
+  std::uint64_t seed = 0;
+  int cpus = 1;
+  std::vector<std::string> gpus{};
+  bool require_gpu = false;
+  std::optional<Artifact> checkpoint{};
+};
+
+}  // namespace flowrun

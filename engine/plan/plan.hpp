@@ -1,0 +1,138 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <flowrun/step_options.hpp>
+#include <flowrun/wiring/ids.hpp>
+
+namespace flowrun {
+
+/// A flow's wiring, with no code and no C++ types. Nodes are in the order that they were declared.
+struct Plan {
+  struct Place {
+    std::string file{};
+    std::uint32_t line = 0;
+  };
+
+  struct Value {
+    std::string type{};
+    /// An artifact's or parameter's name, where it has one.
+    std::string name{};
+    ScopeId scope = root;
+    /// The node whose output, completion or argument it is. None for a parameter or a constant.
+    NodeId producer = no_id;
+  };
+
+  struct Parameter {
+    std::string name{};
+    std::string help{};
+    ValueId value = no_id;
+    /// As CBOR. Nothing if it is required.
+    std::optional<std::string> fallback{};
+    std::vector<std::string> choices{};
+    Place place{};
+  };
+
+  struct Constant {
+    ValueId value = no_id;
+    std::string cbor{};
+  };
+
+  struct Node {
+    NodeKind kind = NodeKind::step;
+    /// Empty for a block.
+    std::string name{};
+    ScopeId scope = root;
+    std::vector<ValueId> inputs{};
+    std::vector<ValueId> after{};
+    std::vector<ValueId> outputs{};
+    ValueId completion = no_id;
+    std::vector<ScopeId> bodies{};
+    StepOptions options{};
+    Place place{};
+
+    bool is_step() const { return kind == NodeKind::step; }
+  };
+
+  /// The flow's top level, or a body of a block.
+  struct Scope {
+    NodeId block = no_id;
+    std::vector<NodeId> nodes{};
+    ValueId argument = no_id;
+    std::vector<ValueId> results{};
+    /// For an arm of a switch: its selector as CBOR, or nothing for `otherwise`.
+    std::optional<std::string> label{};
+  };
+
+  /// A fault in the wiring.
+  struct Mistake {
+    Place place{};
+    std::string message{};
+  };
+
+  static constexpr ScopeId root = 0;
+
+  std::string flow{};
+  std::vector<Parameter> parameters{};
+  std::vector<Constant> constants{};
+  std::vector<Value> values{};
+  std::vector<Node> nodes{};
+  std::vector<Scope> scopes{Scope{}};
+  /// Those that could not be left for `validate` to find.
+  std::vector<Mistake> mistakes{};
+
+  const Node* find_step(std::string_view name) const {
+    for (const Node& node : nodes) {
+      if (node.is_step() && node.name == name) return &node;
+    }
+    return nullptr;
+  }
+
+  std::vector<std::string> step_names() const {
+    std::vector<std::string> names;
+    for (const Node& node : nodes) {
+      if (node.is_step()) names.push_back(node.name);
+    }
+    return names;
+  }
+
+  /// The scope around `scope`, or `no_id` around the root.
+  ScopeId outside(ScopeId scope) const {
+    return scope == root ? no_id : nodes[scopes[scope].block].scope;
+  }
+
+  /// The bodies of the foreach and loop blocks that the node is in, outermost first. Each gives its
+  /// tasks one index.
+  std::vector<ScopeId> indexed_scopes(const Node& node) const {
+    std::vector<ScopeId> indexed;
+    for (ScopeId scope = node.scope; scope != root; scope = outside(scope)) {
+      if (scopes[scope].argument != no_id) indexed.insert(indexed.begin(), scope);
+    }
+    return indexed;
+  }
+};
+
+/// How the flow's author would name a kind of node.
+inline std::string_view name_of(NodeKind kind) {
+  switch (kind) {
+    case NodeKind::foreach:
+      return "foreach";
+    case NodeKind::switch_on:
+      return "switch";
+    case NodeKind::loop:
+      return "loop";
+    case NodeKind::catching:
+      return "catching";
+    case NodeKind::step:
+      break;
+  }
+  return "step";
+}
+
+/// The form in which a plan leaves its flow's executable, and is stored with each run.
+std::string to_text(const Plan& plan);
+Plan plan_from_text(const std::string& text);
+
+}  // namespace flowrun

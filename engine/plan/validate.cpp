@@ -1,0 +1,215 @@
+#include "plan/validate.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "plan/graph.hpp"
+
+namespace flowrun {
+namespace {
+
+/// Names appear in addresses, where '/' and '.' are separators, and as flags.
+bool is_name(std::string_view name, std::string_view extra = "") {
+  const auto allowed = [&](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           c == '-' || extra.find(c) != std::string_view::npos;
+  };
+  return !name.empty() && name.size() <= 100 && name[0] != '-' &&
+         std::ranges::all_of(name, allowed);
+}
+
+bool is_variable_name(const std::string& name) {
+  return !name.empty() && name.find('=') == std::string::npos;
+}
+
+class Checker {
+ public:
+  explicit Checker(const Plan& plan) : plan_(&plan), mistakes_(plan.mistakes) {}
+
+  std::vector<Plan::Mistake> run() && {
+    check_name({}, "flow", plan_->flow, "");
+    if (plan_->step_names().empty()) report({}, "the flow has no step");
+    check_parameters();
+    std::set<std::string> steps;
+    for (const Plan::Node& node : plan_->nodes) {
+      check_uses(node, node.inputs, node.scope);
+      check_uses(node, node.after, node.scope);
+      for (const ScopeId body : node.bodies) check_uses(node, plan_->scopes[body].results, body);
+      if (node.is_step()) check_step(node, steps);
+      if (node.kind == NodeKind::switch_on) check_switch(node);
+    }
+    check_cycles();
+    std::ranges::stable_sort(mistakes_, {}, [](const Plan::Mistake& mistake) {
+      return std::tie(mistake.place.file, mistake.place.line);
+    });
+    return std::move(mistakes_);
+  }
+
+ private:
+  static std::string describe(const Plan::Node& node) {
+    if (node.is_step()) return fmt::format("step '{}'", node.name);
+    return fmt::format("the {} at line {}", name_of(node.kind), node.place.line);
+  }
+
+  void report(const Plan::Place& place, std::string message) {
+    mistakes_.push_back({place, std::move(message)});
+  }
+
+  void check_name(const Plan::Place& place, std::string_view noun, const std::string& name,
+                  std::string_view extra) {
+    if (is_name(name, extra)) return;
+    report(place, fmt::format("'{}' cannot be the name of a {}: use letters, digits, '_' and '-'",
+                              one_line(name), noun));
+  }
+
+  void check_parameters() {
+    std::set<std::string> seen;
+    for (const Plan::Parameter& parameter : plan_->parameters) {
+      const std::string& name = parameter.name;
+      check_name(parameter.place, "parameter", name, "");
+      if (is_reserved_option(name)) {
+        report(parameter.place, fmt::format("the parameter '{0}' needs another name: --{0} is an "
+                                            "option of flowrun",
+                                            name));
+      }
+      if (!seen.insert(name).second) {
+        report(parameter.place, fmt::format("there is already a parameter '{}'", name));
+      }
+    }
+  }
+
+  void check_uses(const Plan::Node& node, const std::vector<ValueId>& values, ScopeId from) {
+    for (const ValueId value : values) {
+      if (value == no_id) {
+        report(node.place, describe(node) + " uses a Value that was never assigned");
+        continue;
+      }
+      const ScopeId home = plan_->values[value].scope;
+      ScopeId scope = from;
+      while (scope != home && scope != no_id) scope = plan_->outside(scope);
+      if (scope == home) continue;
+      report(node.place,
+             fmt::format("{} uses a value from inside {}; return it from that block",
+                         describe(node), describe(plan_->nodes[plan_->scopes[home].block])));
+    }
+  }
+
+  void check_step(const Plan::Node& step, std::set<std::string>& seen) {
+    check_name(step.place, "step", step.name, ":");
+    if (!seen.insert(step.name).second) {
+      report(step.place, fmt::format("there is already a step '{}'; rename one, or wrap each in "
+                                     "flow.group()",
+                                     step.name));
+    }
+    std::set<std::string> results;
+    for (const ValueId output : step.outputs) {
+      const std::string& name = plan_->values[output].name;
+      check_name(step.place, "result", name, ".");
+      if (!results.insert(name).second) {
+        report(step.place, fmt::format("{} has two results called '{}'", describe(step), name));
+      }
+    }
+    for (const std::string& fault : faults_in(step.options)) {
+      report(step.place, describe(step) + ": " + fault);
+    }
+  }
+
+  void check_switch(const Plan::Node& node) {
+    if (node.inputs[0] == no_id) return;
+    const std::string& type = plan_->values[node.inputs[0]].type;
+    const bool integral = type.size() <= 3 && (type.starts_with('i') || type.starts_with('u'));
+    if (!integral && type != "string" && type != "bool") {
+      report(node.place, "a switch selects by a string, an integer or a bool, not by " + type);
+      return;
+    }
+    std::set<std::string> seen;
+    for (const ScopeId body : node.bodies) {
+      const auto& cbor = plan_->scopes[body].label;
+      const Document label = cbor ? from_cbor(*cbor) : Document();
+      const std::string arm = cbor ? "when(" + json_text(label) + ")" : "otherwise";
+      if (!seen.insert(arm).second) report(node.place, "the switch has two arms " + arm);
+      const bool fits = (integral && label.is_number_integer()) ||
+                        (type == "string" && label.is_string()) ||
+                        (type == "bool" && label.is_boolean());
+      if (cbor && !fits) report(node.place, fmt::format("{} can never equal a {}", arm, type));
+    }
+  }
+
+  void check_cycles() {
+    for (const std::vector<NodeId>& cycle : find_cycles(*plan_)) {
+      std::vector<std::string> names(cycle.size());
+      std::ranges::transform(cycle, names.begin(),
+                             [&](NodeId id) { return describe(plan_->nodes[id]); });
+      report(plan_->nodes[cycle[0]].place,
+             fmt::format(".after() makes a cycle of {}", fmt::join(names, ", ")));
+    }
+  }
+
+  const Plan* plan_;
+  std::vector<Plan::Mistake> mistakes_;
+};
+
+}  // namespace
+
+std::vector<Plan::Mistake> find_mistakes(const Plan& plan) { return Checker(plan).run(); }
+
+void validate(const Plan& plan) {
+  const std::vector<Plan::Mistake> mistakes = find_mistakes(plan);
+  if (mistakes.empty()) return;
+  std::string message =
+      fmt::format("{} has {}:", plan.flow, counted(mistakes.size(), "wiring error"));
+  for (const auto& [place, text] : mistakes) {
+    message += place.file.empty() ? "\n" : fmt::format("\n{}:{}: ", place.file, place.line);
+    message += text;
+  }
+  throw UsageError(message);
+}
+
+std::vector<std::string> faults_in(const StepOptions& options) {
+  std::vector<std::string> faults;
+  const auto require = [&](bool holds, const char* fault) {
+    if (!holds) faults.emplace_back(fault);
+  };
+  const double gpus = options.gpus;
+  require(options.cpus >= 0 || options.cpus == all_cpus, "cpus cannot be negative");
+  require(options.memory == 0 || options.memory >= 1_MiB,
+          "memory is in bytes and at least 1 MiB; write it like 4_GiB, or 4GiB in a flag");
+  require(gpus == 0 || (gpus >= 0.001 && gpus < 1) ||
+              (gpus >= 1 && gpus <= 1024 && gpus == std::trunc(gpus)),
+          "gpus is a whole number, or a fraction from 0.001 to 1");
+  require(options.gpu_memory == 0 || gpus > 0, "gpu_memory needs gpus too");
+  require(options.retries >= 0, "retries cannot be negative");
+  require(options.backoff.count() >= 0, "backoff cannot be negative");
+  require(options.timeout.count() >= 0, "timeout cannot be negative");
+  require(options.memory_growth >= 1 && options.memory_growth <= 100,
+          "memory_growth is from 1 to 100");
+  require(options.memory_growth == 1 || options.memory > 0, "memory_growth needs memory too");
+  require(options.max_parallel >= 0, "max_parallel cannot be negative");
+  require(options.executor.empty() || options.executor == "local", "the only executor is 'local'");
+  require(std::ranges::all_of(std::views::keys(options.environment), is_variable_name) &&
+              std::ranges::all_of(options.secrets, is_variable_name),
+          "the name of a variable or secret cannot be empty or contain '='");
+  require(!options.environment.contains("CUDA_VISIBLE_DEVICES"),
+          "CUDA_VISIBLE_DEVICES is flowrun's to set; ask for gpus instead");
+  return faults;
+}
+
+bool is_reserved_option(std::string_view name) {
+  // Closed for good: options that are added later yield to a flow's parameters instead.
+  constexpr std::array<std::string_view, 11> reserved{"max-workers", "keep-going", "on",   "gpu-on",
+                                                      "require-gpu", "with",       "seed", "tag",
+                                                      "detach",      "dry-run",    "help"};
+  return std::ranges::count(reserved, name) > 0;
+}
+
+}  // namespace flowrun

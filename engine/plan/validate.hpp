@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace flowrun {
+
+/// Every fault in the wiring, in the order of the source. A plan with none can be run.
+std::vector<Plan::Mistake> find_mistakes(const Plan& plan);
+
+/// Throws a `UsageError` that lists them all, each with its file and line.
+void validate(const Plan& plan);
+
+/// What is wrong with these options, a sentence each.
+std::vector<std::string> faults_in(const StepOptions& options);
+
+/// Whether no flow may have a parameter of this name, because a run option has it.
+bool is_reserved_option(std::string_view name);
+
+}  // namespace flowrun

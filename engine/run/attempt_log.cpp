@@ -1,0 +1,58 @@
+#include "run/attempt_log.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include <flowrun/support/text.hpp>
+
+namespace flowrun {
+
+Redactor::Redactor(std::vector<std::string> secrets) : secrets_(std::move(secrets)) {
+  std::erase(secrets_, "");
+  std::ranges::sort(secrets_, std::greater(), &std::string::size);  // One may contain another.
+}
+
+std::string Redactor::take(std::string_view bytes, bool is_end) {
+  if (secrets_.empty()) return std::string(bytes);
+  held_ += bytes;
+  std::string safe;
+  std::string_view rest = held_;
+  const auto may_become = [&](const std::string& secret) {
+    return !is_end && secret.size() > rest.size() && secret.starts_with(rest);
+  };
+  while (!rest.empty() && std::ranges::none_of(secrets_, may_become)) {
+    const auto secret =
+        std::ranges::find_if(secrets_, [&](const auto& s) { return rest.starts_with(s); });
+    safe += secret == secrets_.end() ? rest.substr(0, 1) : "***";
+    rest.remove_prefix(secret == secrets_.end() ? 1 : secret->size());
+  }
+  held_.erase(0, held_.size() - rest.size());
+  return safe;
+}
+
+void AttemptLog::append(std::string_view bytes) {
+  if (!file_) {
+    fs::create_directories(path_.parent_path());
+    file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
+  }
+  write_all(file_.get(), bytes, path_.native());
+}
+
+std::vector<std::string> last_lines(const fs::path& log, std::size_t count) {
+  if (!fs::exists(log)) return {};
+  const MappedFile file(log);
+  std::string_view tail = file.bytes();
+  tail.remove_prefix(tail.size() - std::min<std::size_t>(tail.size(), 1 << 16));
+  if (tail.ends_with('\n')) tail.remove_suffix(1);
+  std::vector<std::string> lines = split(tail, '\n');
+  lines.erase(lines.begin(),
+              lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
+  for (std::string& line : lines) {
+    line.erase(line.find_last_not_of('\r') + 1);
+    line = one_line(line.substr(line.rfind('\r') + 1), 300);
+  }
+  return lines;
+}
+
+}  // namespace flowrun

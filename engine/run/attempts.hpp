@@ -1,0 +1,30 @@
+#pragma once
+
+#include "catalog/store_folder.hpp"
+#include "executors/executor.hpp"
+#include "run/job.hpp"
+
+namespace flowrun {
+
+/// What one attempt has been given.
+struct Grant {
+  int attempt = 1;
+  int threads = 1;
+  std::uint64_t memory = 0;
+  /// As tokens for `CUDA_VISIBLE_DEVICES`.
+  std::vector<std::string> gpus{};
+};
+
+/// Describes an attempt of a task that has its inputs and key. Its own folder is under `scratch`.
+Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const Grant& grant,
+                                  const StoreFolder& store, const fs::path& scratch);
+
+/// The values of the secrets that a step is given.
+std::vector<std::string> secrets_of(const Plan::Node& step);
+
+/// Names a step's results, and adds what the task kept.
+std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,
+                                          const std::vector<Artifact>& outputs,
+                                          std::span<const NamedArtifact> kept);
+
+}  // namespace flowrun

@@ -1,0 +1,368 @@
+#include "run/coordinator.hpp"
+
+#include <unordered_map>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <flowrun/support/overloaded.hpp>
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
+
+#include "gpus/leases.hpp"
+#include "run/attempt_log.hpp"
+#include "run/attempts.hpp"
+#include "run/diagnostics.hpp"
+#include "run/recorder.hpp"
+#include "run/reuse.hpp"
+
+namespace flowrun {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// How often to look for what sends no event: a free GPU, a request to cancel.
+constexpr auto polling_period = 100ms;
+
+/// A task that has not settled.
+struct OpenTask {
+  /// What only a task that has been admitted needs. Most of a wide foreach has not.
+  struct Activity {
+    std::optional<Lease> lease;
+    std::optional<AttemptRecord> attempt;
+    std::optional<AttemptLog> log;
+    std::array<Redactor, 2> redactors;
+  };
+
+  TaskRecord record;
+  NodeId step = no_id;
+  Ancestry ancestry{};
+  std::unique_ptr<Activity> activity{};
+
+  Activity& active() {
+    if (!activity) activity = std::make_unique<Activity>();
+    return *activity;
+  }
+};
+
+/// Carries events and commands between the parts that decide (dataflow, reuse, scheduler) and the
+/// parts that act (executor, leases, recorder).
+class Coordinator {
+ public:
+  Coordinator(const Job& job, const RunContext& context)
+      : job_(&job),
+        context_(context),
+        scratch_(context.store->scratch()),
+        artifacts_(BlobStore(context.store->blobs()), scratch_.path()),
+        steps_(place_steps(job.plan, job.resources)),
+        dataflow_(job.plan, artifacts_, job.inputs.parameter_values()),
+        reuse_(job, *context.catalog),
+        scheduler_(steps_, job.resources.capacity, job.keep_going),
+        recorder_(*context.catalog, job.run.id, *context.observer) {}
+
+  void run(RunRecord& run) {
+    if (const auto text = fallback_notice(job_->plan, job_->resources)) notify(*text);
+    for (advance(); !scheduler_.idle(); advance()) {
+      recorder_.commit_if_due();
+      context_.observer->tick();
+      for (Executor::Event& event : context_.executor->wait(time_to_wait())) {
+        std::visit([&](auto& each) { handle(each); }, event);
+      }
+    }
+    recorder_.commit();
+    const Status unfinished = cancelled_ ? Status::cancelled : Status::failed;
+    run.status = dataflow_.finished() ? Status::succeeded : unfinished;
+    run.error = error_;
+  }
+
+ private:
+  /// Does all that can be done without waiting.
+  void advance() {
+    const bool is_polling_time = Clock::now() >= next_poll_;
+    if (is_polling_time) next_poll_ = Clock::now() + polling_period;
+    unfold();
+    check_for_cancel(is_polling_time);
+    if (is_polling_time || std::exchange(gpus_freed_, false)) {
+      for (const TaskId task : std::set(awaiting_gpus_)) try_gpus(task);
+    }
+    while (carry_out(scheduler_.admit(Clock::now()))) {
+    }
+  }
+
+  void unfold() {
+    bool unblocked = false;
+    while (auto event = dataflow_.next()) {
+      unblocked |= std::holds_alternative<Dataflow::Ready>(*event);
+      std::visit([&](auto& each) { handle(each); }, *event);
+    }
+    // Results are durable before a task that follows them starts.
+    if (unblocked) recorder_.commit();
+  }
+
+  void check_for_cancel(bool ask_catalog) {
+    const int interrupts = context_.interrupts();
+    const bool asked =
+        std::exchange(interrupts_, interrupts) < interrupts ||
+        (ask_catalog && !cancelled_ && context_.catalog->cancel_requested(job_->run.id));
+    if (!asked) return;
+    cancelled_ = true;
+    notify("stopping every task");
+    carry_out(scheduler_.cancel());
+  }
+
+  std::chrono::milliseconds time_to_wait() const {
+    const Clock::time_point wake =
+        std::min(next_poll_, scheduler_.next_wakeup().value_or(next_poll_));
+    return std::clamp(std::chrono::ceil<std::chrono::milliseconds>(wake - Clock::now()), 0ms,
+                      recorder_.time_until_due());
+  }
+
+  bool carry_out(const Scheduler::Commands& commands) {
+    for (const auto& command : commands)
+      std::visit([&](const auto& each) { handle(each); }, command);
+    return !commands.empty();
+  }
+
+  void notify(const std::string& text) {
+    if (notices_.insert(text).second) context_.observer->notice(text);
+  }
+
+  const Plan::Node& step_of(const OpenTask& task) const { return job_->plan.nodes[task.step]; }
+
+  void close(OpenTask& task, Status status) {
+    const TaskId id = task.record.location.task;
+    task.record.status = status;
+    recorder_.settle(task.record, task.activity ? task.activity->attempt : std::nullopt);
+    if (status == Status::succeeded) {
+      dataflow_.succeed(id, outputs_of(step_of(task), task.record), *task.record.key,
+                        task.ancestry);
+    }
+    tasks_.erase(id);
+  }
+
+  // From the dataflow
+
+  void handle(Dataflow::Appeared& event) {
+    const TaskLocation here{job_->run.id, event.task};
+    OpenTask& task = tasks_[event.task];
+    task.step = event.step;
+    task.record = {.location = here,
+                   .origin = here,
+                   .name = std::move(event.name),
+                   .code = job_->run.code,
+                   .items = std::move(event.items)};
+    recorder_.save(task.record);
+    context_.observer->appeared(task.record);
+  }
+
+  void handle(Dataflow::Ready& event) {
+    const Reuse::Decision decision = reuse_.decide(event);
+    OpenTask& task = tasks_.at(event.task);
+    TaskRecord& record = task.record;
+    task.ancestry = decision.ancestry;
+    record.key = decision.key;
+    record.caught = event.caught;
+    record.inputs = std::move(event.inputs);
+    if (const auto& earlier = decision.result) {
+      const Plan::Node& step = step_of(task);
+      record.origin = earlier->origin;
+      record.code = earlier->code;
+      record.attempts = earlier->attempts;
+      record.artifacts = name_artifacts(job_->plan, step, outputs_of(step, *earlier),
+                                        std::span(earlier->artifacts).subspan(step.outputs.size()));
+      close(task, Status::succeeded);
+      return;
+    }
+    if (const auto& earlier = decision.unfinished) {
+      record.checkpoint = earlier->checkpoint;
+      recorder_.copy_metrics(earlier->origin, record.location);
+    }
+    recorder_.save(record);
+    scheduler_.submit(event.task, event.step, event.caught);
+  }
+
+  void handle(const Dataflow::Skipped& event) { close(tasks_.at(event.task), Status::skipped); }
+
+  void handle(const Dataflow::Remark& remark) {
+    if (!remark.fatal) {
+      notify(remark.text);
+    } else if (error_.empty()) {
+      error_ = remark.text;
+      carry_out(scheduler_.fail());
+    }
+  }
+
+  // From the scheduler
+
+  void handle(const Scheduler::ClaimGpus& command) {
+    OpenTask& task = tasks_.at(command.task);
+    const StepOptions& options = steps_[task.step].options;
+    Claim claim = claim_for(options, job_->resources.gpus);
+    claim.holder = job_->run.name() + "/" + task.record.name;
+    claim.process = job_->run.owner.process;
+    const Lease& lease = task.active().lease.emplace(lease_folder(), claim);
+    awaiting_gpus_.insert(command.task);
+    if (try_gpus(command.task)) return;
+    context_.observer->waiting(task.record, fmt::format("{:g} of {}, behind {}", options.gpus,
+                                                        counted(claim.candidates.size(), "GPU"),
+                                                        fmt::join(lease.blockers(), ", ")));
+  }
+
+  bool try_gpus(TaskId task) {
+    if (!tasks_.at(task).active().lease->try_acquire()) return false;
+    awaiting_gpus_.erase(task);
+    scheduler_.gpus_granted(task);
+    return true;
+  }
+
+  void release_gpus(OpenTask& task) {
+    if (!task.activity || !task.activity->lease) return;
+    task.activity->lease.reset();
+    awaiting_gpus_.erase(task.record.location.task);
+    gpus_freed_ = true;
+  }
+
+  void handle(const Scheduler::Start& command) {
+    OpenTask& task = tasks_.at(command.task);
+    auto& [lease, attempt, log, redactors] = task.active();
+    Grant grant{.attempt = command.attempt,
+                .threads = std::max(1, steps_[task.step].options.cpus),
+                .memory = command.memory};
+    if (lease) grant.gpus = tokens_of(lease->claim(), job_->resources.gpus);
+    task.record.status = Status::running;
+    task.record.attempts = command.attempt;
+    attempt = {.task = task.record.location,
+               .number = command.attempt,
+               .executor = context_.executor->name(),
+               .devices = grant.gpus,
+               .started = unix_time()};
+    log.emplace(context_.store->log(task.record.location, command.attempt));
+    redactors.fill(Redactor(secrets_of(step_of(task))));
+    recorder_.save(task.record);
+    recorder_.save(*attempt);
+
+    Executor::Attempt prepared =
+        prepare_attempt(*job_, task.record, grant, *context_.store, scratch_.path());
+    if (lease) prepared.lease = lease->descriptor();
+    diagnose(fmt::format("starting {} with seed {}", task.record.name, prepared.spec.facts.seed));
+    context_.executor->start(command.task, prepared);
+    context_.observer->started(task.record, *attempt);
+  }
+
+  void handle(const Scheduler::Stop& command) const { context_.executor->stop(command.task); }
+
+  void handle(const Scheduler::Retry& command) {
+    OpenTask& task = tasks_.at(command.task);
+    release_gpus(task);
+    task.record.status = Status::pending;
+    recorder_.save(task.record);
+    context_.observer->retrying(task.record, *task.active().attempt, command.delay);
+  }
+
+  void handle(const Scheduler::Settle& command) {
+    OpenTask& task = tasks_.at(command.task);
+    release_gpus(task);
+    if (command.status == Status::pending) return;
+    if (command.status == Status::failed) {
+      dataflow_.fail(command.task, task.record.name + " " + task.active().attempt->failure->cause,
+                     task.ancestry);
+    }
+    close(task, command.status);
+  }
+
+  // From the executor
+
+  void handle(const Executor::Printed& event) {
+    OpenTask& task = tasks_.at(event.task);
+    Redactor& redactor = task.active().redactors.at(static_cast<std::size_t>(event.stream));
+    print(task, event.stream, redactor.feed(event.bytes));
+  }
+
+  void print(OpenTask& task, Stream stream, std::string_view bytes) {
+    if (bytes.empty()) return;
+    context_.observer->printed(task.record, stream, bytes);
+    try {
+      task.active().log->append(bytes);
+    } catch (const std::exception& error) {  // Not worth the work that the task has done.
+      notify(fmt::format("the log of {} is incomplete: {}", task.record.name, error.what()));
+    }
+  }
+
+  std::string redacted(const OpenTask& task, std::string_view text) const {
+    return Redactor(secrets_of(step_of(task))).finish(text);
+  }
+
+  void handle(const Executor::Sent& event) {
+    OpenTask& task = tasks_.at(event.task);
+    std::visit(Overloaded{[&](const Metric& metric) {
+                            recorder_.save(MetricRecord{task.record.location, metric});
+                          },
+                          [&](const Progress& progress) {
+                            context_.observer->progressed(task.record, progress);
+                          },
+                          [&](const Notice& notice) { notify(redacted(task, notice.text)); },
+                          [&](const Checkpoint& checkpoint) {
+                            task.record.checkpoint = checkpoint.state;
+                            recorder_.save(task.record);
+                            recorder_.commit();
+                            context_.executor->reply(event.task, {event.message.sequence});
+                          },
+                          [](const Result&) {}},
+               event.message.content);
+  }
+
+  void handle(Executor::Ended& event) {
+    OpenTask& task = tasks_.at(event.task);
+    auto& [lease, attempt, log, redactors] = task.active();
+    print(task, Stream::output, redactors[0].finish());
+    print(task, Stream::errors, redactors[1].finish());
+    log.reset();
+
+    auto& [failure, outputs, kept] = event.result;
+    if (failure) {
+      failure->cause = redacted(task, failure->cause);
+    } else {
+      task.record.checkpoint.reset();
+    }
+    task.record.artifacts = name_artifacts(job_->plan, step_of(task), outputs, kept);
+    attempt->finished = unix_time();
+    attempt->failure = failure;
+    attempt->peak_memory = event.peak_memory;
+    recorder_.save(*attempt);
+    context_.observer->attempt_ended(task.record);
+    carry_out(scheduler_.attempt_ended(
+        event.task, failure ? std::optional(failure->kind) : std::nullopt, Clock::now()));
+  }
+
+  const Job* job_;
+  RunContext context_;
+  TemporaryFolder scratch_;
+  ArtifactStore artifacts_;
+  std::vector<Scheduler::Step> steps_;
+  Dataflow dataflow_;
+  Reuse reuse_;
+  Scheduler scheduler_;
+  Recorder recorder_;
+
+  std::unordered_map<TaskId, OpenTask> tasks_;
+  std::set<TaskId> awaiting_gpus_;
+  bool gpus_freed_ = false;
+  Clock::time_point next_poll_;
+  int interrupts_ = 0;
+  bool cancelled_ = false;
+  std::set<std::string> notices_;
+  std::string error_;
+};
+
+}  // namespace
+
+RunRecord coordinate(const Job& job, const RunContext& context) {
+  RunRecord run = job.run;
+  Coordinator(job, context).run(run);
+  run.finished = unix_time();
+  context.catalog->finish_run(run);
+  return run;
+}
+
+}  // namespace flowrun

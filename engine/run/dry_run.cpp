@@ -1,0 +1,132 @@
+#include "run/dry_run.hpp"
+
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "run/reuse.hpp"
+
+namespace flowrun {
+namespace {
+
+using Action = Forecast::Action;
+
+/// Says how a task differs from its namesake in the run that is resumed.
+class Comparison {
+ public:
+  Comparison(const Job& job, Catalog& catalog)
+      : job_(&job),
+        run_(catalog.run(*job.run.resumed_from)),
+        plan_(plan_from_text(catalog.inputs_of(run_.id).plan)) {
+    for (const TaskRecord& task : catalog.tasks(run_)) tasks_[task.name] = task;
+  }
+
+  std::string explain(const std::string& name, const Dataflow::Ready& task) const {
+    const Plan::Node& step = job_->plan.nodes[task.step];
+    const Plan::Node* before = plan_.find_step(step.name);
+    if (!before) return "the step is new";
+    if (before->options.version.text != step.options.version.text) return "its version changed";
+    if (before->options.environment != step.options.environment) return "its environment changed";
+    if (definition_of(plan_, *before) != definition_of(job_->plan, step))
+      return "its signature changed";
+    if (run_.seed != job_->run.seed) return "the seed changed";
+
+    const auto found = tasks_.find(name);
+    if (found == tasks_.end()) return fmt::format("{} had no such task", run_.name());
+    const TaskRecord& earlier = found->second;
+    for (std::size_t i = 0; i < earlier.inputs.size(); ++i) {
+      if (earlier.inputs[i] == task.inputs[i]) continue;
+      const std::string& input = job_->plan.values[step.inputs[i]].name;
+      return input.empty() ? fmt::format("its argument {} changed", i + 1)
+                           : fmt::format("its input '{}' changed", input);
+    }
+    if (earlier.status == Status::succeeded) return "what it comes after changed";
+    return fmt::format("it did not finish in {} ({})", run_.name(), name_of(earlier.status));
+  }
+
+ private:
+  const Job* job_;
+  RunRecord run_;
+  Plan plan_;
+  std::map<std::string, TaskRecord> tasks_;
+};
+
+/// Unfolds a job as far as reused results carry it.
+class Forecaster {
+ public:
+  Forecaster(const Job& job, Catalog& catalog, ArtifactStore& store)
+      : job_(&job),
+        catalog_(&catalog),
+        dataflow_(job.plan, store, job.inputs.parameter_values()),
+        reuse_(job, catalog),
+        by_step_(job.plan.nodes.size()) {
+    if (job.run.resumed_from) comparison_.emplace(job, catalog);
+  }
+
+  std::vector<Forecast> run() && {
+    while (const auto event = dataflow_.next())
+      std::visit([&](const auto& each) { handle(each); }, *event);
+    std::vector<Forecast> ordered;
+    for (NodeId id = 0; id < by_step_.size(); ++id) {
+      const Plan::Node& node = job_->plan.nodes[id];
+      for (const TaskId task : by_step_[id]) ordered.push_back(tasks_[task]);
+      if (node.is_step() && by_step_[id].empty() && !dataflow_.finished())
+        ordered.push_back(waiting(node.name, node));
+    }
+    return ordered;
+  }
+
+ private:
+  Forecast waiting(const std::string& name, const Plan::Node& step) const {
+    if (job_->inputs.forced_steps.contains(step.name))
+      return {name, Action::run, "--from reaches it"};
+    if (!comparison_ && !step.options.cache) return {name, Action::run, "the run is new"};
+    return {name, Action::undecided, "it waits for a task that runs"};
+  }
+
+  void handle(const Dataflow::Appeared& task) {
+    by_step_[task.step].push_back(task.task);
+    tasks_[task.task] = waiting(task.name, job_->plan.nodes[task.step]);
+  }
+
+  void handle(const Dataflow::Ready& task) {
+    const Reuse::Decision decision = reuse_.decide(task);
+    Forecast& entry = tasks_[task.task];
+    entry.action = decision.result ? Action::reuse : Action::run;
+    if (const auto& result = decision.result) {
+      entry.reason = fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
+                                 result->code == job_->run.code ? "" : ", which ran older code");
+      dataflow_.succeed(task.task, outputs_of(job_->plan.nodes[task.step], *result), decision.key,
+                        decision.ancestry);
+    } else if (!decision.objection.empty()) {
+      entry.reason = decision.objection;
+    } else {
+      entry.reason = comparison_ ? comparison_->explain(entry.task, task) : "the run is new";
+    }
+    if (decision.unfinished) entry.reason += "; it continues from its checkpoint";
+  }
+
+  void handle(const Dataflow::Skipped& task) {
+    tasks_[task.task].action = Action::skip;
+    tasks_[task.task].reason = "its arm of a switch is not taken";
+  }
+
+  static void handle(const Dataflow::Remark& /*remark*/) {}
+
+  const Job* job_;
+  Catalog* catalog_;
+  Dataflow dataflow_;
+  Reuse reuse_;
+  std::optional<Comparison> comparison_;
+  std::map<TaskId, Forecast> tasks_;
+  std::vector<std::vector<TaskId>> by_step_;
+};
+
+}  // namespace
+
+std::vector<Forecast> forecast(Job job, Catalog& catalog, ArtifactStore& store) {
+  job.run.id = std::numeric_limits<RunId>::max();
+  return Forecaster(job, catalog, store).run();
+}
+
+}  // namespace flowrun

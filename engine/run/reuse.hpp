@@ -1,0 +1,48 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "catalog/catalog.hpp"
+#include "run/job.hpp"
+#include "scheduler/task_keys.hpp"
+
+namespace flowrun {
+
+/// Decides, for each task that becomes ready, whether an earlier result stands in for it. It looks
+/// in the run that is resumed, in the runs that that one resumed, and in the cache.
+class Reuse {
+ public:
+  struct Decision {
+    Digest key{};
+    /// The earlier task to take results from, if there is one.
+    std::optional<TaskRecord> result{};
+    /// Otherwise: an unfinished earlier task whose checkpoint this one continues from.
+    std::optional<TaskRecord> unfinished{};
+    /// Why it runs, if an earlier result exists or is never looked for.
+    std::string_view objection{};
+    /// For `Dataflow`, once the task is answered.
+    Ancestry ancestry{};
+  };
+
+  Reuse(const Job& job, Catalog& catalog);
+
+  /// Call once for each task.
+  Decision decide(const Dataflow::Ready& task);
+
+ private:
+  void remember(const RunRecord& run);
+  std::optional<TaskRecord> find_result(const Plan::Node& step, const Digest& key);
+
+  const Job* job_;
+  Catalog* catalog_;
+  TaskKeys keys_;
+  std::unordered_map<Digest, TaskRecord> results_;
+  std::unordered_map<Digest, TaskRecord> checkpoints_;
+  /// Steps that an earlier `--from` forced: all that is older than that run is void for them.
+  std::set<std::string> voided_;
+};
+
+/// The results of a step, from the artifacts of one of its tasks.
+std::vector<Artifact> outputs_of(const Plan::Node& step, const TaskRecord& task);
+
+}  // namespace flowrun

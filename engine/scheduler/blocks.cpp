@@ -1,0 +1,134 @@
+// The half of `Dataflow` that gives foreach, switch, loop and catching their meaning.
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "scheduler/dataflow.hpp"
+
+namespace flowrun {
+namespace {
+
+std::string describe(const Plan::Node& block) {
+  return fmt::format("the {} at {}:{}", name_of(block.kind),
+                     fs::path(block.place.file).filename().native(), block.place.line);
+}
+
+}  // namespace
+
+void Dataflow::start_block(Site block, const std::vector<Artifact>& inputs) {
+  const Plan::Node& node = node_at(block);
+  if (node.kind == NodeKind::foreach) {
+    for (const Artifact& item : split_list(*store_, inputs[0])) enter(block, node.bodies[0], item);
+    if (state_at(block).unfinished == 0) end_block(block);
+  } else if (node.kind == NodeKind::switch_on) {
+    start_switch(block, inputs[0]);
+  } else if (node.kind == NodeKind::loop) {
+    continue_loop(block, inputs[0], false);
+  } else {
+    enter(block, node.bodies[0], std::nullopt);
+  }
+}
+
+void Dataflow::start_switch(Site block, const Artifact& selector) {
+  const Plan::Node& node = node_at(block);
+  const Document selected = as_json(*store_, selector);
+  ScopeId taken = no_id;
+  for (const ScopeId arm : node.bodies) {
+    const auto& label = plan_->scopes[arm].label;
+    if (label ? from_cbor(*label) == selected : taken == no_id) taken = arm;
+  }
+  for (const ScopeId arm : node.bodies) {
+    if (arm == taken) {
+      enter(block, arm, std::nullopt);
+    } else {
+      skip_steps(*block.frame, arm);
+    }
+  }
+  if (taken != no_id) return;
+  const std::string reason =
+      fmt::format("{} has no arm for {}", describe(node), one_line(json_text(selected), 80));
+  if (!catch_failure(block, reason, state_at(block).ancestry))
+    events_.emplace_back(Remark{reason, true});
+}
+
+void Dataflow::continue_loop(Site block, const Artifact& state, bool finished) {
+  const Plan::Node& node = node_at(block);
+  const auto limit =
+      as_json(*store_, frames_.collect(*block.frame, node.inputs).artifacts[1]).get<int>();
+  const std::size_t rounds = state_at(block).frames.size();
+  if (!finished && std::cmp_less(rounds, limit)) {
+    enter(block, node.bodies[0], state);
+    return;
+  }
+  if (!finished && plan_->scopes[node.bodies[0]].results.size() > 1) {
+    events_.emplace_back(Remark{fmt::format("{} stopped unfinished, at its limit of {}",
+                                            describe(node), counted(rounds, "round")),
+                                false});
+  }
+  finish(block, {state}, identity_of(block), state_at(block).ancestry);
+}
+
+void Dataflow::enter(Site block, ScopeId body, const std::optional<Artifact>& argument) {
+  Frame::NodeState& state = state_at(block);
+  ++state.unfinished;
+  Frame& frame =
+      *state.frames.emplace_back(frames_.open(body, block, state.frames.size(), state.ancestry));
+  if (argument) frames_.settle(frame, scope_of(frame).argument, argument, state.ancestry);
+  announce_steps(frame);
+}
+
+void Dataflow::leave(Frame& frame) {
+  const Site block = frame.block;
+  const Frames::Values yield = frames_.yield_of(frame);
+  state_at(block).ancestry.absorb(yield.ancestry);
+  if (--state_at(block).unfinished > 0) return;
+  if (node_at(block).kind == NodeKind::loop && !yield.lost) {
+    const bool has_flag = scope_of(frame).results.size() > 1;
+    continue_loop(block, yield.artifacts[0],
+                  has_flag && as_json(*store_, yield.artifacts[1]).get<bool>());
+  } else {
+    end_block(block);
+  }
+}
+
+void Dataflow::end_block(Site block) {
+  const Plan::Node& node = node_at(block);
+  const Frame::NodeState& state = state_at(block);
+  std::vector<std::vector<Artifact>> columns(node.outputs.size());
+  for (const auto& frame : state.frames) {
+    const Frames::Values yield = frames_.yield_of(*frame);
+    if (yield.lost && !frame->failure) {
+      lose(block, state.ancestry);
+      return;
+    }
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(yield.artifacts[i]);
+  }
+  std::vector<Artifact> outputs(columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    outputs[i] = block_output(block, columns[i], plan_->values[node.outputs[i]].type);
+  }
+  finish(block, outputs, identity_of(block), state.ancestry);
+}
+
+Artifact Dataflow::block_output(Site block, const std::vector<Artifact>& results,
+                                const std::string& type) {
+  if (node_at(block).kind == NodeKind::foreach) return gather_list(*store_, results, type);
+  if (node_at(block).kind != NodeKind::catching) return results[0];
+  const std::optional<std::string>& failure = state_at(block).frames[0]->failure;
+  const Document value = failure ? Document() : artifact_node(results[0]);
+  return save_document(*store_, {{"value", value}, {"error", failure.value_or("")}}, type);
+}
+
+Digest Dataflow::identity_of(Site block) const {
+  Hasher identity;
+  for (const auto& frame : state_at(block).frames) {
+    for (const Artifact& artifact : frames_.yield_of(*frame).artifacts)
+      identity.field(artifact.digest().bytes());
+  }
+  return identity.finish();
+}
+
+}  // namespace flowrun

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <variant>
+
+#include <flowrun/artifacts/document.hpp>
+
+#include "scheduler/frames.hpp"
+
+namespace flowrun {
+
+/// Unfolds a plan into tasks as its values become known. It is deterministic, and uses the store
+/// only to split lists, gather them, and read selectors.
+class Dataflow {
+ public:
+  /// A task exists. It may have to wait for its inputs.
+  struct Appeared {
+    TaskId task;
+    NodeId step;
+    /// The step's name and the indices of the foreach and loop blocks around it.
+    std::string name;
+    /// The items or states of those blocks.
+    std::vector<Artifact> items;
+  };
+  /// Answer with `succeed` or `fail`.
+  struct Ready {
+    TaskId task;
+    NodeId step;
+    std::vector<Artifact> inputs;
+    std::vector<Digest> after;
+    Ancestry ancestry;
+    /// Whether it is inside a `catching` block.
+    bool caught;
+  };
+  /// It is in an arm that was not taken, or follows a failure that was caught.
+  struct Skipped {
+    TaskId task;
+  };
+  /// Something that the user should know. If it is `fatal`, the flow cannot finish.
+  struct Remark {
+    std::string text;
+    bool fatal;
+  };
+  using Event = std::variant<Appeared, Ready, Skipped, Remark>;
+
+  /// The plan must be valid, and `parameters` complete.
+  Dataflow(const Plan& plan, ArtifactStore& store,
+           const std::map<std::string, Artifact>& parameters);
+
+  /// Nothing, until another task is answered.
+  std::optional<Event> next();
+  /// `key` is what `.after` this task amounts to, and `ancestry` includes the task itself.
+  void succeed(TaskId task, const std::vector<Artifact>& outputs, const Digest& key,
+               Ancestry ancestry);
+  /// Unless the task is caught, what follows it stays pending.
+  void fail(TaskId task, const std::string& reason, Ancestry ancestry);
+  bool finished() const { return finished_; }
+
+ private:
+  const Plan::Scope& scope_of(const Frame& frame) const { return plan_->scopes[frame.scope]; }
+  NodeId id_at(Site site) const { return scope_of(*site.frame).nodes[site.position]; }
+  const Plan::Node& node_at(Site site) const { return plan_->nodes[id_at(site)]; }
+  static Frame::NodeState& state_at(Site site) { return site.frame->nodes[site.position]; }
+
+  void announce_steps(Frame& frame);
+  TaskId announce(Frame& innermost, NodeId step);
+  void skip_steps(Frame& around, ScopeId body);
+  void start(Site site);
+  void finish(Site site, const std::vector<Artifact>& outputs, const Digest& identity,
+              Ancestry ancestry);
+  void lose(Site site, Ancestry ancestry);
+  Frame* catcher_of(Site site) const;
+  bool catch_failure(Site site, const std::string& reason, Ancestry ancestry);
+
+  // In blocks.cpp
+  void start_block(Site block, const std::vector<Artifact>& inputs);
+  void start_switch(Site block, const Artifact& selector);
+  void continue_loop(Site block, const Artifact& state, bool finished);
+  void enter(Site block, ScopeId body, const std::optional<Artifact>& argument);
+  void leave(Frame& frame);
+  void end_block(Site block);
+  Artifact block_output(Site block, const std::vector<Artifact>& results, const std::string& type);
+  Digest identity_of(Site block) const;
+
+  const Plan* plan_;
+  ArtifactStore* store_;
+  Frames frames_;
+  std::unique_ptr<Frame> root_;
+  std::deque<Event> events_;
+  std::unordered_map<TaskId, Site> unanswered_;
+  TaskId task_count_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace flowrun

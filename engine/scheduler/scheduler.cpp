@@ -1,0 +1,154 @@
+#include "scheduler/scheduler.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace flowrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::chrono::milliseconds delay_after(int attempts, std::chrono::milliseconds first) {
+  const std::chrono::milliseconds longest = std::max<std::chrono::milliseconds>(first, 10min);
+  return std::min(longest, first * (1 << std::min(attempts - 1, 20)));
+}
+
+int threads_of(const StepOptions& options) { return std::max(options.cpus, 1); }
+
+}  // namespace
+
+Scheduler::Scheduler(std::vector<Step> steps, Capacity capacity, bool keep_going)
+    : steps_(std::move(steps)),
+      capacity_(capacity),
+      keep_going_(keep_going),
+      deepest_first_(steps_.size()),
+      queues_(steps_.size()),
+      running_by_step_(steps_.size()) {
+  std::iota(deepest_first_.begin(), deepest_first_.end(), 0);
+  std::ranges::stable_sort(deepest_first_, {}, [&](NodeId step) { return -steps_[step].depth; });
+}
+
+void Scheduler::submit(TaskId task, NodeId step, bool caught) {
+  if (halted_) return;
+  tasks_.emplace(task,
+                 Entry{.step = step, .caught = caught, .memory = steps_[step].options.memory});
+  queues_[step].push_back(task);
+}
+
+void Scheduler::gpus_granted(TaskId task) { tasks_.at(task).gpus = Gpus::granted; }
+
+Scheduler::Commands Scheduler::attempt_ended(TaskId task, std::optional<Failure::Kind> failure,
+                                             Time now) {
+  Entry& entry = tasks_.at(task);
+  const StepOptions& options = options_of(entry);
+  set_running(entry, false);
+  entry.gpus = Gpus::unclaimed;
+
+  Commands commands;
+  if (!failure) {
+    settle(task, Status::succeeded, commands);
+  } else if (cancelled_) {
+    settle(task, Status::cancelled, commands);
+  } else if (entry.attempts <= options.retries && !halted_) {
+    if (failure == Failure::Kind::out_of_memory) {
+      const double grown = static_cast<double>(entry.memory) * options.memory_growth;
+      entry.memory = std::min(static_cast<std::uint64_t>(grown), capacity_.memory);
+    }
+    const auto delay = delay_after(entry.attempts, options.backoff);
+    backing_off_.emplace(now + delay, task);
+    commands.emplace_back(Retry{task, delay});
+  } else {
+    const bool halts = !entry.caught && !keep_going_;
+    settle(task, Status::failed, commands);
+    if (halts) drop_waiting(commands);
+  }
+  return commands;
+}
+
+Scheduler::Commands Scheduler::fail() {
+  Commands commands;
+  if (!keep_going_) drop_waiting(commands);
+  return commands;
+}
+
+Scheduler::Commands Scheduler::cancel() {
+  cancelled_ = true;
+  Commands commands;
+  drop_waiting(commands);
+  for (const auto& [task, entry] : tasks_) commands.emplace_back(Stop{task});
+  return commands;
+}
+
+Scheduler::Commands Scheduler::admit(Time now) {
+  while (!backing_off_.empty() && backing_off_.begin()->first <= now) {
+    const TaskId task = backing_off_.extract(backing_off_.begin()).mapped();
+    std::deque<TaskId>& queue = queues_[tasks_.at(task).step];
+    // It goes first, but not before a task with a claim on GPUs, which it might wait for in vain.
+    const bool behind_claim = !queue.empty() && tasks_.at(queue.front()).gpus != Gpus::unclaimed;
+    queue.insert(queue.begin() + (behind_claim ? 1 : 0), task);
+  }
+  Commands commands;
+  for (const NodeId step : deepest_first_) {
+    if (!admit_step(step, commands)) break;
+  }
+  return commands;
+}
+
+std::optional<Scheduler::Time> Scheduler::next_wakeup() const {
+  return backing_off_.empty() ? std::nullopt : std::optional(backing_off_.begin()->first);
+}
+
+bool Scheduler::fits(const Entry& entry) const {
+  // Workers beyond the number of cores are the user's wish, but reserved cores must be real.
+  const StepOptions& options = options_of(entry);
+  return running_ < capacity_.workers && reserved_cpus_ + options.cpus <= capacity_.cpus &&
+         threads_ + threads_of(options) <= std::max(capacity_.cpus, capacity_.workers) &&
+         reserved_memory_ + entry.memory <= capacity_.memory;
+}
+
+void Scheduler::set_running(Entry& entry, bool running) {
+  const int sign = running ? 1 : -1;
+  entry.running = running;
+  running_ += sign;
+  running_by_step_[entry.step] += sign;
+  reserved_cpus_ += sign * options_of(entry).cpus;
+  threads_ += sign * threads_of(options_of(entry));
+  reserved_memory_ = running ? reserved_memory_ + entry.memory : reserved_memory_ - entry.memory;
+}
+
+bool Scheduler::admit_step(NodeId step, Commands& commands) {
+  const StepOptions& options = steps_[step].options;
+  for (std::deque<TaskId>& queue = queues_[step]; !queue.empty(); queue.pop_front()) {
+    const TaskId task = queue.front();
+    Entry& entry = tasks_.at(task);
+    const bool at_cap = options.max_parallel > 0 && running_by_step_[step] >= options.max_parallel;
+    if (at_cap || entry.gpus == Gpus::claimed) break;
+    if (!fits(entry)) return false;
+    if (options.gpus > 0 && entry.gpus == Gpus::unclaimed) {
+      entry.gpus = Gpus::claimed;
+      commands.emplace_back(ClaimGpus{task});
+      break;
+    }
+    set_running(entry, true);
+    commands.emplace_back(Start{task, ++entry.attempts, entry.memory});
+  }
+  return true;
+}
+
+void Scheduler::settle(TaskId task, Status status, Commands& commands) {
+  tasks_.erase(task);
+  commands.emplace_back(Settle{task, status});
+}
+
+void Scheduler::drop_waiting(Commands& commands) {
+  halted_ = true;
+  backing_off_.clear();
+  for (std::deque<TaskId>& queue : queues_) queue.clear();
+  const Status given_up = cancelled_ ? Status::cancelled : Status::failed;
+  for (auto next = tasks_.begin(); next != tasks_.end();) {
+    const auto& [task, entry] = *next++;
+    if (!entry.running) settle(task, entry.attempts == 0 ? Status::pending : given_up, commands);
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "scheduler/dataflow.hpp"
+
+namespace flowrun {
+
+/// The part of a key that the plan fixes: the step's name, signature, version and environment.
+Digest definition_of(const Plan& plan, const Plan::Node& step);
+
+/// Gives each task of a run the key by which its result is found again. A key adds to the step's
+/// definition the run's seed, the task's inputs and `.after` values, and its occurrence number
+/// among tasks equal in all that. Its position in a foreach is no part of it.
+class TaskKeys {
+ public:
+  TaskKeys(const Plan& plan, std::uint64_t seed);
+
+  /// Call once for each task.
+  Digest assign(const Dataflow::Ready& task);
+
+ private:
+  std::vector<Digest> definitions_;
+  std::uint64_t seed_;
+  std::unordered_map<Digest, std::uint64_t> occurrences_;
+};
+
+/// A task's own seed. It fits a signed 64-bit number too.
+inline std::uint64_t seed_of(const Digest& key) { return key.prefix() >> 1; }
+
+}  // namespace flowrun

@@ -1,0 +1,73 @@
+#include "worker/descendants.hpp"
+
+#include <unistd.h>
+
+#include <map>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/files.hpp>
+#include <flowrun/support/text.hpp>
+
+namespace flowrun {
+namespace {
+
+/// The number after `label` in a file of the kernel's, or 0.
+std::uint64_t figure(const std::string& text, std::string_view label) {
+  const std::size_t found = text.find(label);
+  if (found == std::string::npos) return 0;
+  const std::string_view rest = trim(std::string_view(text).substr(found + label.size()));
+  return parse_number<std::uint64_t>(rest.substr(0, rest.find_first_of(" \n"))).value_or(0);
+}
+
+std::uint64_t total_bytes(const std::vector<int>& processes, std::string_view file,
+                          std::initializer_list<std::string_view> labels) {
+  std::uint64_t kibibytes = 0;
+  for (const int id : processes) {
+    const std::string text = try_read_file(fmt::format("/proc/{}/{}", id, file)).value_or("");
+    for (const std::string_view label : labels) kibibytes += figure(text, label);
+  }
+  return kibibytes * 1024;
+}
+
+}  // namespace
+
+std::optional<ProcessFacts> examine_process(int id) {
+  const auto stat = try_read_file(fmt::format("/proc/{}/stat", id));
+  // The command's name comes first, in brackets, and may hold anything.
+  const std::size_t name_end = stat ? stat->rfind(") ") : std::string::npos;
+  if (name_end == std::string::npos) return std::nullopt;
+  const std::vector<std::string> fields = split(stat->substr(name_end + 2), ' ');
+  return ProcessFacts{.parent = parse_number<int>(fields.at(1)).value_or(0),
+                      .is_zombie = fields.at(0) == "Z",
+                      .start_time = parse_number<std::uint64_t>(fields.at(19)).value_or(0)};
+}
+
+std::vector<int> descendants() {
+  std::map<int, std::vector<int>> children;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc")) {
+    const auto id = parse_number<int>(entry.path().filename().native());
+    if (const auto facts = id ? examine_process(*id) : std::nullopt) {
+      children[facts->parent].push_back(*id);
+    }
+  }
+  std::vector<int> found = children[::getpid()];
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    const std::vector<int> more = std::move(children[found[next]]);
+    found.insert(found.end(), more.begin(), more.end());
+  }
+  return found;
+}
+
+bool descendants_use_more_than(std::uint64_t limit) {
+  const std::vector<int> processes = descendants();
+  // The first sum is quick but counts shared pages again and again; the second walks page tables.
+  return total_bytes(processes, "status", {"RssAnon:", "RssShmem:"}) > limit &&
+         total_bytes(processes, "smaps_rollup", {"Pss_Anon:", "Pss_Shmem:"}) > limit;
+}
+
+std::uint64_t out_of_memory_kills() {
+  return figure(try_read_file("/proc/vmstat").value_or(""), "\noom_kill ");
+}
+
+}  // namespace flowrun

@@ -1,0 +1,54 @@
+#include "worker/protocol.hpp"
+
+#include <flowrun/artifacts/values.hpp>
+
+namespace flowrun {
+
+// NOLINTBEGIN(misc-use-internal-linkage): cereal finds these by argument-dependent lookup
+void serialize(auto& archive, Failure& f) { archive(f.kind, f.cause, f.code); }
+void serialize(auto& archive, ParseParameter& p) { archive(p.name, p.cbor); }
+void serialize(auto& archive, ParsedParameter& p) { archive(p.cbor, p.error); }
+void serialize(auto& archive, Launch& l) {
+  archive(l.fresh_process, l.keep_standard_input, l.environment, l.timeout_milliseconds,
+          l.memory_limit, l.scratch);
+}
+void serialize(auto& archive, Report& r) { archive(r.ending, r.stopped, r.peak_memory); }
+void serialize(auto& archive, TaskFacts& f) {
+  archive(f.run, f.name, f.attempt, f.seed, f.cpus, f.gpus, f.require_gpu, f.checkpoint);
+}
+void serialize(auto& archive, TaskSpec& s) {
+  archive(s.step, s.facts, s.inputs, s.blobs, s.scratch);
+}
+void serialize(auto& archive, Metric& m) { archive(m.name, m.step, m.value, m.time); }
+void serialize(auto& archive, Progress& p) { archive(p.done, p.total, p.unit); }
+void serialize(auto& archive, Notice& n) { archive(n.text); }
+void serialize(auto& archive, Checkpoint& c) { archive(c.state); }
+void serialize(auto& archive, NamedArtifact& a) { archive(a.name, a.artifact); }
+void serialize(auto& archive, Result& r) { archive(r.failure, r.outputs, r.kept); }
+void serialize(auto& archive, Message& m) { archive(m.sequence, m.content); }
+void serialize(auto& archive, Reply& r) { archive(r.sequence); }
+// NOLINTEND(misc-use-internal-linkage)
+
+template <class T>
+std::string to_frame(const T& value) {
+  return encode(value);
+}
+
+template <class T>
+T from_frame(std::string_view frame) {
+  return decode<T>(frame);
+}
+
+#define FLOWRUN_FRAME(Type)                   \
+  template std::string to_frame(const Type&); \
+  template Type from_frame(std::string_view)
+
+FLOWRUN_FRAME(ServerRequest);
+FLOWRUN_FRAME(ParsedParameter);
+FLOWRUN_FRAME(Launch);
+FLOWRUN_FRAME(Report);
+FLOWRUN_FRAME(TaskSpec);
+FLOWRUN_FRAME(Message);
+FLOWRUN_FRAME(Reply);
+
+}  // namespace flowrun

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <flowrun/artifacts/artifact.hpp>
+#include <flowrun/support/process.hpp>
+#include <flowrun/task_facts.hpp>
+
+#include "worker/failure.hpp"
+
+// What the coordinator and a flow's processes say to each other. Three kinds of connection exist:
+//
+//   server    the flow sends its plan as text, then answers each `ServerRequest`
+//   control   the coordinator sends a `Launch`, and the attempt's supervisor ends with a `Report`;
+//             any frame between them asks for a gentle stop, and closing for an abrupt one
+//   channel   the coordinator sends a `TaskSpec`, and the worker `Message`s, a `Result` last
+
+namespace flowrun {
+
+/// Tells a flow's executable why it was started. Its name changes whenever the protocol does.
+inline constexpr const char* role_variable = "FLOWRUN_PROTOCOL_1";
+inline constexpr const char* server_role = "server";
+inline constexpr const char* worker_role = "worker";
+/// A worker that asks for its spec with an empty frame, since a debugger may start it many times.
+inline constexpr const char* debugged_role = "debugged";
+/// The descriptor of a server's connection, or of a worker's channel.
+inline constexpr int inherited_socket = 3;
+
+/// Answered with a `ParsedParameter`.
+struct ParseParameter {
+  std::string name;
+  std::string cbor;
+};
+
+struct ParsedParameter {
+  /// Nothing if the value was refused.
+  std::optional<std::string> cbor{};
+  std::string error{};
+};
+
+/// Not answered. It carries the descriptors of the control connection, the channel, standard output
+/// and standard error, and any more for the supervisor to hold while the attempt's processes live.
+struct StartAttempt {};
+
+using ServerRequest = std::variant<ParseParameter, StartAttempt>;
+
+struct Launch {
+  /// Starts the executable anew, because neither CUDA nor OpenMP survives a fork.
+  bool fresh_process = false;
+  bool keep_standard_input = false;
+  EnvironmentChanges environment{};
+  /// Zero is no limit.
+  std::int64_t timeout_milliseconds = 0;
+  std::uint64_t memory_limit = 0;
+  /// Removed after the attempt.
+  std::string scratch{};
+};
+
+/// Sent once every process of the attempt is gone.
+struct Report {
+  /// How the worker ended. It counts only if the worker sent no `Result`.
+  Failure ending{};
+  /// Whether the supervisor ended it, in which case a failure that the worker sent is a symptom.
+  bool stopped = false;
+  std::uint64_t peak_memory = 0;
+};
+
+struct TaskSpec {
+  std::string step{};
+  TaskFacts facts{};
+  std::vector<Artifact> inputs{};
+  std::string blobs{};
+  std::string scratch{};
+};
+
+struct Metric {
+  std::string name;
+  std::int64_t step = 0;
+  double value = 0;
+  /// Seconds since 1970.
+  double time = 0;
+};
+
+struct Progress {
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+  std::string unit;
+};
+
+struct Notice {
+  std::string text;
+};
+
+/// Answered with a `Reply` once it is in the catalog.
+struct Checkpoint {
+  Artifact state;
+};
+
+struct NamedArtifact {
+  std::string name;
+  Artifact artifact;
+};
+
+/// Decides the attempt, whatever its exit status. Its artifacts are already durable.
+struct Result {
+  std::optional<Failure> failure{};
+  std::vector<Artifact> outputs{};
+  std::vector<NamedArtifact> kept{};
+};
+
+struct Message {
+  using Content = std::variant<Metric, Progress, Notice, Checkpoint, Result>;
+  /// Counts from 0 in each attempt.
+  std::uint64_t sequence = 0;
+  Content content;
+};
+
+struct Reply {
+  /// Of the message that it answers.
+  std::uint64_t sequence = 0;
+};
+
+// Defined for the types above, in one place, since each takes long to compile.
+template <class T>
+std::string to_frame(const T& value);
+template <class T>
+T from_frame(std::string_view frame);
+
+}  // namespace flowrun

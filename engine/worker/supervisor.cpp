@@ -1,0 +1,212 @@
+#include "worker/supervisor.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/units.hpp>
+
+#include "worker/descendants.hpp"
+#include "worker/protocol.hpp"
+#include "worker/worker.hpp"
+
+namespace flowrun {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// Between SIGTERM and SIGKILL.
+constexpr auto grace_period = 2s;
+constexpr auto memory_check_period = 200ms;
+
+enum Position : std::uint8_t { control_at, channel_at, output_at, errors_at };
+
+[[noreturn]] void become_worker(std::vector<Descriptor> descriptors, const Launch& launch,
+                                const std::function<int(Socket&)>& work) try {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::setpgid(0, 0);
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+
+  if (!launch.keep_standard_input) ::dup2(open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+  ::dup2(descriptors[output_at].get(), STDOUT_FILENO);
+  ::dup2(descriptors[errors_at].get(), STDERR_FILENO);
+  const int channel = ::fcntl(descriptors[channel_at].get(), F_DUPFD, 16);
+  descriptors.clear();
+  ::dup2(channel, inherited_socket);
+  ::close(channel);
+
+  change_environment(launch.environment);
+  if (launch.fresh_process) {
+    replace_process(
+        {.arguments = {"/proc/self/exe"}, .environment = {{role_variable, worker_role}}});
+  }
+  Socket socket = Socket::inherited(inherited_socket);
+  ::_exit(work(socket));
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  ::_exit(1);
+}
+
+/// Watches the worker and its descendants until all are gone.
+class Watch {
+ public:
+  Watch(int worker, Socket& control, const Launch& launch, Descriptor child_signals)
+      : worker_(worker),
+        control_(&control),
+        launch_(&launch),
+        child_signals_(std::move(child_signals)) {
+    const std::chrono::milliseconds timeout(launch.timeout_milliseconds);
+    if (timeout > 0s) time_limit_ = Clock::now() + timeout;
+    if (launch.memory_limit > 0) memory_check_ = Clock::now() + memory_check_period;
+  }
+
+  Report run() && {
+    while (reap()) {
+      enforce_limits();
+      // What a finished worker left behind gets no grace. Repeating this catches fresh forks.
+      if (Clock::now() >= kill_time_ || (status_ && !stop_reason_)) {
+        signal_all(SIGKILL);
+        kill_time_ = Clock::now() + 20ms;
+      }
+      wait_for_news();
+    }
+    return {.ending = ending(), .stopped = stop_reason_.has_value(), .peak_memory = peak_memory_};
+  }
+
+ private:
+  static constexpr auto never = Clock::time_point::max();
+
+  static void signal_all(int signal) {
+    for (const int id : descendants()) ::kill(id, signal);
+  }
+
+  /// False once no child is left.
+  bool reap() {
+    while (true) {
+      int status = 0;
+      rusage usage{};
+      const int id = ::wait4(-1, &status, WNOHANG, &usage);
+      if (id <= 0) return id == 0;
+      if (id == worker_) status_ = ExitStatus::from_wait_status(status);
+      peak_memory_ = std::max(peak_memory_, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+    }
+  }
+
+  void stop(Failure reason, Clock::duration grace) {
+    if (!stop_reason_) {
+      stop_reason_ = std::move(reason);
+      signal_all(SIGTERM);
+    }
+    kill_time_ = std::min(kill_time_, Clock::now() + grace);
+    time_limit_ = memory_check_ = never;
+  }
+
+  void enforce_limits() {
+    if (Clock::now() >= time_limit_) {
+      const std::chrono::milliseconds limit(launch_->timeout_milliseconds);
+      stop({Failure::Kind::timeout, "timed out after " + format_duration(limit)}, grace_period);
+    }
+    if (Clock::now() < memory_check_) return;
+    memory_check_ = Clock::now() + memory_check_period;
+    if (descendants_use_more_than(launch_->memory_limit)) {
+      const std::string limit = format_size(launch_->memory_limit);
+      stop({Failure::Kind::out_of_memory, "ran out of memory: it asked for " + limit}, 0s);
+    }
+  }
+
+  void wait_for_news() {
+    const auto wake = std::min({time_limit_, memory_check_, kill_time_, Clock::now() + 1h});
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(wake - Clock::now());
+    std::array<pollfd, 2> sources{
+        {{child_signals_.get(), POLLIN, 0}, {hung_up_ ? -1 : control_->get(), POLLIN, 0}}};
+    if (!control_->pop()) {  // A request to stop may have been read along with the launch.
+      ::poll(sources.data(), sources.size(), static_cast<int>(std::max(wait, 0ms).count()));
+      std::array<char, sizeof(signalfd_siginfo)> ignored{};
+      if (sources[0].revents != 0) read_some(child_signals_.get(), ignored, "a signal");
+      if (sources[1].revents == 0) return;
+      hung_up_ = !control_->fill();
+    }
+    stop({Failure::Kind::cancelled, "was cancelled"}, hung_up_ ? 0s : grace_period);
+  }
+
+  Failure ending() const {
+    if (stop_reason_) return *stop_reason_;
+    return failure_of(*status_, kills_before_);
+  }
+
+  int worker_;
+  Socket* control_;
+  const Launch* launch_;
+  Descriptor child_signals_;
+  std::uint64_t kills_before_ = out_of_memory_kills();
+
+  Clock::time_point time_limit_ = never;
+  Clock::time_point memory_check_ = never;
+  Clock::time_point kill_time_ = never;
+  bool hung_up_ = false;
+  std::optional<Failure> stop_reason_;
+  std::optional<ExitStatus> status_;
+  std::uint64_t peak_memory_ = 0;
+};
+
+/// Blocks the signals that would end this process before its worker, and gives SIGCHLD as a file.
+Descriptor take_over_signals() {
+  std::signal(SIGCHLD, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  Descriptor children(::signalfd(-1, &signals, SFD_CLOEXEC));
+  if (!children) throw_system_error("watch for signals");
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return children;
+}
+
+}  // namespace
+
+void supervise(std::vector<Descriptor> descriptors, bool may_fork_worker,
+               const std::function<int(Socket&)>& work) {
+  Socket control(std::move(descriptors.at(control_at)));
+  Report report;
+  try {
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    Descriptor child_signals = take_over_signals();
+    auto launch = from_frame<Launch>(control.receive().value());
+    launch.fresh_process |= !may_fork_worker;
+
+    const int worker = ::fork();
+    if (worker < 0) throw_system_error("fork");
+    if (worker == 0) {
+      control.close();
+      child_signals.close();
+      become_worker(std::move(descriptors), launch, work);
+    }
+    for (const Position position : {channel_at, output_at, errors_at})
+      descriptors[position].close();
+    report = Watch(worker, control, launch, std::move(child_signals)).run();
+    std::error_code ignored;
+    fs::remove_all(launch.scratch, ignored);
+  } catch (const std::exception& error) {
+    report.ending = {Failure::Kind::lost, fmt::format("could not be supervised: {}", error.what())};
+  }
+  descriptors.clear();
+  control.send(to_frame(report));
+  ::_exit(0);
+}
+
+}  // namespace flowrun

@@ -1,0 +1,151 @@
+#include "worker/worker.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
+
+#include "worker/descendants.hpp"
+
+namespace flowrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<void (*)(Task&)>& start_hooks() {
+  static std::vector<void (*)(Task&)> hooks;
+  return hooks;
+}
+
+/// A task that reports over its attempt's channel.
+class ConnectedTask final : public Task {
+ public:
+  ConnectedTask(TaskFacts facts, ArtifactStore& store, Socket& channel)
+      : Task(std::move(facts), store), channel_(&channel) {}
+
+  void finish(Result result) {
+    const std::scoped_lock lock(mutex_);
+    result.kept = std::move(kept_);
+    send(std::move(result));
+  }
+
+ private:
+  void send(Message::Content content) {
+    channel_->send(to_frame(Message{sent_++, std::move(content)}));
+  }
+
+  void report_metric(const std::string& name, double value,
+                     std::optional<std::int64_t> step) override {
+    const std::scoped_lock lock(mutex_);
+    std::int64_t& next = next_step_[name];
+    next = step.value_or(next);
+    send(Metric{name, next++, value, unix_time()});
+  }
+
+  void report_progress(std::uint64_t done, std::uint64_t total, std::string_view unit) override {
+    const std::scoped_lock lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_progress_ && done != total) return;
+    next_progress_ = now + 100ms;
+    send(Progress{done, total, std::string(unit)});
+  }
+
+  void report_notice(const std::string& text) override {
+    const std::scoped_lock lock(mutex_);
+    send(Notice{text});
+  }
+
+  void keep_artifact(const std::string& name, const Artifact& artifact) override {
+    if (name.empty() || name.find('/') != std::string::npos) {
+      throw Error(fmt::format("'{}' cannot be the name of an artifact", name));
+    }
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(kept_, [&](const NamedArtifact& earlier) { return earlier.name == name; });
+    kept_.push_back({name, artifact});
+  }
+
+  void commit_checkpoint(const Artifact& artifact) override {
+    const std::scoped_lock lock(mutex_);
+    send(Checkpoint{artifact});
+    const auto reply = channel_->receive();
+    if (!reply || from_frame<Reply>(*reply).sequence + 1 != sent_) {
+      throw Error("the coordinator did not confirm a checkpoint");
+    }
+  }
+
+  Socket* channel_;
+  std::mutex mutex_;
+  std::uint64_t sent_ = 0;
+  std::map<std::string, std::int64_t> next_step_;
+  std::chrono::steady_clock::time_point next_progress_;
+  std::vector<NamedArtifact> kept_;
+};
+
+/// A long message, such as libtorch's with its stack trace, goes to the log in full.
+Failure failure_from(const std::exception& error) {
+  const std::string_view message = trim(error.what());
+  const std::string headline = one_line(message.substr(0, message.find('\n')), 1000);
+  if (headline != message) fmt::print(stderr, "{}\n", message);
+  return {Failure::Kind::exception, "threw: " + headline};
+}
+
+Result run_step(const WiredFlow& flow, const TaskSpec& spec, Task& task) try {
+  const auto step = flow.steps.find(spec.step);
+  if (step == flow.steps.end())
+    throw Error("the flow did not wire this step when it started again");
+  for (const auto prepare : start_hooks()) prepare(task);
+  return {.outputs = step->second(task, spec.inputs)};
+} catch (const StepFailed& failed) {
+  return {.failure = failed.failure()};
+} catch (const std::bad_alloc&) {
+  return {.failure =
+              Failure{Failure::Kind::out_of_memory, "ran out of memory: an allocation failed"}};
+} catch (const std::exception& error) {
+  return {.failure = failure_from(error)};
+} catch (...) {
+  return {.failure =
+              Failure{Failure::Kind::exception, "threw something that is no std::exception"}};
+}
+
+}  // namespace
+
+bool on_task_start(void (*prepare)(Task&)) noexcept {
+  start_hooks().push_back(prepare);
+  return true;
+}
+
+int work(const WiredFlow& flow, Socket& channel) {
+  // As on a terminal, so that lines show at once and a crash loses none.
+  static std::array<char, BUFSIZ> line_buffer;
+  std::fflush(stdout);
+  std::setvbuf(stdout, line_buffer.data(), _IOLBF, line_buffer.size());
+
+  const auto frame = channel.receive();
+  if (!frame) return 1;
+  const auto spec = from_frame<TaskSpec>(*frame);
+  ArtifactStore store(BlobStore(spec.blobs), spec.scratch);
+  ConnectedTask task(spec.facts, store, channel);
+  Result result = run_step(flow, spec, task);
+
+  std::cout.flush();
+  std::fflush(nullptr);
+  const int status = result.failure ? 1 : 0;
+  task.finish(std::move(result));
+  return status;
+}
+
+Failure failure_of(const ExitStatus& status, std::uint64_t kills_before) {
+  if (status.signal == SIGKILL && out_of_memory_kills() > kills_before) {
+    return {Failure::Kind::out_of_memory, "ran out of memory: the kernel killed it", SIGKILL};
+  }
+  if (status.signal != 0) return {Failure::Kind::signal, status.describe(), status.signal};
+  return {Failure::Kind::exit, status.describe() + (status.ok() ? " before it had a result" : ""),
+          status.code};
+}
+
+}  // namespace flowrun
