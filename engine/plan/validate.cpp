@@ -18,16 +18,6 @@
 namespace flowrun {
 namespace {
 
-/// Names appear in addresses, where '/' and '.' are separators, and as flags.
-bool is_name(std::string_view name, std::string_view extra = "") {
-  const auto allowed = [&](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-           c == '-' || extra.find(c) != std::string_view::npos;
-  };
-  return !name.empty() && name.size() <= 100 && name[0] != '-' &&
-         std::ranges::all_of(name, allowed);
-}
-
 bool is_variable_name(const std::string& name) {
   return !name.empty() && name.find('=') == std::string::npos;
 }
@@ -67,7 +57,7 @@ class Checker {
 
   void check_name(const Plan::Place& place, std::string_view noun, const std::string& name,
                   std::string_view extra) {
-    if (is_name(name, extra)) return;
+    if (is_valid_name(name, extra)) return;
     report(place, fmt::format("'{}' cannot be the name of a {}: use letters, digits, '_' and '-'",
                               one_line(name), noun));
   }
@@ -202,6 +192,15 @@ std::vector<std::string> faults_in(const StepOptions& options) {
   require(!options.environment.contains("CUDA_VISIBLE_DEVICES"),
           "CUDA_VISIBLE_DEVICES is flowrun's to set; ask for gpus instead");
   return faults;
+}
+
+bool is_valid_name(std::string_view name, std::string_view extra) {
+  const auto allowed = [&](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           c == '-' || extra.find(c) != std::string_view::npos;
+  };
+  return !name.empty() && name.size() <= 100 && name[0] != '-' &&
+         std::ranges::all_of(name, allowed);
 }
 
 bool is_reserved_option(std::string_view name) {

@@ -1,5 +1,7 @@
 #include "run/placement.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -36,7 +38,7 @@ std::vector<std::string> unmet_needs(const StepOptions& options, const Resources
     needs.push_back(fmt::format("{} of memory, but this machine gives flowrun {}",
                                 format_size(options.memory), format_size(capacity.memory)));
   }
-  if (const Claim claim = claim_for(options, resources.gpus);
+  if (const Claim claim = claim_for(options, resources.gpus, "");
       claim.count > claim.candidates.size()) {
     needs.push_back(
         fmt::format("{}{}, but this machine has {}", counted(claim.count, "GPU"),
@@ -79,8 +81,8 @@ std::optional<std::string> fallback_notice(const Plan& plan, const Resources& re
                      fmt::join(names, " and "));
 }
 
-Claim claim_for(const StepOptions& options, const std::vector<Gpu>& gpus) {
-  Claim claim{.count = static_cast<std::size_t>(std::ceil(options.gpus)),
+Claim claim_for(const StepOptions& options, const std::vector<Gpu>& gpus, std::string holder) {
+  Claim claim{.holder = std::move(holder), .process = ::getpid(), .count = static_cast<std::size_t>(std::ceil(options.gpus)),
               .share = static_cast<int>(std::min(options.gpus, 1.0) * Claim::whole)};
   for (const Gpu& gpu : gpus) {
     if (gpu.memory == 0 || gpu.memory >= options.gpu_memory)

@@ -24,8 +24,8 @@ std::vector<Scheduler::Step> place_steps(const Plan& plan, const Resources& reso
 /// What to tell the user if some steps go without their GPU.
 std::optional<std::string> fallback_notice(const Plan& plan, const Resources& resources);
 
-/// The claim that a task with these options makes, with no holder yet.
-Claim claim_for(const StepOptions& options, const std::vector<Gpu>& gpus);
+/// The claim that a task with these options makes from this process.
+Claim claim_for(const StepOptions& options, const std::vector<Gpu>& gpus, std::string holder);
 /// The granted devices, as they go into `CUDA_VISIBLE_DEVICES`.
 std::vector<std::string> tokens_of(const Claim& claim, const std::vector<Gpu>& gpus);
 

@@ -1,0 +1,40 @@
+# What the program reads about its own build: the shipped flows, and how to compile a user's file.
+
+set(share ${PROJECT_BINARY_DIR}/share/flowrun)
+get_property(flow_list GLOBAL PROPERTY FLOWRUN_FLOW_LIST)
+file(GENERATE OUTPUT ${share}/flows.tsv CONTENT "${flow_list}")
+
+# Writes the words one to a line.
+function(flowrun_write_recipe name)
+  file(GENERATE OUTPUT ${share}/${name} CONTENT "$<JOIN:${ARGN},\n>\n")
+endfunction()
+
+# Sets `result` to the words that link these targets' files, and find them again at run time.
+function(flowrun_link_words result)
+  foreach(library IN LISTS ARGN)
+    list(APPEND words $<TARGET_FILE:${library}> -Wl$<COMMA>-rpath=$<TARGET_FILE_DIR:${library}>)
+  endforeach()
+  set(${result} ${words} PARENT_SCOPE)
+endfunction()
+
+set(widest flowrun_flow)
+if(FLOWRUN_TORCH)
+  set(widest flowrun_steps)
+  flowrun_link_words(training flowrun_steps flowrun_formats flowrun_data
+    CURL::libcurl LibArchive::LibArchive PNG::PNG ZLIB::ZLIB torch_cpu c10)
+  if(TARGET torch_cuda)
+    # Nothing calls into libtorch_cuda: being loaded is how it registers its kernels.
+    flowrun_link_words(cuda torch_cuda c10_cuda CUDA::cudart)
+    list(APPEND training -Wl$<COMMA>--no-as-needed ${cuda})
+  endif()
+  flowrun_write_recipe(link-torch -Wl$<COMMA>--undefined=flowrun_steps_registered ${training})
+endif()
+flowrun_link_words(engine flowrun_flow flowrun_artifacts flowrun_support
+  Boost::serialization OpenSSL::Crypto fmt::fmt)
+
+set(includes $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${widest},INTERFACE_INCLUDE_DIRECTORIES>>)
+set(definitions $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${widest},INTERFACE_COMPILE_DEFINITIONS>>)
+flowrun_write_recipe(compiler ${CMAKE_CXX_COMPILER} -pthread)
+flowrun_write_recipe(compile -std=c++20 -O2 -g -Wall "-isystem$<JOIN:${includes},\n-isystem>"
+  "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},\n-D>>")
+flowrun_write_recipe(link -Wl$<COMMA>--as-needed ${engine})

@@ -1,0 +1,35 @@
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "inspecting/browser.hpp"
+
+namespace flowrun::cli::commands {
+
+int cancel(Arguments arguments) {
+  CommandLine line("cancel RUN", "Stops a run's tasks, and waits until they are gone. What has finished is kept.");
+  std::string address;
+  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest");
+  line.parse(arguments);
+
+  Browser browser;
+  RunRecord run = browser.run_only(address);
+  if (run.status != Status::running) {
+    tell(fmt::format("{} is not running: its status is {}\n", run.name(), name_of(run.status)));
+    return 0;
+  }
+  browser.catalog().request_cancel(run.id);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while ((run = browser.catalog().run(run.id)).status == Status::running) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw Error(fmt::format("{} has not stopped yet; is process {} on {} suspended?", run.name(), run.owner.process, run.owner.host));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  tell(fmt::format("{} {}\n", run.name(), name_of(run.status)));
+  return 0;
+}
+
+}  // namespace flowrun::cli::commands

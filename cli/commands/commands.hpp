@@ -1,0 +1,24 @@
+#pragma once
+
+#include "command_line.hpp"
+
+// Each takes the arguments after its name, and gives the program's exit status.
+namespace flowrun::cli::commands {
+
+int cancel(Arguments arguments);
+int check(Arguments arguments);
+int create(Arguments arguments);
+int debug(Arguments arguments);
+int exec(Arguments arguments);
+int flows(Arguments arguments);
+int get(Arguments arguments);
+int gpus(Arguments arguments);
+int graph(Arguments arguments);
+int logs(Arguments arguments);
+int resume(Arguments arguments);
+int run(Arguments arguments);
+int runs(Arguments arguments);
+int show(Arguments arguments);
+int tensorboard(Arguments arguments);
+
+}  // namespace flowrun::cli::commands

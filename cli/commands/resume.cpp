@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "inspecting/browser.hpp"
+#include "running/launch.hpp"
+
+namespace flowrun::cli::commands {
+
+int resume(Arguments arguments) {
+  CommandLine line("resume [RUN] [--PARAMETER VALUE]... [OPTION]...",
+                   "Starts a new run that takes over an earlier one's parameters, seed and --with "
+                   "options, and reuses every finished task whose inputs are the same.");
+  std::string address;
+  RunOptions options;
+  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)", false);
+  line.option("--from", "STEP", into(options.from), "Run this step again, and all that follows it");
+  line.flag("--strict", options.strict, "Reuse nothing that other code made");
+  options.declare_for_flow(line);
+
+  const SortedArguments scanned = sort_arguments(arguments, line);
+  if (scanned.wants_help()) line.parse(std::vector<std::string>{"--help"});
+  Detachment detachment(scanned.has("--detach"));
+
+  const StoreFolder store = StoreFolder::locate();
+  const RunRecord earlier = Browser(store).run_only(scanned.target.value_or(""));
+  if (earlier.status == Status::running) {
+    throw UsageError(fmt::format("{} is still running; to stop it: {}", earlier.name(), command_to_type("cancel " + earlier.name())));
+  }
+  Launcher launcher(store, find_flow_of(earlier, store));
+  if (launcher.plan().flow != earlier.flow) {
+    throw UsageError(fmt::format("{} now holds the flow {}, not {}", earlier.source, launcher.plan().flow, earlier.flow));
+  }
+  const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
+  line.parse(sorted.own);
+  return launcher.launch(options, sorted.parameters, earlier, detachment);
+}
+
+}  // namespace flowrun::cli::commands

@@ -1,0 +1,97 @@
+#include "inspecting/run_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <flowrun/artifacts/inspect.hpp>
+
+#include "console.hpp"
+
+namespace flowrun::cli {
+namespace {
+
+Document text_or_null(const std::string& text) { return text.empty() ? Document() : Document(text); }
+
+Document attempt_json(const std::optional<AttemptRecord>& attempt) {
+  const AttemptRecord shown = attempt.value_or(AttemptRecord{});
+  return {{"executor", text_or_null(shown.executor)},
+          {"devices", shown.devices},
+          {"started", attempt ? json_time(shown.started) : Document()},
+          {"finished", json_time(shown.finished)},
+          {"peak_memory", shown.finished ? Document(shown.peak_memory) : Document()},
+          {"error", text_or_null(shown.failure.value_or(Failure{}).cause)}};
+}
+
+Document artifacts_json(Browser& browser, const std::vector<Artifact>& artifacts) {
+  Document list = Document::array();
+  for (const Artifact& artifact : artifacts) list.push_back(artifact_json(browser, artifact));
+  return list;
+}
+
+}  // namespace
+
+Document run_json(const RunRecord& run) {
+  return {{"run", run.name()},
+          {"flow", run.flow},
+          {"status", name_of(run.status)},
+          {"error", text_or_null(run.error)},
+          {"started", json_time(run.started)},
+          {"finished", json_time(run.finished)},
+          {"seed", run.seed},
+          {"tags", run.tags},
+          {"user", run.owner.user},
+          {"host", run.owner.host},
+          {"process", run.owner.process},
+          {"folder", run.folder},
+          {"source", run.source},
+          {"code", run.code.hex()},
+          {"git_commit", text_or_null(run.git_commit)},
+          {"git_dirty", run.git_dirty}};
+}
+
+Document run_with_tasks_json(Browser& browser, const RunRecord& run) {
+  const RunInputs inputs = browser.catalog().inputs_of(run.id);
+  Document json = run_json(run);
+  json["resumed_from"] = run.resumed_from ? Document(browser.catalog().run(*run.resumed_from).name()) : Document();
+  json["overrides"] = inputs.overrides;
+  json["parameters"] = Document::object();
+  for (const auto& [name, value] : inputs.parameter_values()) json["parameters"][name] = as_json(browser.artifacts(), value);
+  json["tasks"] = Document::array();
+  for (const TaskRecord& task : browser.tasks(run)) json["tasks"].push_back(task_json(browser, task));
+  return json;
+}
+
+Document task_json(Browser& browser, const TaskRecord& task) {
+  Document json = attempt_json(browser.last_attempt(task));
+  json.update({{"task", task.name},
+               {"step", task.step()},
+               {"status", name_of(task.status)},
+               {"reused", task.reused()},
+               {"origin", task.reused() ? Document(browser.catalog().run(task.origin.run).name()) : Document()},
+               {"code", task.code.hex()},
+               {"caught", task.caught && task.status == Status::failed},
+               {"attempts", task.attempts},
+               {"items", artifacts_json(browser, task.items)},
+               {"artifacts", Document::object()}});
+  for (const auto& [name, artifact] : task.artifacts) json["artifacts"][name] = artifact_json(browser, artifact);
+  return json;
+}
+
+Document task_details_json(Browser& browser, const TaskRecord& task) {
+  Document json = task_json(browser, task);
+  json["inputs"] = artifacts_json(browser, task.inputs);
+  json["checkpoint"] = task.checkpoint ? artifact_json(browser, *task.checkpoint) : Document();
+  json["history"] = Document::array();
+  for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin)) json["history"].push_back(attempt_json(attempt));
+  json["metrics"] = Document::object();
+  for (const Metric& point : browser.catalog().metrics(task.origin)) {
+    json["metrics"][point.name].push_back({{"step", point.step}, {"value", as_json(browser.artifacts(), Document(point.value))}, {"time", json_time(point.time)}});
+  }
+  return json;
+}
+
+Document artifact_json(Browser& browser, const Artifact& artifact) {
+  const Envelope envelope = browser.artifacts().envelope(artifact);
+  return {{"type", envelope.type}, {"preview", envelope.preview}, {"digest", artifact.digest().hex()}, {"bytes", envelope.size}};
+}
+
+}  // namespace flowrun::cli

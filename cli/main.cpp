@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "running/exec_flow.hpp"
+#include "running/flow_source.hpp"
+#include "worker/protocol.hpp"
+
+namespace flowrun::cli {
+namespace {
+
+struct CommandEntry {
+  std::string_view name;
+  int (*run)(Arguments);
+  std::string_view summary;
+};
+
+constexpr auto command_table = std::to_array<CommandEntry>({
+    {"run", commands::run, "Run a flow; the word `run` may be left out"},
+    {"resume", commands::resume, "Run what failed, or what a change affects"},
+    {"exec", commands::exec, "Run any command as a recorded run"},
+    {"cancel", commands::cancel, "Stop a run, so that it can be resumed"},
+    {"runs", commands::runs, "List runs"},
+    {"show", commands::show, "Describe a run, a foreach, a task or an artifact"},
+    {"get", commands::get, "Print or export an artifact"},
+    {"logs", commands::logs, "Print what tasks printed"},
+    {"tensorboard", commands::tensorboard, "Open a run's metrics in TensorBoard"},
+    {"debug", commands::debug, "Rerun one stored task in the foreground"},
+    {"flows", commands::flows, "List the flows that come with flowrun"},
+    {"new", commands::create, "Write a flow to start from"},
+    {"check", commands::check, "Report a flow's wiring errors"},
+    {"graph", commands::graph, "Draw a flow as DOT or Mermaid"},
+    {"gpus", commands::gpus, "List this machine's GPUs and who holds them"},
+});
+
+std::string usage() {
+  Table rows;
+  for (const CommandEntry& entry : command_table) rows.push_back({std::string(entry.name), std::string(entry.summary)});
+  return "Usage: flowrun FLOW [--PARAMETER VALUE]...\n"
+         "       flowrun COMMAND [ARGUMENT]...\n\n"
+         "FLOW is a name from `flowrun flows`, an executable, or a .cpp file.\n\nCommands:\n" +
+         format_table(rows, "  ") + "\nEvery flow and command takes --help.\n";
+}
+
+int dispatch(Arguments arguments) {
+  if (arguments.empty()) {
+    tell(usage());
+    return 2;
+  }
+  const std::string& word = arguments[0];
+  if (word == "--help" || word == "-h" || word == "help") {
+    print(usage());
+    return 0;
+  }
+  const auto* entry = std::ranges::find(command_table, word, &CommandEntry::name);
+  if (entry != command_table.end()) return entry->run(arguments.subspan(1));
+  if (names_flow(word)) return commands::run(arguments);
+
+  std::vector<std::string> words = shipped_flow_names();
+  for (const CommandEntry& command : command_table) words.emplace_back(command.name);
+  throw UsageError(fmt::format("there is no flow or command '{}'{}", word, suggest(word, words)));
+}
+
+}  // namespace
+}  // namespace flowrun::cli
+
+int main(int argc, char** argv) try {
+  using namespace flowrun;
+  if (variable(role_variable)) return cli::serve_exec_flow(argc, argv);
+  return cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
+} catch (const flowrun::cli::HelpShown&) {
+  return 0;
+} catch (const std::exception& error) {
+  flowrun::cli::tell(std::string("flowrun: ") + error.what() + "\n");
+  return dynamic_cast<const flowrun::UsageError*>(&error) ? 2 : 1;
+}

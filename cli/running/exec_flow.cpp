@@ -1,0 +1,63 @@
+#include "running/exec_flow.hpp"
+
+#include <csignal>
+
+#include <flowrun/flow.hpp>
+
+#include "worker/worker.hpp"
+
+namespace flowrun::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Gives the names of those that are missing.
+std::string keep_outputs(Task& task, const Words& outputs) {
+  std::string missing;
+  for (const fs::path path : outputs) {
+    if (fs::is_directory(path)) {
+      task.keep(path.filename(), Directory(path));
+    } else if (fs::exists(path)) {
+      task.keep(path.filename(), File(path));
+    } else {
+      missing += " " + path.native();
+    }
+  }
+  return missing;
+}
+
+void run_command(Task& task, const Words& command, const Words& outputs, const std::string& folder) {
+  fs::current_path(folder);
+  try {
+    run_program(task, {.arguments = command});
+  } catch (const StepFailed&) {
+    keep_outputs(task, outputs);  // What a failed command left may be a week's work.
+    throw;
+  }
+  if (const std::string missing = keep_outputs(task, outputs); !missing.empty()) {
+    throw StepFailed({Failure::Kind::exception, "did not write" + missing});
+  }
+}
+
+void exec_flow(Flow& flow) {
+  const auto command = flow.required<Words>("command", "The program and its arguments");
+  const auto outputs = flow.param("outputs", Words{}, "Files and folders to keep");
+  const auto folder = flow.required<std::string>("folder", "Where the command runs");
+  flow.step("command", run_command, {.cpus = all_cpus})(command, outputs, folder);
+}
+
+}  // namespace
+
+int serve_exec_flow(int argc, char** argv) { return main(argc, argv, exec_flow_name, exec_flow); }
+
+int exec_status(const Failure& failure) {
+  switch (failure.kind) {
+    case Failure::Kind::timeout: return 124;
+    case Failure::Kind::signal: return 128 + failure.code;
+    case Failure::Kind::out_of_memory: return 128 + SIGKILL;
+    case Failure::Kind::exit: return failure.code == 0 ? 1 : failure.code;
+    default: return 1;
+  }
+}
+
+}  // namespace flowrun::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <flowrun/support/files.hpp>
+
+namespace flowrun::cli {
+
+struct ShippedFlow {
+  std::string name;
+  std::string summary;
+};
+std::vector<ShippedFlow> shipped_flows();
+std::vector<std::string> shipped_flow_names();
+
+/// A flow that is built and up to date.
+struct FlowSource {
+  /// Finds it again from any folder.
+  std::string reference;
+  fs::path executable;
+};
+
+/// Whether the word is a shipped flow's name, or is meant as a path.
+bool names_flow(const std::string& word);
+/// Takes a shipped flow's name, an executable or a C++ file, and builds it if need be.
+FlowSource find_flow(const std::string& word);
+
+/// Where the build describes itself: its flows, and how to compile one.
+fs::path share_folder();
+/// Has the launcher bring a target up to date. Without a launcher, building is the user's job.
+void build_target(const std::string& target);
+
+}  // namespace flowrun::cli

@@ -1,0 +1,163 @@
+#include "running/launch.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/support/units.hpp>
+
+#include "console.hpp"
+#include "executors/local_executor.hpp"
+#include "executors/machine.hpp"
+#include "inspecting/run_json.hpp"
+#include "plan/graph.hpp"
+#include "plan/overrides.hpp"
+#include "plan/validate.hpp"
+#include "run/coordinator.hpp"
+#include "running/display.hpp"
+#include "running/exec_flow.hpp"
+#include "running/interrupts.hpp"
+#include "running/parameters.hpp"
+#include "running/summary.hpp"
+
+namespace flowrun::cli {
+namespace {
+
+Digest snapshot_into(const StoreFolder& store, const fs::path& executable) {
+  store.create();
+  return store.snapshot(executable);
+}
+
+void apply_overrides(Job& job, const RunOptions& options, const RunInputs& earlier) {
+  std::vector<std::string>& all = job.inputs.overrides;
+  all = inherit_overrides(earlier.overrides, job.plan);
+  const auto add = [&](const std::string& text) {
+    apply(Override::parse(text), job.plan);
+    all.push_back(text);
+  };
+  std::ranges::for_each(options.overrides, add);
+  for (const Plan::Node& node : job.plan.nodes) {
+    if (node.options.gpus > 0 && !options.gpu_executor.empty()) add(node.name + ".executor=" + options.gpu_executor);
+    for (const std::string& fault : faults_in(node.options)) throw UsageError(fmt::format("step '{}': {}", node.name, fault));
+  }
+  job.inputs.plan = to_text(job.plan);
+}
+
+void force_steps(Job& job, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (!job.plan.find_step(name)) {
+      throw UsageError(fmt::format("--from: {} has no step '{}'{}", job.plan.flow, name, suggest(name, job.plan.step_names())));
+    }
+    job.from.insert(name);
+  }
+  job.inputs.forced_steps = steps_from(job.plan, job.from);
+}
+
+/// Of the checkout that the flow's source is in or, failing that, the current one.
+void record_git_state(RunRecord& run, const Plan& plan) {
+  if (!find_program("git")) return;
+  const fs::path source = plan.nodes.at(0).place.file;
+  const bool has_source = fs::path(run.source).is_absolute() && source.is_absolute() && fs::exists(source);
+  const auto [status, output] = run_and_capture(
+      {.arguments = {"git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"},
+       .folder = has_source ? source.parent_path() : fs::path()});
+  constexpr std::string_view commit_line = "# branch.oid ";
+  for (const std::string& line : split(status.ok() ? output : "", '\n')) {
+    if (line.starts_with(commit_line) && !line.ends_with("(initial)")) run.git_commit = line.substr(commit_line.size());
+    run.git_dirty |= line.starts_with("1 ") || line.starts_with("2 ") || line.starts_with("u ");
+  }
+}
+
+void announce_detached(const RunRecord& run, bool json) {
+  print(json ? Document{{"run", run.name()}, {"status", "running"}}.dump() + "\n" : run.name() + "\n");
+  tell(fmt::format("Follow it with: {}\n", command_to_type("logs -f " + run.name())));
+}
+
+}  // namespace
+
+Launcher::Launcher(StoreFolder store, FlowSource source)
+    : store_(std::move(store)), source_(std::move(source)), code_(snapshot_into(store_, source_.executable)), program_(store_.program(code_)) {
+  validate(plan());
+}
+
+int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter>& parameters,
+                     const std::optional<RunRecord>& resumed, Detachment& detachment) {
+  Browser browser(store_);
+  Catalog& catalog = browser.catalog();
+  const RunInputs earlier = resumed ? catalog.inputs_of(resumed->id) : RunInputs{};
+  Job job{.plan = plan(),
+          .run = {.flow = plan().flow,
+                  .resumed_from = resumed ? std::optional(resumed->id) : std::nullopt,
+                  .seed = options.seed.value_or(resumed ? resumed->seed : 0),
+                  .owner = Owner::this_process(),
+                  .tags = options.tags,
+                  .source = source_.reference,
+                  .code = code_,
+                  .folder = fs::current_path()},
+          .keep_going = options.keep_going,
+          .pass_through = source_.reference == exec_flow_name,
+          .strict = options.strict};
+  apply_overrides(job, options, earlier);
+  force_steps(job, options.from);
+  job.resources = {machine_capacity(options.max_workers), wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(), options.require_gpu};
+  place_steps(job.plan, job.resources);
+  {
+    const TemporaryFolder scratch(store_.scratch());
+    ArtifactStore artifacts(BlobStore(store_.blobs()), scratch.path());
+    job.inputs.parameters = resolve_parameters(program_, artifacts, {parameters, options.parameter_files, earlier.parameters});
+    if (options.dry_run) {
+      print_forecast(forecast(job, catalog, artifacts), options.json);
+      return 0;
+    }
+  }
+
+  record_git_state(job.run, job.plan);
+  catch_interrupts();
+  job.run.started = unix_time();
+  catalog.create_run(job.run, job.inputs);
+  if (detachment.wanted()) {
+    announce_detached(job.run, options.json);
+    detachment.complete(store_.coordinator_log(job.run.id));
+  }
+
+  LocalExecutor executor(program_);
+  Display display(job, options.json);
+  if (resumed) display.say(fmt::format("{} resumes {}", job.run.name(), resumed->name()));
+  const RunRecord run = coordinate(job, {&store_, &catalog, &executor, &display, interrupt_count});
+  display.close();
+
+  const std::vector<TaskRecord> failed = display.tally().failed;
+  tell(summarize(browser, run, display.tally(), job.pass_through));
+  if (options.json) print_json(run_with_tasks_json(browser, run));
+  if (run.status == Status::cancelled) return interrupted_status;
+  if (run.status == Status::succeeded) return 0;
+  return job.pass_through ? exec_status(*catalog.attempts(failed.at(0).origin).back().failure) : 1;
+}
+
+FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store) {
+  if (run.source == exec_flow_name) return {run.source, this_program()};
+  if (fs::path(run.source).is_absolute() ? fs::exists(run.source) : names_flow(run.source)) return find_flow(run.source);
+  tell(fmt::format("{} is gone, so the executable kept with {} is used.\n", run.source, run.name()));
+  FlowProgram::check(store.program(run.code));
+  return {run.source, store.program(run.code)};
+}
+
+Plan checked_plan(const FlowSource& source) {
+  Plan plan = FlowProgram(source.executable).plan();
+  validate(plan);
+  return plan;
+}
+
+std::vector<std::string> inherit_overrides(const std::vector<std::string>& earlier, Plan& plan) {
+  std::vector<std::string> kept;
+  for (const std::string& text : earlier) {
+    const Override change = Override::parse(text);
+    if (!change.step.empty() && !plan.find_step(change.step)) continue;
+    apply(change, plan);
+    kept.push_back(text);
+  }
+  return kept;
+}
+
+}  // namespace flowrun::cli

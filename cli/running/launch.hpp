@@ -1,0 +1,42 @@
+#pragma once
+
+#include "catalog/store_folder.hpp"
+#include "executors/flow_program.hpp"
+#include "run/job.hpp"
+#include "running/detachment.hpp"
+#include "running/flow_arguments.hpp"
+#include "running/flow_source.hpp"
+#include "running/run_options.hpp"
+
+namespace flowrun::cli {
+
+/// Takes a flow from its executable to the end of a run. All bad input is refused before the run
+/// is created.
+class Launcher {
+ public:
+  /// Snapshots the executable and starts it.
+  Launcher(StoreFolder store, FlowSource source);
+
+  const Plan& plan() const { return program_.plan(); }
+
+  /// Gives the program's exit status.
+  int launch(const RunOptions& options, const std::vector<GivenParameter>& parameters,
+             const std::optional<RunRecord>& resumed, Detachment& detachment);
+
+ private:
+  StoreFolder store_;
+  FlowSource source_;
+  Digest code_;
+  FlowProgram program_;
+};
+
+/// A stored run's flow as it is now or, if that is gone, as it was.
+FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store);
+
+/// The plan of a flow that is not about to run. Throws if it has wiring errors.
+Plan checked_plan(const FlowSource& source);
+
+/// Applies those of an earlier run's overrides whose steps still exist, and gives them.
+std::vector<std::string> inherit_overrides(const std::vector<std::string>& earlier, Plan& plan);
+
+}  // namespace flowrun::cli

@@ -1,0 +1,63 @@
+#include "running/parameter_file.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+#include <toml++/toml.h>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "running/parameter_text.hpp"
+
+namespace flowrun::cli {
+namespace {
+
+Document from_toml(const toml::node& node) {
+  if (const toml::table* table = node.as_table()) {
+    Document object = Document::object();
+    for (const auto& [key, value] : *table) object[std::string(key.str())] = from_toml(value);
+    return object;
+  }
+  if (const toml::array* array = node.as_array()) {
+    Document list = Document::array();
+    for (const toml::node& element : *array) list.push_back(from_toml(element));
+    return list;
+  }
+  if (node.is_string()) return node.as_string()->get();
+  if (node.is_integer()) return node.as_integer()->get();
+  if (node.is_floating_point()) return node.as_floating_point()->get();
+  if (node.is_boolean()) return node.as_boolean()->get();
+  throw UsageError(fmt::format("line {}: put a date or a time in quotes", node.source().begin.line));
+}
+
+Document parse_toml(std::string_view text) try {
+  return from_toml(toml::parse(text));
+} catch (const toml::parse_error& error) {
+  throw UsageError(fmt::format("not valid TOML at line {}: {}", error.source().begin.line, error.description()));
+}
+
+}  // namespace
+
+std::string read_text_file(const fs::path& path) try {
+  std::string text = read_file(path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.find('\0') != std::string::npos) throw Error(path.native() + " is UTF-16 or not text; save it as UTF-8");
+  return text;
+} catch (const Error& error) {
+  throw UsageError(error.what());
+}
+
+Document read_parameter_file(const fs::path& path) {
+  const std::string text = read_text_file(path);
+  const std::string extension = lowercase(path.extension().native());
+  const bool is_json = extension == ".json" || (extension != ".toml" && trim(text).starts_with('{'));
+  try {
+    Document values = is_json ? parse_json(text) : parse_toml(text);
+    if (!values.is_object()) throw UsageError(R"(expected an object, such as {"epochs": 2})");
+    return values;
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", path.native(), error.what()));
+  }
+}
+
+}  // namespace flowrun::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "command_line.hpp"
+
+namespace flowrun::cli {
+
+/// The options of every command that starts a run.
+struct RunOptions {
+  std::optional<int> max_workers;
+  std::optional<std::uint64_t> seed;
+  bool keep_going = false;
+  bool require_gpu = false;
+  bool detach = false;
+  bool dry_run = false;
+  bool json = false;
+  /// Each as `--with` takes it.
+  std::vector<std::string> overrides;
+  std::string gpu_executor;
+  std::vector<std::string> tags;
+  std::vector<std::string> parameter_files;
+
+  // Only `resume` has these.
+  std::vector<std::string> from;
+  bool strict = false;
+
+  /// Those that make sense for a single command too.
+  void declare_common(CommandLine& line);
+  void declare_for_flow(CommandLine& line);
+};
+
+}  // namespace flowrun::cli

@@ -1,0 +1,89 @@
+#include "running/summary.hpp"
+
+#include <ranges>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
+
+#include "console.hpp"
+#include "run/attempt_log.hpp"
+
+namespace flowrun::cli {
+namespace {
+
+constexpr std::size_t most_failures_in_full = 3;
+constexpr std::size_t log_lines_shown = 10;
+
+std::string counts(const Tally& tally) {
+  std::vector<std::string> parts;
+  const auto add = [&](std::size_t count, std::string_view what) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
+  };
+  add(tally.ran, "ran");
+  add(tally.reused, "reused");
+  add(tally.skipped, "skipped");
+  add(tally.failed.size(), "failed");
+  add(tally.caught, "failed and caught");
+  add(tally.cancelled, "cancelled");
+  add(tally.known - tally.settled(), "pending");
+  return fmt::format("{}: {}", counted(tally.known, "task"), fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+void Tally::add(const TaskRecord& settled, const Digest& current_code) {
+  if (settled.status == Status::succeeded) ++(settled.reused() ? reused : ran);
+  if (settled.status == Status::skipped) ++skipped;
+  if (settled.status == Status::cancelled) ++cancelled;
+  if (settled.status == Status::failed && settled.caught) ++caught;
+  if (settled.status == Status::failed && !settled.caught) failed.push_back(settled);
+  if (settled.code != current_code) from_older_code.push_back(settled.name);
+}
+
+std::string describe_failure(Browser& browser, const TaskRecord& task) {
+  const AttemptRecord last = browser.catalog().attempts(task.origin).back();
+  std::string text = fmt::format("Step {} failed", task.step());
+  if (!task.items.empty()) text += " on item " + browser.describe_items(task);
+  if (last.number > 1) text += fmt::format(", after {} attempts", last.number);
+  text += fmt::format(": {} {}\n", task.name, last.failure->cause);
+  for (const std::string& line : last_lines(browser.store().log(task.origin, last.number), log_lines_shown)) {
+    text += "  | " + line + "\n";
+  }
+  return text;
+}
+
+std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool brief) {
+  std::string text = fmt::format("{} {} in {}", run.name(), name_of(run.status), format_duration(Seconds(*run.finished - run.started)));
+  if (brief) {
+    if (!tally.failed.empty()) text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
+    return "flowrun: " + text + "\n";
+  }
+  text += " (" + counts(tally) + ")\n";
+
+  std::string lead;
+  for (const TaskRecord& task : tally.failed | std::views::take(most_failures_in_full)) lead += "\n" + describe_failure(browser, task);
+  if (!run.error.empty()) lead += "\nThe run failed: " + run.error + "\n";
+  if (!tally.from_older_code.empty()) {
+    text += fmt::format("Reused from older code: {} (rerun them with --strict, or some with --from STEP)\n",
+                        list_briefly(tally.from_older_code, 20));
+  }
+  if (run.status == Status::succeeded) return text + "Inspect it with: " + command_to_type("show " + run.name()) + "\n";
+  return lead + "\n" + text + "Resume it with: " + command_to_type("resume " + run.name()) + "\n";
+}
+
+void print_forecast(const std::vector<Forecast>& tasks, bool json) {
+  constexpr std::array actions{"reuse", "run", "undecided", "skip"};
+  Table rows{{"TASK", "ACTION", "WHY"}};
+  Document entries = Document::array();
+  for (const auto& [task, action, reason] : tasks) {
+    rows.push_back({task, actions.at(static_cast<std::size_t>(action)), reason});
+    entries.push_back({{"task", task}, {"action", rows.back()[1]}, {"reason", reason}});
+  }
+  json ? print_json(entries) : print(format_table(rows));
+}
+
+}  // namespace flowrun::cli

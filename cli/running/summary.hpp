@@ -1,0 +1,34 @@
+#pragma once
+
+#include "inspecting/browser.hpp"
+#include "run/dry_run.hpp"
+
+namespace flowrun::cli {
+
+/// What became of a run's tasks.
+struct Tally {
+  std::size_t known = 0;
+  std::size_t ran = 0;
+  std::size_t reused = 0;
+  std::size_t skipped = 0;
+  std::size_t cancelled = 0;
+  std::size_t caught = 0;
+  /// Those that were not caught.
+  std::vector<TaskRecord> failed;
+  /// Reused, though another executable made them.
+  std::vector<std::string> from_older_code;
+
+  void add(const TaskRecord& settled, const Digest& current_code);
+  std::size_t settled() const { return ran + reused + skipped + cancelled + caught + failed.size(); }
+};
+
+/// A run's closing words: what failed and why, and what to type next. `brief` is for a command,
+/// whose output the user has just seen.
+std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool brief);
+
+/// The task, its foreach item, the cause, and the last lines of its log.
+std::string describe_failure(Browser& browser, const TaskRecord& task);
+
+void print_forecast(const std::vector<Forecast>& tasks, bool json);
+
+}  // namespace flowrun::cli
