@@ -14,7 +14,8 @@ struct CommandLine::State {
   std::vector<std::pair<CLI::Option*, Handler>> handlers;
 };
 
-CommandLine::CommandLine(const std::string& usage, const std::string& description) : state_(std::make_unique<State>()) {
+CommandLine::CommandLine(const std::string& usage, const std::string& description)
+    : state_(std::make_unique<State>()) {
   state_->usage = "Usage: flowrun " + usage;
   state_->app.description(description);
   state_->app.usage(state_->usage);
@@ -29,13 +30,15 @@ void CommandLine::flag(const std::string& names, bool& target, const std::string
   state_->app.add_flag(names, target, help);
 }
 
-void CommandLine::option(const std::string& names, const std::string& value, Handler handle, const std::string& help) {
+void CommandLine::option(const std::string& names, const std::string& value, Handler handle,
+                         const std::string& help) {
   CLI::Option* option = state_->app.add_option(names)->description(help)->option_text(value);
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   state_->handlers.emplace_back(option, std::move(handle));
 }
 
-void CommandLine::positional(const std::string& name, std::string& target, const std::string& help, bool required) {
+void CommandLine::positional(const std::string& name, std::string& target, const std::string& help,
+                             bool required) {
   CLI::Option* option = state_->app.add_option(name)->description(help)->option_text(" ");
   state_->handlers.emplace_back(option->required(required), into(target));
 }
@@ -55,7 +58,8 @@ void CommandLine::parse(Arguments arguments) {
   for (const std::string& extra : state_->app.remaining()) {
     if (extra == "--") continue;
     const std::string name = extra.substr(0, extra.find('='));
-    if (extra.starts_with('-')) throw UsageError("there is no option " + name + suggest(name, long_names()));
+    if (extra.starts_with('-'))
+      throw UsageError("there is no option " + name + suggest(name, long_names()));
     complaint = fmt::format("did not expect '{}'; quote a value that has spaces", extra);
     break;
   }

@@ -30,8 +30,10 @@ class CommandLine {
   // `names` is such as "-f,--follow". All targets must outlive `parse`.
   void flag(const std::string& names, bool& target, const std::string& help);
   /// `handle` is called for each occurrence.
-  void option(const std::string& names, const std::string& value, Handler handle, const std::string& help);
-  void positional(const std::string& name, std::string& target, const std::string& help, bool required = true);
+  void option(const std::string& names, const std::string& value, Handler handle,
+              const std::string& help);
+  void positional(const std::string& name, std::string& target, const std::string& help,
+                  bool required = true);
   void footer(const std::string& text);
 
   /// Throws `UsageError` or `HelpShown`.
@@ -59,7 +61,8 @@ CommandLine::Handler into(std::optional<Number>& target, std::type_identity_t<Nu
   return [&target, least](const std::string& text) {
     target = parse_number<Number>(text);
     if (target >= least) return;
-    throw UsageError("expected a whole number from " + std::to_string(least) + ", but found '" + text + "'");
+    throw UsageError("expected a whole number from " + std::to_string(least) + ", but found '" +
+                     text + "'");
   };
 }
 

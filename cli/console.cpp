@@ -18,7 +18,8 @@
 namespace flowrun::cli {
 namespace {
 
-std::string format_calendar(double unix_seconds, std::tm* (*convert)(const std::time_t*, std::tm*), const char* pattern) {
+std::string format_calendar(double unix_seconds, std::tm* (*convert)(const std::time_t*, std::tm*),
+                            const char* pattern) {
   const auto seconds = static_cast<std::time_t>(unix_seconds);
   std::tm parts{};
   std::array<char, 32> text{};
@@ -50,29 +51,35 @@ std::string format_table(const Table& rows, std::string_view indent) {
   for (const auto& row : rows) {
     std::string line(indent);
     for (std::size_t i = 0; i < row.size(); ++i) {
-      if (filled[i]) line += one_line(row[i]) + std::string(widths[i] - display_width(row[i]) + 2, ' ');
+      if (filled[i])
+        line += one_line(row[i]) + std::string(widths[i] - display_width(row[i]) + 2, ' ');
     }
     text += line.erase(line.find_last_not_of(' ') + 1) + '\n';
   }
   return text;
 }
 
-std::string format_time(double unix_seconds) { return format_calendar(unix_seconds, ::localtime_r, "%F %T"); }
+std::string format_time(double unix_seconds) {
+  return format_calendar(unix_seconds, ::localtime_r, "%F %T");
+}
 
 Document json_time(std::optional<double> unix_seconds) {
   if (!unix_seconds) return nullptr;
   const auto milliseconds = static_cast<std::int64_t>(*unix_seconds * 1000) % 1000;
-  return fmt::format("{}.{:03}Z", format_calendar(*unix_seconds, ::gmtime_r, "%FT%T"), milliseconds);
+  return fmt::format("{}.{:03}Z", format_calendar(*unix_seconds, ::gmtime_r, "%FT%T"),
+                     milliseconds);
 }
 
 std::string list_briefly(const std::vector<std::string>& names, std::size_t most) {
   const std::span shown(names.data(), std::min(most, names.size()));
-  const std::string more = shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "";
+  const std::string more =
+      shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "";
   return fmt::format("{}{}", fmt::join(shown, ", "), more);
 }
 
 std::string command_to_type(std::string_view arguments) {
-  return fmt::format("{} {}", shell_quoted(nonempty_variable("FLOWRUN_COMMAND").value_or("flowrun")), arguments);
+  return fmt::format(
+      "{} {}", shell_quoted(nonempty_variable("FLOWRUN_COMMAND").value_or("flowrun")), arguments);
 }
 
 }  // namespace flowrun::cli

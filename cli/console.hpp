@@ -14,7 +14,8 @@ void print_json(const Document& json);
 /// Standard error, for progress and diagnostics. Never fails.
 void tell(std::string_view text);
 
-/// Aligns columns, leaves out those that are empty below the first row, and keeps cells to one line.
+/// Aligns columns, leaves out those that are empty below the first row, and keeps cells to one
+/// line.
 using Table = std::vector<std::vector<std::string>>;
 std::string format_table(const Table& rows, std::string_view indent = "");
 

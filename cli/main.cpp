@@ -38,7 +38,8 @@ constexpr auto command_table = std::to_array<CommandEntry>({
 
 std::string usage() {
   Table rows;
-  for (const CommandEntry& entry : command_table) rows.push_back({std::string(entry.name), std::string(entry.summary)});
+  for (const CommandEntry& entry : command_table)
+    rows.push_back({std::string(entry.name), std::string(entry.summary)});
   return "Usage: flowrun FLOW [--PARAMETER VALUE]...\n"
          "       flowrun COMMAND [ARGUMENT]...\n\n"
          "FLOW is a name from `flowrun flows`, an executable, or a .cpp file.\n\nCommands:\n" +

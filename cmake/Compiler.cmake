@@ -23,7 +23,8 @@ set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# Gives a target the headers that most of the engine includes, precompiled once.
+# Gives a target the headers that most of the engine includes, precompiled once. Its files are
+# compiled several at a time, since they spend most of theirs on the same templates.
 function(flowrun_use_common_headers target)
   if(NOT TARGET flowrun_common_headers)
     file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/common_headers.cpp CONTENT "")
@@ -36,4 +37,5 @@ function(flowrun_use_common_headers target)
   endif()
   target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
   target_precompile_headers(${target} REUSE_FROM flowrun_common_headers)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 endfunction()

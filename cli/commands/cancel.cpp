@@ -9,7 +9,9 @@
 namespace flowrun::cli::commands {
 
 int cancel(Arguments arguments) {
-  CommandLine line("cancel RUN", "Stops a run's tasks, and waits until they are gone. What has finished is kept.");
+  CommandLine line(
+      "cancel RUN",
+      "Stops a run's tasks, and waits until they are gone. What has finished is kept.");
   std::string address;
   line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest");
   line.parse(arguments);
@@ -24,7 +26,8 @@ int cancel(Arguments arguments) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   while ((run = browser.catalog().run(run.id)).status == Status::running) {
     if (std::chrono::steady_clock::now() > deadline) {
-      throw Error(fmt::format("{} has not stopped yet; is process {} on {} suspended?", run.name(), run.owner.process, run.owner.host));
+      throw Error(fmt::format("{} has not stopped yet; is process {} on {} suspended?", run.name(),
+                              run.owner.process, run.owner.host));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }

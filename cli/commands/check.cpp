@@ -7,13 +7,17 @@
 namespace flowrun::cli::commands {
 
 int check(Arguments arguments) {
-  CommandLine line("check FLOW", "Reports all of a flow's wiring errors, each with its file and line. It runs no step.");
+  CommandLine line(
+      "check FLOW",
+      "Reports all of a flow's wiring errors, each with its file and line. It runs no step.");
   std::string flow;
   line.positional("FLOW", flow, "A name from `flowrun flows`, an executable, or a .cpp file");
   line.parse(arguments);
 
   const Plan plan = checked_plan(find_flow(flow));
-  print(fmt::format("{} is wired correctly: {}, {}\n", plan.flow, counted(plan.step_names().size(), "step"), counted(plan.parameters.size(), "parameter")));
+  print(fmt::format("{} is wired correctly: {}, {}\n", plan.flow,
+                    counted(plan.step_names().size(), "step"),
+                    counted(plan.parameters.size(), "parameter")));
   return 0;
 }
 

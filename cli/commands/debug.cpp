@@ -15,17 +15,21 @@ namespace flowrun::cli::commands {
 namespace {
 
 /// The stored run, with today's code and only the one step's needs.
-Job job_for(Browser& browser, const RunRecord& run, const TaskRecord& task, const FlowSource& source) {
+Job job_for(Browser& browser, const RunRecord& run, const TaskRecord& task,
+            const FlowSource& source) {
   Job job{.plan = checked_plan(source), .run = run};
   inherit_overrides(browser.catalog().inputs_of(run.id).overrides, job.plan);
   const Plan::Node* step = job.plan.find_step(task.step());
   if (!step || step->inputs.size() != task.inputs.size()) {
-    throw UsageError(fmt::format("step '{}' is gone, or takes other arguments now; --original runs the code that {} ran", task.step(), run.name()));
+    throw UsageError(fmt::format(
+        "step '{}' is gone, or takes other arguments now; --original runs the code that {} ran",
+        task.step(), run.name()));
   }
   for (Plan::Node& other : job.plan.nodes) {
     if (&other != step) other.options = {};
   }
-  job.resources = {machine_capacity({}), wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>()};
+  job.resources = {machine_capacity({}),
+                   wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>()};
   return job;
 }
 
@@ -45,8 +49,10 @@ std::optional<Result> converse(Socket& channel, const TaskSpec& spec) {
       continue;
     }
     const auto message = from_frame<Message>(*frame);
-    if (std::holds_alternative<Checkpoint>(message.content)) channel.send(to_frame(Reply{message.sequence}));
-    if (const auto* notice = std::get_if<Notice>(&message.content)) tell("flowrun: " + notice->text + "\n");
+    if (std::holds_alternative<Checkpoint>(message.content))
+      channel.send(to_frame(Reply{message.sequence}));
+    if (const auto* notice = std::get_if<Notice>(&message.content))
+      tell("flowrun: " + notice->text + "\n");
     if (const auto* last = std::get_if<Result>(&message.content)) result = *last;
   }
   return result;
@@ -55,7 +61,9 @@ std::optional<Result> converse(Socket& channel, const TaskSpec& spec) {
 }  // namespace
 
 int debug(Arguments arguments) {
-  CommandLine line("debug TASK [OPTION]...", "Runs a stored task again in the foreground, on its real inputs, seed and checkpoint, with today's code and no limits. No run changes.");
+  CommandLine line("debug TASK [OPTION]...",
+                   "Runs a stored task again in the foreground, on its real inputs, seed and "
+                   "checkpoint, with today's code and no limits. No run changes.");
   std::string text;
   bool under_gdb = false;
   bool original = false;
@@ -65,30 +73,41 @@ int debug(Arguments arguments) {
   line.parse(arguments);
 
   const Address address = Address::parse(text);
-  if (address.task.empty() || !address.artifact.empty()) throw UsageError("give a task, as FLOW/RUN/TASK");
+  if (address.task.empty() || !address.artifact.empty())
+    throw UsageError("give a task, as FLOW/RUN/TASK");
   if (under_gdb && !find_program("gdb")) throw UsageError("gdb is not on PATH");
   Browser browser;
   const RunRecord run = browser.run(address);
   const TaskRecord task = browser.task(run, address.task);
-  if (!task.key) throw UsageError(fmt::format("{} never got its inputs in {}", task.name, run.name()));
+  if (!task.key)
+    throw UsageError(fmt::format("{} never got its inputs in {}", task.name, run.name()));
 
-  const FlowSource source = original ? FlowSource{run.source, browser.store().program(task.code)} : find_flow_of(run, browser.store());
+  const FlowSource source = original ? FlowSource{run.source, browser.store().program(task.code)}
+                                     : find_flow_of(run, browser.store());
   const Job job = job_for(browser, run, task, source);
   const Plan::Node& step = *job.plan.find_step(task.step());
-  const StepOptions options = place_steps(job.plan, job.resources)[static_cast<std::size_t>(&step - job.plan.nodes.data())].options;
+  const StepOptions options =
+      place_steps(job.plan, job.resources)[static_cast<std::size_t>(&step - job.plan.nodes.data())]
+          .options;
   Grant grant{.attempt = std::max(1, task.attempts), .threads = std::max(1, options.cpus)};
   std::optional<Lease> lease;
   if (options.gpus > 0) {
-    wait_for_gpus(lease.emplace(lease_folder(), claim_for(options, job.resources.gpus, "debug " + text)));
+    wait_for_gpus(
+        lease.emplace(lease_folder(), claim_for(options, job.resources.gpus, "debug " + text)));
     grant.gpus = tokens_of(lease->claim(), job.resources.gpus);
   }
 
   const TemporaryFolder scratch(browser.store().scratch());
-  const Executor::Attempt attempt = prepare_attempt(job, task, grant, browser.store(), scratch.path());
+  const Executor::Attempt attempt =
+      prepare_attempt(job, task, grant, browser.store(), scratch.path());
   auto [channel, theirs] = Socket::pair();
-  Command command{.arguments = {source.executable}, .environment = attempt.launch.environment, .descriptors = {{inherited_socket, theirs.get()}}};
+  Command command{.arguments = {source.executable},
+                  .environment = attempt.launch.environment,
+                  .descriptors = {{inherited_socket, theirs.get()}}};
   command.environment[role_variable] = debugged_role;
-  if (under_gdb) command.arguments.insert(command.arguments.begin(), {"gdb", "--quiet", "-ex", "catch throw", "--args"});
+  if (under_gdb)
+    command.arguments.insert(command.arguments.begin(),
+                             {"gdb", "--quiet", "-ex", "catch throw", "--args"});
   catch_interrupts();  // Ctrl-C is for the task, or for gdb.
   Process process(command);
   theirs.close();
@@ -101,7 +120,8 @@ int debug(Arguments arguments) {
     return interrupt_count() > 0 ? interrupted_status : 1;
   }
   tell(task.name + " succeeded\n");
-  for (const auto& [name, artifact] : name_artifacts(job.plan, step, result->outputs, result->kept)) {
+  for (const auto& [name, artifact] :
+       name_artifacts(job.plan, step, result->outputs, result->kept)) {
     print(fmt::format("{} = {}\n", name, browser.preview(artifact)));
   }
   return 0;

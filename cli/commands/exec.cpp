@@ -26,8 +26,10 @@ void normalize_outputs(std::vector<std::string>& outputs) {
     fs::path path = fs::path(output).lexically_normal();
     if (!path.has_filename()) path = path.parent_path();
     const fs::path name = path.filename();
-    if (name.empty() || name == "." || name == "..") throw UsageError(fmt::format("--output '{}' has no name to be stored under", output));
-    if (!names.insert(name).second) throw UsageError("two outputs would both be called " + name.native());
+    if (name.empty() || name == "." || name == "..")
+      throw UsageError(fmt::format("--output '{}' has no name to be stored under", output));
+    if (!names.insert(name).second)
+      throw UsageError("two outputs would both be called " + name.native());
     output = path;
   }
 }
@@ -36,12 +38,19 @@ void normalize_outputs(std::vector<std::string>& outputs) {
 
 int exec(Arguments arguments) {
   CommandLine line("exec [OPTION]... -- COMMAND...",
-                   "Runs a command as a run of the flow `exec`, and exits with its status. Its input and output pass through unchanged.");
+                   "Runs a command as a run of the flow `exec`, and exits with its status. Its "
+                   "input and output pass through unchanged.");
   RunOptions options;
   std::vector<std::string> outputs;
   bool one_gpu = false;
-  const auto policy = [&](const std::string& key, const std::string& value, const std::string& help, const std::string& prefix = "") {
-    line.option("--" + key, value, [&options, start = prefix.empty() ? key + "=" : prefix](const std::string& text) { options.overrides.push_back(start + text); }, help);
+  const auto policy = [&](const std::string& key, const std::string& value, const std::string& help,
+                          const std::string& prefix = "") {
+    line.option(
+        "--" + key, value,
+        [&options, start = prefix.empty() ? key + "=" : prefix](const std::string& text) {
+          options.overrides.push_back(start + text);
+        },
+        help);
   };
   line.flag("--gpu", one_gpu, "The same as --gpus 1");
   policy("gpus", "N", "Lease whole GPUs, or a fraction of one; without, the command sees none");
@@ -61,13 +70,18 @@ int exec(Arguments arguments) {
   }
   line.parse({arguments.begin(), separator});
   const std::vector<std::string> command(separator + 1, arguments.end());
-  if (!find_program(command[0])) throw UsageError(fmt::format("cannot find a program '{}' to run", command[0]));
+  if (!find_program(command[0]))
+    throw UsageError(fmt::format("cannot find a program '{}' to run", command[0]));
   if (one_gpu) options.overrides.insert(options.overrides.begin(), "gpus=1");
   normalize_outputs(outputs);
 
   Detachment detachment(options.detach);
   return Launcher(StoreFolder::locate(), {exec_flow_name, this_program()})
-      .launch(options, {{"command", as_list(command)}, {"outputs", as_list(outputs)}, {"folder", fs::current_path()}}, std::nullopt, detachment);
+      .launch(options,
+              {{"command", as_list(command)},
+               {"outputs", as_list(outputs)},
+               {"folder", fs::current_path()}},
+              std::nullopt, detachment);
 }
 
 }  // namespace flowrun::cli::commands

@@ -25,18 +25,22 @@ std::vector<std::string> formats_of(const Envelope& envelope, bool to_file) {
   return formats;
 }
 
-std::string choose_format(const Envelope& envelope, const std::string& asked, const fs::path& target) {
+std::string choose_format(const Envelope& envelope, const std::string& asked,
+                          const fs::path& target) {
   const std::vector<std::string> formats = formats_of(envelope, !target.empty());
   if (std::ranges::count(formats, asked) > 0) return asked;
   if (!asked.empty()) {
-    throw UsageError(fmt::format("an artifact of type {} has no format '{}'; it has {}", envelope.type, asked, list_briefly(formats, formats.size())));
+    throw UsageError(fmt::format("an artifact of type {} has no format '{}'; it has {}",
+                                 envelope.type, asked, list_briefly(formats, formats.size())));
   }
   const std::string extension = target.extension() == ".pth" ? ".pt" : target.extension().native();
-  const auto implied = std::ranges::find_if(formats, [&](const std::string& format) { return "." + format == extension; });
+  const auto implied = std::ranges::find_if(
+      formats, [&](const std::string& format) { return "." + format == extension; });
   return implied == formats.end() || formats[0] == "raw" ? formats[0] : *implied;
 }
 
-void produce(ArtifactStore& store, const Artifact& artifact, const std::string& format, const ChunkHandler& out) {
+void produce(ArtifactStore& store, const Artifact& artifact, const std::string& format,
+             const ChunkHandler& out) {
   if (format == "json") {
     const Document json = as_json(store, artifact);
     out(json_text(json, json.is_object() ? 2 : -1) + "\n");
@@ -49,7 +53,8 @@ void produce(ArtifactStore& store, const Artifact& artifact, const std::string& 
   }
 }
 
-void export_directory(const ArtifactStore& store, const Artifact& artifact, const fs::path& target) {
+void export_directory(const ArtifactStore& store, const Artifact& artifact,
+                      const fs::path& target) {
   if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
     throw UsageError(fmt::format("{} is in the way; name a new or empty folder", target.native()));
   }
@@ -59,19 +64,22 @@ void export_directory(const ArtifactStore& store, const Artifact& artifact, cons
 }  // namespace
 
 int get(Arguments arguments) {
-  CommandLine line("get ADDRESS [-o PATH] [--format FORMAT]", "Prints a plain value as JSON and a file as it is, or exports an artifact.");
+  CommandLine line("get ADDRESS [-o PATH] [--format FORMAT]",
+                   "Prints a plain value as JSON and a file as it is, or exports an artifact.");
   std::string text;
   std::string output;
   std::string asked;
   bool json = false;
   line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT, or FLOW/RUN/parameters/NAME");
   line.option("-o,--output", "PATH", into(output), "Write it there");
-  line.option("--format", "FORMAT", into(asked), "json; text for a string; safetensors, pt or npy for tensors and models");
+  line.option("--format", "FORMAT", into(asked),
+              "json; text for a string; safetensors, pt or npy for tensors and models");
   line.flag("--json", json, "The same as --format json");
   line.parse(arguments);
 
   const Address address = Address::parse(text);
-  if (address.task.empty()) throw UsageError("give a whole address, FLOW/RUN/TASK/ARTIFACT; `show` lists what a run has");
+  if (address.task.empty())
+    throw UsageError("give a whole address, FLOW/RUN/TASK/ARTIFACT; `show` lists what a run has");
   Browser browser;
   ArtifactStore& store = browser.artifacts();
   const Artifact artifact = browser.artifact(address);
@@ -85,14 +93,17 @@ int get(Arguments arguments) {
   fs::path target = output == "-" ? "" : output;
   const std::string format = choose_format(envelope, asked, target);
   if (fs::is_directory(target)) {
-    target /= format == "raw" && !envelope.file_name.empty() ? fs::path(envelope.file_name).filename() : fs::path(address.artifact + "." + format);
+    target /= format == "raw" && !envelope.file_name.empty()
+                  ? fs::path(envelope.file_name).filename()
+                  : fs::path(address.artifact + "." + format);
   }
   if (target.empty()) {
     produce(store, artifact, format, print);
   } else if (fs::exists(target) && (!fs::is_regular_file(target) || fs::is_symlink(target))) {
     // A device, a pipe or a link is written through, not replaced.
     const Descriptor device = open_file(target, O_WRONLY | O_TRUNC);
-    produce(store, artifact, format, [&](std::string_view bytes) { write_all(device.get(), bytes, output); });
+    produce(store, artifact, format,
+            [&](std::string_view bytes) { write_all(device.get(), bytes, output); });
   } else {
     const fs::path folder = fs::absolute(target).parent_path();
     if (!fs::is_directory(folder)) throw UsageError("there is no folder " + folder.native());

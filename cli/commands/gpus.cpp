@@ -16,7 +16,9 @@ namespace {
 double share_of(const Claim& claim) { return static_cast<double>(claim.share) / Claim::whole; }
 
 std::vector<Claim> holders_of(const Gpu& gpu, std::vector<Claim> claims) {
-  std::erase_if(claims, [&](const Claim& claim) { return std::ranges::count(claim.granted, gpu.identity) == 0; });
+  std::erase_if(claims, [&](const Claim& claim) {
+    return std::ranges::count(claim.granted, gpu.identity) == 0;
+  });
   return claims;
 }
 
@@ -30,7 +32,8 @@ Document gpu_json(const Gpu& gpu, const std::vector<Claim>& holders) {
                 {"load_percent", gpu.load_percent ? Document(*gpu.load_percent) : Document()},
                 {"holders", Document::array()}};
   for (const Claim& claim : holders) {
-    json["holders"].push_back({{"task", claim.holder}, {"process", claim.process}, {"share", share_of(claim)}});
+    json["holders"].push_back(
+        {{"task", claim.holder}, {"process", claim.process}, {"share", share_of(claim)}});
   }
   return json;
 }
@@ -38,16 +41,21 @@ Document gpu_json(const Gpu& gpu, const std::vector<Claim>& holders) {
 std::vector<std::string> gpu_row(const Gpu& gpu, const std::vector<Claim>& holders) {
   std::vector<std::string> names(holders.size());
   std::ranges::transform(holders, names.begin(), [](const Claim& claim) {
-    return claim.share == Claim::whole ? claim.holder : fmt::format("{} ({:.3g})", claim.holder, share_of(claim));
+    return claim.share == Claim::whole ? claim.holder
+                                       : fmt::format("{} ({:.3g})", claim.holder, share_of(claim));
   });
-  return {gpu.token, gpu.model, gpu.memory > 0 ? format_size(gpu.memory_used) + " of " + format_size(gpu.memory) : "",
-          gpu.load_percent ? fmt::format("{}%", *gpu.load_percent) : "", names.empty() ? "nobody" : list_briefly(names, 8)};
+  return {gpu.token, gpu.model,
+          gpu.memory > 0 ? format_size(gpu.memory_used) + " of " + format_size(gpu.memory) : "",
+          gpu.load_percent ? fmt::format("{}%", *gpu.load_percent) : "",
+          names.empty() ? "nobody" : list_briefly(names, 8)};
 }
 
 }  // namespace
 
 int gpus(Arguments arguments) {
-  CommandLine line("gpus [--json]", "Lists the GPUs that flowrun may use here, and the tasks that hold or await them.");
+  CommandLine line(
+      "gpus [--json]",
+      "Lists the GPUs that flowrun may use here, and the tasks that hold or await them.");
   bool json = false;
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
@@ -63,9 +71,13 @@ int gpus(Arguments arguments) {
     print_json(entries);
     return 0;
   }
-  print(entries.empty() ? "No GPU found. FLOWRUN_GPUS or CUDA_VISIBLE_DEVICES may hide them, or there is no NVIDIA driver.\n" : format_table(rows));
+  print(entries.empty() ? "No GPU found. FLOWRUN_GPUS or CUDA_VISIBLE_DEVICES may hide them, or "
+                          "there is no NVIDIA driver.\n"
+                        : format_table(rows));
   for (const Claim& claim : claims) {
-    if (claim.granted.empty()) print(fmt::format("{} waits for {:.3g} GPU\n", claim.holder, share_of(claim) * static_cast<double>(claim.count)));
+    if (claim.granted.empty())
+      print(fmt::format("{} waits for {:.3g} GPU\n", claim.holder,
+                        share_of(claim) * static_cast<double>(claim.count)));
   }
   return 0;
 }

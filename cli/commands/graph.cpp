@@ -15,7 +15,8 @@ Captions statuses_of(const std::vector<TaskRecord>& tasks) {
   Captions captions;
   for (const auto& [step, by_status] : counts) {
     std::vector<std::string> parts;
-    for (const auto& [status, count] : by_status) parts.push_back(fmt::format("{} {}", count, name_of(status)));
+    for (const auto& [status, count] : by_status)
+      parts.push_back(fmt::format("{} {}", count, name_of(status)));
     captions[step] = list_briefly(parts, parts.size());
   }
   return captions;
@@ -23,19 +24,22 @@ Captions statuses_of(const std::vector<TaskRecord>& tasks) {
 
 bool is_run(const std::string& word) {
   const std::vector<std::string> parts = split(word, '/');
-  return parts.size() == 2 && (parts[1] == "latest" || parse_number<int>(parts[1])) && !fs::exists(word);
+  return parts.size() == 2 && (parts[1] == "latest" || parse_number<int>(parts[1])) &&
+         !fs::exists(word);
 }
 
 }  // namespace
 
 int graph(Arguments arguments) {
-  CommandLine line("graph FLOW|RUN [--format dot|mermaid]", "Draws a flow, or a run with its tasks' statuses.");
+  CommandLine line("graph FLOW|RUN [--format dot|mermaid]",
+                   "Draws a flow, or a run with its tasks' statuses.");
   std::string subject;
   std::string format = "dot";
   line.positional("SUBJECT", subject, "A flow as `run` takes it, or FLOW/NUMBER");
   line.option("--format", "FORMAT", into(format), "dot (the default) or mermaid");
   line.parse(arguments);
-  if (format != "dot" && format != "mermaid") throw UsageError("there is no format '" + format + "'" + suggest(format, {"dot", "mermaid"}));
+  if (format != "dot" && format != "mermaid")
+    throw UsageError("there is no format '" + format + "'" + suggest(format, {"dot", "mermaid"}));
 
   const auto draw = format == "dot" ? to_dot : to_mermaid;
   if (is_run(subject)) {

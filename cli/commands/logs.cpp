@@ -19,11 +19,13 @@ struct Log {
   fs::path path;
 };
 
-std::vector<Log> logs_of(const Browser& browser, const std::vector<TaskRecord>& tasks, std::optional<int> only) {
+std::vector<Log> logs_of(const Browser& browser, const std::vector<TaskRecord>& tasks,
+                         std::optional<int> only) {
   std::vector<Log> logs;
   for (const TaskRecord& task : tasks) {
     for (int attempt = 1; attempt <= task.attempts; ++attempt) {
-      if (only.value_or(attempt) == attempt) logs.push_back({task.name, attempt, browser.store().log(task.origin, attempt)});
+      if (only.value_or(attempt) == attempt)
+        logs.push_back({task.name, attempt, browser.store().log(task.origin, attempt)});
     }
   }
   return logs;
@@ -41,7 +43,8 @@ class LogPrinter {
     file.seekg(offset);
     std::vector<char> buffer(1 << 16);
     while (file.read(buffer.data(), std::ssize(buffer)).gcount() > 0) {
-      if (offset == 0 && log.attempt > 1) tell(fmt::format("--- attempt {} of {}\n", log.attempt, log.task));
+      if (offset == 0 && log.attempt > 1)
+        tell(fmt::format("--- attempt {} of {}\n", log.attempt, log.task));
       const std::string_view bytes(buffer.data(), static_cast<std::size_t>(file.gcount()));
       offset += file.gcount();
       labelled_ ? relay_.add(log.task, "[" + log.task + "] ", bytes) : print(bytes);
@@ -57,12 +60,16 @@ class LogPrinter {
   std::map<fs::path, std::streamoff> offsets_;
 };
 
-bool is_over(const TaskRecord& task) { return task.status != Status::pending && task.status != Status::running; }
+bool is_over(const TaskRecord& task) {
+  return task.status != Status::pending && task.status != Status::running;
+}
 
 }  // namespace
 
 int logs(Arguments arguments) {
-  CommandLine line("logs [ADDRESS] [OPTION]...", "Prints what tasks wrote to standard output and error: exactly for one task, and with labels for a step or a run.");
+  CommandLine line("logs [ADDRESS] [OPTION]...",
+                   "Prints what tasks wrote to standard output and error: exactly for one task, "
+                   "and with labels for a step or a run.");
   std::string text;
   std::optional<int> attempt;
   bool follow = false;
@@ -76,12 +83,15 @@ int logs(Arguments arguments) {
 
   Browser browser;
   const Address address = Address::parse(text);
-  if (!address.artifact.empty()) throw UsageError("an artifact has no log; leave out /" + address.artifact);
+  if (!address.artifact.empty())
+    throw UsageError("an artifact has no log; leave out /" + address.artifact);
   RunRecord run = browser.run(address);
   if (json) {
     Document entries = Document::array();
     for (const Log& log : logs_of(browser, browser.tasks(run, address.task), attempt)) {
-      entries.push_back({{"task", log.task}, {"attempt", log.attempt}, {"text", try_read_file(log.path).value_or("")}});
+      entries.push_back({{"task", log.task},
+                         {"attempt", log.attempt},
+                         {"text", try_read_file(log.path).value_or("")}});
     }
     print_json(entries);
     return 0;
@@ -89,12 +99,16 @@ int logs(Arguments arguments) {
 
   const Plan plan = browser.plan(run);
   const Plan::Node* step = plan.find_step(address.task.substr(0, address.task.find('.')));
-  const bool is_one_task = step ? std::cmp_equal(plan.indexed_scopes(*step).size(), std::ranges::count(address.task, '.')) : plan.nodes.size() == 1;
+  const bool is_one_task = step ? std::cmp_equal(plan.indexed_scopes(*step).size(),
+                                                 std::ranges::count(address.task, '.'))
+                                : plan.nodes.size() == 1;
   LogPrinter printer(!is_one_task);
   for (bool waiting = true; waiting; run = browser.catalog().run(run.id)) {
     waiting = follow && run.status == Status::running;
-    const bool is_yet_to_appear = waiting && step && is_one_task && !browser.catalog().find_task(run, address.task);
-    const auto tasks = is_yet_to_appear ? std::vector<TaskRecord>() : browser.tasks(run, address.task);
+    const bool is_yet_to_appear =
+        waiting && step && is_one_task && !browser.catalog().find_task(run, address.task);
+    const auto tasks =
+        is_yet_to_appear ? std::vector<TaskRecord>() : browser.tasks(run, address.task);
     for (const Log& log : logs_of(browser, tasks, attempt)) printer.catch_up(log);
     if (is_one_task && !tasks.empty() && is_over(tasks[0])) break;
     if (waiting) std::this_thread::sleep_for(std::chrono::milliseconds(100));

@@ -48,11 +48,15 @@ int create(Arguments arguments) {
 
   const fs::path file = given.ends_with(".cpp") ? given : given + ".cpp";
   const std::string name = file.stem();
-  if (!is_valid_name(name)) throw UsageError(fmt::format("'{}' cannot be the name of a flow: use letters, digits, '_' and '-'", name));
+  if (!is_valid_name(name))
+    throw UsageError(
+        fmt::format("'{}' cannot be the name of a flow: use letters, digits, '_' and '-'", name));
   if (fs::exists(file)) throw UsageError(file.native() + " exists already");
   create_folders(fs::absolute(file).parent_path());
-  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL).get(), fmt::format("{}{}{}", starter_before_name, name, starter_after_name), file.native());
-  print(fmt::format("Wrote {}. Run it with: {}\n", file.native(), command_to_type(shell_quoted(file.native()))));
+  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL).get(),
+            fmt::format("{}{}{}", starter_before_name, name, starter_after_name), file.native());
+  print(fmt::format("Wrote {}. Run it with: {}\n", file.native(),
+                    command_to_type(shell_quoted(file.native()))));
   return 0;
 }
 

@@ -13,7 +13,8 @@ int resume(Arguments arguments) {
                    "options, and reuses every finished task whose inputs are the same.");
   std::string address;
   RunOptions options;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)", false);
+  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
+                  false);
   line.option("--from", "STEP", into(options.from), "Run this step again, and all that follows it");
   line.flag("--strict", options.strict, "Reuse nothing that other code made");
   options.declare_for_flow(line);
@@ -25,11 +26,13 @@ int resume(Arguments arguments) {
   const StoreFolder store = StoreFolder::locate();
   const RunRecord earlier = Browser(store).run_only(scanned.target.value_or(""));
   if (earlier.status == Status::running) {
-    throw UsageError(fmt::format("{} is still running; to stop it: {}", earlier.name(), command_to_type("cancel " + earlier.name())));
+    throw UsageError(fmt::format("{} is still running; to stop it: {}", earlier.name(),
+                                 command_to_type("cancel " + earlier.name())));
   }
   Launcher launcher(store, find_flow_of(earlier, store));
   if (launcher.plan().flow != earlier.flow) {
-    throw UsageError(fmt::format("{} now holds the flow {}, not {}", earlier.source, launcher.plan().flow, earlier.flow));
+    throw UsageError(fmt::format("{} now holds the flow {}, not {}", earlier.source,
+                                 launcher.plan().flow, earlier.flow));
   }
   const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
   line.parse(sorted.own);

@@ -20,9 +20,10 @@ int runs(Arguments arguments) {
   Browser browser;
   const std::vector<RunRecord> found = browser.runs(flow, limit.value_or(-1));
   if (found.empty()) {
-    const auto guess = browser.store().exists() ? nearest(flow, browser.catalog().flows()) : std::nullopt;
-    tell("There are no runs" + (flow.empty() ? "" : " of " + flow) + " in " + browser.store().root().native() +
-         (guess ? "; did you mean " + *guess + "?\n" : ".\n"));
+    const auto guess =
+        browser.store().exists() ? nearest(flow, browser.catalog().flows()) : std::nullopt;
+    tell("There are no runs" + (flow.empty() ? "" : " of " + flow) + " in " +
+         browser.store().root().native() + (guess ? "; did you mean " + *guess + "?\n" : ".\n"));
   }
   if (json) {
     Document entries = Document::array();
@@ -31,7 +32,8 @@ int runs(Arguments arguments) {
   } else if (!found.empty()) {
     Table rows{{"RUN", "STATUS", "STARTED", "TIME", "TAGS"}};
     for (const RunRecord& run : found) {
-      rows.push_back({run.name(), std::string(name_of(run.status)), format_time(run.started), elapsed(run.started, run.finished), list_briefly(run.tags, 5)});
+      rows.push_back({run.name(), std::string(name_of(run.status)), format_time(run.started),
+                      elapsed(run.started, run.finished), list_briefly(run.tags, 5)});
     }
     print(format_table(rows));
   }

@@ -8,10 +8,13 @@
 namespace flowrun::cli::commands {
 
 int show(Arguments arguments) {
-  CommandLine line("show [ADDRESS] [--json]", "Describes a run, a task or an artifact. A step in a foreach is shown as a table of items and results.");
+  CommandLine line("show [ADDRESS] [--json]",
+                   "Describes a run, a task or an artifact. A step in a foreach is shown as a "
+                   "table of items and results.");
   std::string text;
   bool json = false;
-  line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT or its start (default: the newest run)", false);
+  line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT or its start (default: the newest run)",
+                  false);
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
 
@@ -22,9 +25,11 @@ int show(Arguments arguments) {
     json ? print_json(run_with_tasks_json(browser, run)) : print(describe_run(browser, run));
   } else if (!address.artifact.empty()) {
     const Artifact artifact = browser.artifact(address);
-    json ? print_json(artifact_json(browser, artifact)) : print(describe_artifact(browser, artifact));
+    json ? print_json(artifact_json(browser, artifact))
+         : print(describe_artifact(browser, artifact));
   } else if (const auto task = browser.catalog().find_task(run, address.task)) {
-    json ? print_json(task_details_json(browser, *task)) : print(describe_task(browser, run, *task));
+    json ? print_json(task_details_json(browser, *task))
+         : print(describe_task(browser, run, *task));
   } else if (const std::vector<TaskRecord> tasks = browser.tasks(run, address.task); json) {
     Document entries = Document::array();
     for (const TaskRecord& each : tasks) entries.push_back(task_json(browser, each));

@@ -16,7 +16,8 @@ namespace {
 /// Keeps a folder of event files, one subfolder per task, in step with a run.
 class EventMirror {
  public:
-  EventMirror(Browser& browser, RunId run, fs::path folder) : browser_(&browser), run_(run), folder_(std::move(folder)) {}
+  EventMirror(Browser& browser, RunId run, fs::path folder)
+      : browser_(&browser), run_(run), folder_(std::move(folder)) {}
 
   /// Writes what is new, and tells whether more may come.
   bool update() {
@@ -44,12 +45,15 @@ class EventMirror {
     if (!complete_.insert(task.name).second) return;
     for (const Metric& point : browser_->catalog().metrics(task.origin)) {
       Written& written = written_for(task);
-      if (written.points.emplace(point.name, point.step).second) written.file->add_scalar(point.name, point.value, point.step, point.time);
+      if (written.points.emplace(point.name, point.step).second)
+        written.file->add_scalar(point.name, point.value, point.step, point.time);
     }
     for (const auto& [name, artifact] : task.artifacts) {
       if (browser_->artifacts().envelope(artifact).type != type_tag<ModelGraph>()) continue;
       Written& written = written_for(task);
-      if (!std::exchange(written.has_graph, true)) written.file->add_graph(load_artifact<ModelGraph>(browser_->artifacts(), artifact), started);
+      if (!std::exchange(written.has_graph, true))
+        written.file->add_graph(load_artifact<ModelGraph>(browser_->artifacts(), artifact),
+                                started);
     }
     const bool is_open = task.status == Status::pending || task.status == Status::running;
     if (is_open) complete_.erase(task.name);
@@ -67,15 +71,19 @@ class EventMirror {
 
 int serve(Browser& browser, const RunRecord& run, int port) {
   if (!find_program("tensorboard")) {
-    throw UsageError("tensorboard is not on PATH; install it with conda or pip, or write just the event files with -o FOLDER");
+    throw UsageError(
+        "tensorboard is not on PATH; install it with conda or pip, or write just the event files "
+        "with -o FOLDER");
   }
   const TemporaryFolder folder;
   EventMirror mirror(browser, run.id, folder.path());
   bool more_to_come = mirror.update();
   catch_interrupts();
-  Process server({.arguments = {"tensorboard", "--logdir", folder.path(), "--host", "127.0.0.1", "--port", std::to_string(port), "--load_fast=false"}});
+  Process server({.arguments = {"tensorboard", "--logdir", folder.path(), "--host", "127.0.0.1",
+                                "--port", std::to_string(port), "--load_fast=false"}});
   for (int round = 1; interrupt_count() == 0; ++round) {
-    if (const auto status = server.wait_for(std::chrono::milliseconds(200))) return status->ok() ? 0 : 1;
+    if (const auto status = server.wait_for(std::chrono::milliseconds(200)))
+      return status->ok() ? 0 : 1;
     if (more_to_come && round % 10 == 0) more_to_come = mirror.update();
   }
   server.send_signal(SIGTERM);
@@ -86,11 +94,14 @@ int serve(Browser& browser, const RunRecord& run, int port) {
 }  // namespace
 
 int tensorboard(Arguments arguments) {
-  CommandLine line("tensorboard [RUN] [OPTION]...", "Opens a run's metrics and model graphs in TensorBoard, following it while it runs.");
+  CommandLine line(
+      "tensorboard [RUN] [OPTION]...",
+      "Opens a run's metrics and model graphs in TensorBoard, following it while it runs.");
   std::string address;
   std::string output;
   std::optional<int> port;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)", false);
+  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
+                  false);
   line.option("-o,--output", "FOLDER", into(output), "Only write the event files there");
   line.option("--port", "N", into(port, 0), "Where to listen on 127.0.0.1 (default: 6006)");
   line.parse(arguments);

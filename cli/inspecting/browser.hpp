@@ -43,7 +43,9 @@ class Browser {
   Artifact artifact(const Address& address);
 
   std::optional<AttemptRecord> last_attempt(const TaskRecord& task);
-  std::string preview(const Artifact& artifact) const { return artifacts_.envelope(artifact).preview; }
+  std::string preview(const Artifact& artifact) const {
+    return artifacts_.envelope(artifact).preview;
+  }
   /// The foreach items and loop states that the task was run for.
   std::string describe_items(const TaskRecord& task) const;
 

@@ -9,7 +9,9 @@
 namespace flowrun::cli {
 namespace {
 
-Document text_or_null(const std::string& text) { return text.empty() ? Document() : Document(text); }
+Document text_or_null(const std::string& text) {
+  return text.empty() ? Document() : Document(text);
+}
 
 Document attempt_json(const std::optional<AttemptRecord>& attempt) {
   const AttemptRecord shown = attempt.value_or(AttemptRecord{});
@@ -51,12 +53,15 @@ Document run_json(const RunRecord& run) {
 Document run_with_tasks_json(Browser& browser, const RunRecord& run) {
   const RunInputs inputs = browser.catalog().inputs_of(run.id);
   Document json = run_json(run);
-  json["resumed_from"] = run.resumed_from ? Document(browser.catalog().run(*run.resumed_from).name()) : Document();
+  json["resumed_from"] =
+      run.resumed_from ? Document(browser.catalog().run(*run.resumed_from).name()) : Document();
   json["overrides"] = inputs.overrides;
   json["parameters"] = Document::object();
-  for (const auto& [name, value] : inputs.parameter_values()) json["parameters"][name] = as_json(browser.artifacts(), value);
+  for (const auto& [name, value] : inputs.parameter_values())
+    json["parameters"][name] = as_json(browser.artifacts(), value);
   json["tasks"] = Document::array();
-  for (const TaskRecord& task : browser.tasks(run)) json["tasks"].push_back(task_json(browser, task));
+  for (const TaskRecord& task : browser.tasks(run))
+    json["tasks"].push_back(task_json(browser, task));
   return json;
 }
 
@@ -66,13 +71,15 @@ Document task_json(Browser& browser, const TaskRecord& task) {
                {"step", task.step()},
                {"status", name_of(task.status)},
                {"reused", task.reused()},
-               {"origin", task.reused() ? Document(browser.catalog().run(task.origin.run).name()) : Document()},
+               {"origin", task.reused() ? Document(browser.catalog().run(task.origin.run).name())
+                                        : Document()},
                {"code", task.code.hex()},
                {"caught", task.caught && task.status == Status::failed},
                {"attempts", task.attempts},
                {"items", artifacts_json(browser, task.items)},
                {"artifacts", Document::object()}});
-  for (const auto& [name, artifact] : task.artifacts) json["artifacts"][name] = artifact_json(browser, artifact);
+  for (const auto& [name, artifact] : task.artifacts)
+    json["artifacts"][name] = artifact_json(browser, artifact);
   return json;
 }
 
@@ -81,17 +88,24 @@ Document task_details_json(Browser& browser, const TaskRecord& task) {
   json["inputs"] = artifacts_json(browser, task.inputs);
   json["checkpoint"] = task.checkpoint ? artifact_json(browser, *task.checkpoint) : Document();
   json["history"] = Document::array();
-  for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin)) json["history"].push_back(attempt_json(attempt));
+  for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin))
+    json["history"].push_back(attempt_json(attempt));
   json["metrics"] = Document::object();
   for (const Metric& point : browser.catalog().metrics(task.origin)) {
-    json["metrics"][point.name].push_back({{"step", point.step}, {"value", as_json(browser.artifacts(), Document(point.value))}, {"time", json_time(point.time)}});
+    json["metrics"][point.name].push_back(
+        {{"step", point.step},
+         {"value", as_json(browser.artifacts(), Document(point.value))},
+         {"time", json_time(point.time)}});
   }
   return json;
 }
 
 Document artifact_json(Browser& browser, const Artifact& artifact) {
   const Envelope envelope = browser.artifacts().envelope(artifact);
-  return {{"type", envelope.type}, {"preview", envelope.preview}, {"digest", artifact.digest().hex()}, {"bytes", envelope.size}};
+  return {{"type", envelope.type},
+          {"preview", envelope.preview},
+          {"digest", artifact.digest().hex()},
+          {"bytes", envelope.size}};
 }
 
 }  // namespace flowrun::cli

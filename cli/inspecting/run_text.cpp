@@ -24,7 +24,8 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 
 std::string status_of(const TaskRecord& task) {
   if (task.reused()) return "reused";
-  return std::string(name_of(task.status)) + (task.caught && task.status == Status::failed ? ", caught" : "");
+  return std::string(name_of(task.status)) +
+         (task.caught && task.status == Status::failed ? ", caught" : "");
 }
 
 std::vector<std::string> attempt_cells(const AttemptRecord& attempt, bool may_be_running) {
@@ -32,31 +33,37 @@ std::vector<std::string> attempt_cells(const AttemptRecord& attempt, bool may_be
           attempt.finished ? format_size(attempt.peak_memory) : "", joined(attempt.devices, ",")};
 }
 
-std::string task_table(Browser& browser, const RunRecord& run, const std::vector<TaskRecord>& tasks) {
+std::string task_table(Browser& browser, const RunRecord& run,
+                       const std::vector<TaskRecord>& tasks) {
   Table rows{{"TASK", "STATUS", "ATTEMPTS", "TIME", "MEMORY", "GPUS", "ARTIFACTS"}};
   std::map<std::string, std::size_t> seen;
   for (const TaskRecord& task : tasks) {
     if (++seen[task.step()] > most_rows_per_step) continue;
     std::vector<std::string> cells(3);
-    if (const auto last = browser.last_attempt(task)) cells = attempt_cells(*last, task.status == Status::running);
+    if (const auto last = browser.last_attempt(task))
+      cells = attempt_cells(*last, task.status == Status::running);
     std::vector<std::string> artifacts;
     for (const auto& [name, artifact] : task.artifacts) {
       const std::string preview = browser.preview(artifact);
       artifacts.push_back(display_width(preview) <= 20 ? name + " = " + preview : name);
     }
-    rows.push_back({task.name, status_of(task), task.attempts > 1 ? std::to_string(task.attempts) : "", cells[0], cells[1], cells[2], joined(artifacts)});
+    rows.push_back({task.name, status_of(task),
+                    task.attempts > 1 ? std::to_string(task.attempts) : "", cells[0], cells[1],
+                    cells[2], joined(artifacts)});
   }
   std::string text = format_table(rows);
   for (const auto& [step, count] : seen) {
     if (count <= most_rows_per_step) continue;
-    text += fmt::format("{} has {} tasks; for all: {}\n", step, count, command_to_type("show " + run.name() + "/" + step));
+    text += fmt::format("{} has {} tasks; for all: {}\n", step, count,
+                        command_to_type("show " + run.name() + "/" + step));
   }
   return text;
 }
 
 /// A row for each pass through `body`, and a column for each result of its steps.
-std::string item_table(Browser& browser, const Plan& plan, ScopeId body, const std::vector<TaskRecord>& tasks,
-                       const std::string& index_prefix, std::size_t most_rows) {
+std::string item_table(Browser& browser, const Plan& plan, ScopeId body,
+                       const std::vector<TaskRecord>& tasks, const std::string& index_prefix,
+                       std::size_t most_rows) {
   std::vector<std::string> heading{"#", plan.values[plan.scopes[body].argument].name};
   std::map<std::string, std::size_t> first_column;
   std::size_t depth = 0;
@@ -65,20 +72,24 @@ std::string item_table(Browser& browser, const Plan& plan, ScopeId body, const s
     if (!node.is_step() || scopes.empty() || scopes.back() != body) continue;
     depth = scopes.size();
     first_column[node.name] = heading.size();
-    for (const ValueId output : node.outputs) heading.push_back(node.name + "/" + plan.values[output].name);
+    for (const ValueId output : node.outputs)
+      heading.push_back(node.name + "/" + plan.values[output].name);
     if (node.outputs.empty()) heading.push_back(node.name);
   }
   std::map<std::vector<std::size_t>, std::vector<std::string>> by_indices;
   for (const TaskRecord& task : tasks) {
     const std::string index = task.name.substr(task.step().size());
-    if (!first_column.contains(task.step()) || task.items.size() != depth || !(index + ".").starts_with(index_prefix + ".")) continue;
+    if (!first_column.contains(task.step()) || task.items.size() != depth ||
+        !(index + ".").starts_with(index_prefix + "."))
+      continue;
     if (by_indices.size() >= most_rows && !by_indices.contains(task.indices())) continue;
     std::vector<std::string>& row = by_indices[task.indices()];
     if (row.empty()) row = {index.substr(1), browser.describe_items(task)};
     row.resize(heading.size());
     const std::size_t column = first_column[task.step()];
     row[column] = "(" + status_of(task) + ")";
-    for (std::size_t i = 0; task.status == Status::succeeded && i < plan.find_step(task.step())->outputs.size(); ++i) {
+    for (std::size_t i = 0;
+         task.status == Status::succeeded && i < plan.find_step(task.step())->outputs.size(); ++i) {
       row[column + i] = one_line(browser.preview(task.artifacts[i].artifact), 44);
     }
   }
@@ -104,28 +115,36 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
   const std::vector<TaskRecord> tasks = browser.tasks(run);
 
   std::string code = fmt::format("{} ({:.12})", run.source, run.code.hex());
-  if (!run.git_commit.empty()) code += fmt::format(", git {:.12}{}", run.git_commit, run.git_dirty ? " with changes" : "");
-  Table facts{{"started", fmt::format("{} by {} on {}", format_time(run.started), run.owner.user, run.owner.host)},
+  if (!run.git_commit.empty())
+    code += fmt::format(", git {:.12}{}", run.git_commit, run.git_dirty ? " with changes" : "");
+  Table facts{{"started", fmt::format("{} by {} on {}", format_time(run.started), run.owner.user,
+                                      run.owner.host)},
               {"time", elapsed(run.started, run.finished)},
               {"code", code},
               {"seed", std::to_string(run.seed)}};
-  if (run.resumed_from) facts.push_back({"resumes", browser.catalog().run(*run.resumed_from).name()});
+  if (run.resumed_from)
+    facts.push_back({"resumes", browser.catalog().run(*run.resumed_from).name()});
   if (!run.tags.empty()) facts.push_back({"tags", joined(run.tags)});
   if (!inputs.overrides.empty()) facts.push_back({"with", joined(inputs.overrides, " ")});
   if (!run.error.empty()) facts.push_back({"error", run.error});
   Table parameters;
   for (const Plan::Parameter& parameter : plan.parameters) {
-    parameters.push_back({parameter.name, browser.preview(inputs.parameters.at(parameter.name).value)});
+    parameters.push_back(
+        {parameter.name, browser.preview(inputs.parameters.at(parameter.name).value)});
   }
 
-  std::string text = fmt::format("{} {}\n{}{}\n{}", run.name(), name_of(run.status), format_table(facts, "  "),
-                                 section("Parameters", parameters), task_table(browser, run, tasks));
+  std::string text =
+      fmt::format("{} {}\n{}{}\n{}", run.name(), name_of(run.status), format_table(facts, "  "),
+                  section("Parameters", parameters), task_table(browser, run, tasks));
   for (ScopeId scope = 0; scope < plan.scopes.size(); ++scope) {
     if (plan.scopes[scope].argument == no_id) continue;
-    if (const std::string table = item_table(browser, plan, scope, tasks, "", most_rows_per_step); !table.empty()) text += "\n" + table;
+    if (const std::string table = item_table(browser, plan, scope, tasks, "", most_rows_per_step);
+        !table.empty())
+      text += "\n" + table;
   }
   for (std::size_t shown = 0; const TaskRecord& task : tasks) {
-    if (task.status == Status::failed && shown++ < 5) text += "\n" + describe_failure(browser, task);
+    if (task.status == Status::failed && shown++ < 5)
+      text += "\n" + describe_failure(browser, task);
   }
   if (run.status != Status::succeeded && run.status != Status::running) {
     text += "\nResume it with: " + command_to_type("resume " + run.name()) + "\n";
@@ -137,7 +156,10 @@ std::string describe_foreach(Browser& browser, const RunRecord& run, const std::
   const Plan plan = browser.plan(run);
   const std::string step = prefix.substr(0, prefix.find('.'));
   const std::vector<ScopeId> scopes = plan.indexed_scopes(*plan.find_step(step));
-  const std::string table = scopes.empty() ? "" : item_table(browser, plan, scopes.back(), browser.tasks(run), prefix.substr(step.size()), SIZE_MAX);
+  const std::string table = scopes.empty()
+                                ? ""
+                                : item_table(browser, plan, scopes.back(), browser.tasks(run),
+                                             prefix.substr(step.size()), SIZE_MAX);
   return table.empty() ? fmt::format("{} has no task in {}\n", step, run.name()) : table;
 }
 
@@ -145,7 +167,8 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
   const Plan plan = browser.plan(run);
   std::string text = fmt::format("{}/{} {}", run.name(), task.name, name_of(task.status));
   if (task.reused()) {
-    text += fmt::format(", reused from {}{}", browser.catalog().run(task.origin.run).name(), task.code == run.code ? "" : " (older code)");
+    text += fmt::format(", reused from {}{}", browser.catalog().run(task.origin.run).name(),
+                        task.code == run.code ? "" : " (older code)");
   }
   text += task.items.empty() ? "\n" : "\n  item  " + browser.describe_items(task) + "\n";
 
@@ -165,12 +188,15 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
   Table metrics;
   for (const Metric& point : browser.catalog().metrics(task.origin)) {
     if (metrics.empty() || metrics.back()[0] != point.name) metrics.emplace_back();
-    metrics.back() = {point.name, fmt::format("{:.6g}", point.value), fmt::format("at step {}", point.step)};
+    metrics.back() = {point.name, fmt::format("{:.6g}", point.value),
+                      fmt::format("at step {}", point.step)};
   }
   Table attempts{{"#", "STARTED", "EXECUTOR", "TIME", "MEMORY", "GPUS", "FAILURE"}};
   for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin)) {
     const auto cells = attempt_cells(attempt, task.status == Status::running);
-    attempts.push_back({std::to_string(attempt.number), format_time(attempt.started), attempt.executor, cells[0], cells[1], cells[2], attempt.failure.value_or(Failure{}).cause});
+    attempts.push_back({std::to_string(attempt.number), format_time(attempt.started),
+                        attempt.executor, cells[0], cells[1], cells[2],
+                        attempt.failure.value_or(Failure{}).cause});
   }
   text += section("Inputs", inputs) + section("Artifacts", artifacts) + section("Metrics", metrics);
   if (task.attempts > 0) text += section("Attempts", attempts);
@@ -179,9 +205,11 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
 
 std::string describe_artifact(Browser& browser, const Artifact& artifact) {
   const Envelope envelope = browser.artifacts().envelope(artifact);
-  Table facts{{"type", envelope.type}, {"preview", envelope.preview}, {"digest", artifact.digest().hex()}};
+  Table facts{
+      {"type", envelope.type}, {"preview", envelope.preview}, {"digest", artifact.digest().hex()}};
   if (envelope.references.empty()) facts.push_back({"size", format_size(envelope.size)});
-  if (const auto formats = export_formats(envelope); !formats.empty()) facts.push_back({"exports as", joined(formats)});
+  if (const auto formats = export_formats(envelope); !formats.empty())
+    facts.push_back({"exports as", joined(formats)});
   return format_table(facts);
 }
 

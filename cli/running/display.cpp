@@ -69,19 +69,23 @@ void Display::appeared(const TaskRecord& task) {
 }
 
 void Display::waiting(const TaskRecord& task, const std::string& reason) {
-  if (pass_through_ || is_worth_a_line(task)) say(fmt::format("{} waits for {}", task.name, reason));
+  if (pass_through_ || is_worth_a_line(task))
+    say(fmt::format("{} waits for {}", task.name, reason));
 }
 
 void Display::started(const TaskRecord& task, const AttemptRecord& attempt) {
-  const std::string where = attempt.devices.empty() ? "" : fmt::format(" on GPU {}", fmt::join(attempt.devices, ","));
+  const std::string where =
+      attempt.devices.empty() ? "" : fmt::format(" on GPU {}", fmt::join(attempt.devices, ","));
   running_[task.location.task] = {task.name + where, Clock::now(), {}};
   if (live_ || !is_worth_a_line(task)) return;
-  say(fmt::format("{} started{}{}", task.name, where, task.checkpoint ? " from its checkpoint" : ""));
+  say(fmt::format("{} started{}{}", task.name, where,
+                  task.checkpoint ? " from its checkpoint" : ""));
 }
 
 void Display::printed(const TaskRecord& task, Stream stream, std::string_view bytes) {
   if (!pass_through_) {
-    relay_.add(task.name, unlabelled_steps_.contains(task.name) ? "" : "[" + task.name + "] ", bytes);
+    relay_.add(task.name, unlabelled_steps_.contains(task.name) ? "" : "[" + task.name + "] ",
+               bytes);
   } else if (stream == Stream::output) {
     write_output(bytes);
   } else {
@@ -98,8 +102,10 @@ void Display::attempt_ended(const TaskRecord& task) {
   running_.erase(task.location.task);
 }
 
-void Display::retrying(const TaskRecord& task, const AttemptRecord& failed, std::chrono::milliseconds delay) {
-  say(fmt::format("{} {}; attempt {} starts in {}", task.name, failed.failure->cause, failed.number + 1, format_duration(delay)));
+void Display::retrying(const TaskRecord& task, const AttemptRecord& failed,
+                       std::chrono::milliseconds delay) {
+  say(fmt::format("{} {}; attempt {} starts in {}", task.name, failed.failure->cause,
+                  failed.number + 1, format_duration(delay)));
 }
 
 void Display::settled(const TaskRecord& task, const std::optional<AttemptRecord>& last) {
@@ -107,7 +113,8 @@ void Display::settled(const TaskRecord& task, const std::optional<AttemptRecord>
   if (task.status == Status::failed && !pass_through_) {
     say(fmt::format("{} {}{}", task.name, last->failure->cause, task.caught ? " (caught)" : ""));
   } else if (task.status == Status::succeeded && last && is_worth_a_line(task)) {
-    say(fmt::format("{} succeeded in {}", task.name, format_duration(Seconds(*last->finished - last->started))));
+    say(fmt::format("{} succeeded in {}", task.name,
+                    format_duration(Seconds(*last->finished - last->started))));
   } else if (is_worth_a_line(task)) {
     say(fmt::format("{} {}", task.name, task.reused() ? "reused" : name_of(task.status)));
   }
@@ -133,7 +140,8 @@ bool Display::is_worth_a_line(const TaskRecord& task) const {
 }
 
 std::string Display::overall() const {
-  return fmt::format("{}: {} of {} done, {} running", run_, tally_.settled(), counted(tally_.known, "task"), running_.size());
+  return fmt::format("{}: {} of {} done, {} running", run_, tally_.settled(),
+                     counted(tally_.known, "task"), running_.size());
 }
 
 void Display::write_output(std::string_view bytes) {
@@ -164,7 +172,8 @@ void Display::draw_live_lines() {
   };
   for (const Running& task : std::views::values(running_) | std::views::take(most_live_lines)) {
     const std::string progress = task.meter.describe(true);
-    add_line(fmt::format("  {}  {}", task.name, progress.empty() ? format_duration(Clock::now() - task.since) : progress));
+    add_line(fmt::format("  {}  {}", task.name,
+                         progress.empty() ? format_duration(Clock::now() - task.since) : progress));
   }
   add_line(overall());
   tell(text + "\x1b[J");
@@ -172,7 +181,8 @@ void Display::draw_live_lines() {
 
 void Display::print_progress_lines() {
   for (const Running& task : std::views::values(running_) | std::views::take(most_live_lines)) {
-    if (const std::string progress = task.meter.describe(false); !progress.empty()) say(task.name + ": " + one_line(progress));
+    if (const std::string progress = task.meter.describe(false); !progress.empty())
+      say(task.name + ": " + one_line(progress));
   }
   if (tally_.known > most_tasks_with_lines) say(overall());
 }

@@ -29,7 +29,8 @@ class Display final : public RunObserver {
   void printed(const TaskRecord& task, Stream stream, std::string_view bytes) override;
   void progressed(const TaskRecord& task, const Progress& progress) override;
   void attempt_ended(const TaskRecord& task) override;
-  void retrying(const TaskRecord& task, const AttemptRecord& failed, std::chrono::milliseconds delay) override;
+  void retrying(const TaskRecord& task, const AttemptRecord& failed,
+                std::chrono::milliseconds delay) override;
   void settled(const TaskRecord& task, const std::optional<AttemptRecord>& last) override;
   void notice(const std::string& text) override;
   void tick() override;

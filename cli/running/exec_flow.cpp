@@ -26,7 +26,8 @@ std::string keep_outputs(Task& task, const Words& outputs) {
   return missing;
 }
 
-void run_command(Task& task, const Words& command, const Words& outputs, const std::string& folder) {
+void run_command(Task& task, const Words& command, const Words& outputs,
+                 const std::string& folder) {
   fs::current_path(folder);
   try {
     run_program(task, {.arguments = command});
@@ -52,11 +53,16 @@ int serve_exec_flow(int argc, char** argv) { return main(argc, argv, exec_flow_n
 
 int exec_status(const Failure& failure) {
   switch (failure.kind) {
-    case Failure::Kind::timeout: return 124;
-    case Failure::Kind::signal: return 128 + failure.code;
-    case Failure::Kind::out_of_memory: return 128 + SIGKILL;
-    case Failure::Kind::exit: return failure.code == 0 ? 1 : failure.code;
-    default: return 1;
+    case Failure::Kind::timeout:
+      return 124;
+    case Failure::Kind::signal:
+      return 128 + failure.code;
+    case Failure::Kind::out_of_memory:
+      return 128 + SIGKILL;
+    case Failure::Kind::exit:
+      return failure.code == 0 ? 1 : failure.code;
+    default:
+      return 1;
   }
 }
 

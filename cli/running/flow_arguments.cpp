@@ -18,18 +18,22 @@ bool is_bool(const Plan* plan, std::string_view name) {
   return parameter && plan->values[parameter->value].type == "bool";
 }
 
-[[noreturn]] void refuse(const Plan& plan, const std::string& spelling, std::vector<std::string> options) {
+[[noreturn]] void refuse(const Plan& plan, const std::string& spelling,
+                         std::vector<std::string> options) {
   std::vector<std::string> parameters;
   parameters.reserve(plan.parameters.size());
-  for (const Plan::Parameter& parameter : plan.parameters) parameters.push_back("--" + parameter.name);
+  for (const Plan::Parameter& parameter : plan.parameters)
+    parameters.push_back("--" + parameter.name);
   options.insert(options.begin(), parameters.begin(), parameters.end());
-  throw UsageError(fmt::format("{} has no parameter {}{}", plan.flow, spelling,
-                               suggest(spelling, nearest(spelling, options) ? options : parameters)));
+  throw UsageError(
+      fmt::format("{} has no parameter {}{}", plan.flow, spelling,
+                  suggest(spelling, nearest(spelling, options) ? options : parameters)));
 }
 
 class Sorter {
  public:
-  Sorter(Arguments arguments, const CommandLine& line, const Plan* plan) : rest_(arguments), line_(&line), plan_(plan) {}
+  Sorter(Arguments arguments, const CommandLine& line, const Plan* plan)
+      : rest_(arguments), line_(&line), plan_(plan) {}
 
   SortedArguments run() && {
     while (!rest_.empty()) sort_next();
@@ -46,33 +50,39 @@ class Sorter {
     const bool is_long = spelling.starts_with("--") && spelling.size() > 2;
     const auto takes_value = word.starts_with('-') ? line_->takes_value(spelling) : std::nullopt;
     // `resume --from` is older than any flow, so it does not yield.
-    const bool yields = is_long && spelling != "--from" && find_parameter(plan_, spelling.substr(2));
+    const bool yields =
+        is_long && spelling != "--from" && find_parameter(plan_, spelling.substr(2));
 
     if ((word == "-p" || word == "--param") && !yields && !rest_.empty()) {
       add_named(take());
     } else if (is_long && (yields || !takes_value)) {
-      add_flag(spelling.substr(2), equals == std::string::npos ? std::nullopt : std::optional(word.substr(equals + 1)));
+      add_flag(spelling.substr(2),
+               equals == std::string::npos ? std::nullopt : std::optional(word.substr(equals + 1)));
     } else {
       sorted_.own.push_back(word);
-      if (takes_value == true && equals == std::string::npos && !rest_.empty()) sorted_.own.push_back(take());
+      if (takes_value == true && equals == std::string::npos && !rest_.empty())
+        sorted_.own.push_back(take());
       if (!word.starts_with('-') && !sorted_.target) sorted_.target = word;
     }
   }
 
   void add_named(const std::string& assignment) {
     const std::size_t equals = assignment.find('=');
-    if (equals == std::string::npos) throw UsageError(fmt::format("-p takes NAME=VALUE, not '{}'", assignment));
+    if (equals == std::string::npos)
+      throw UsageError(fmt::format("-p takes NAME=VALUE, not '{}'", assignment));
     add_flag(assignment.substr(0, equals), assignment.substr(equals + 1));
   }
 
   void add_flag(const std::string& name, std::optional<std::string> text) {
-    if (!text && !find_parameter(plan_, name) && name.starts_with("no-") && is_bool(plan_, name.substr(3))) {
+    if (!text && !find_parameter(plan_, name) && name.starts_with("no-") &&
+        is_bool(plan_, name.substr(3))) {
       sorted_.parameters.push_back({name.substr(3), "false"});
       return;
     }
     if (plan_ && !find_parameter(plan_, name)) refuse(*plan_, "--" + name, line_->long_names());
     const auto is_option = [&](const std::string& word) {
-      return word.starts_with("--") || (word.starts_with('-') && line_->takes_value(word).has_value());
+      return word.starts_with("--") ||
+             (word.starts_with('-') && line_->takes_value(word).has_value());
     };
     if (!text && !rest_.empty() && !is_option(rest_.front())) text = take();
     sorted_.parameters.push_back({name, std::move(text)});

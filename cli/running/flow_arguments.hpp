@@ -25,6 +25,7 @@ struct SortedArguments {
 
 /// With no plan, every option that `line` lacks is taken for a parameter, which is enough to find
 /// the target. With one, parameters come before flowrun's options, and unknown names are refused.
-SortedArguments sort_arguments(Arguments arguments, const CommandLine& line, const Plan* plan = nullptr);
+SortedArguments sort_arguments(Arguments arguments, const CommandLine& line,
+                               const Plan* plan = nullptr);
 
 }  // namespace flowrun::cli

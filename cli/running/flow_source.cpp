@@ -13,7 +13,9 @@
 namespace flowrun::cli {
 namespace {
 
-bool is_shipped(const std::string& name) { return std::ranges::count(shipped_flow_names(), name) > 0; }
+bool is_shipped(const std::string& name) {
+  return std::ranges::count(shipped_flow_names(), name) > 0;
+}
 
 bool is_source_file(const fs::path& path) {
   return path.extension() == ".cpp" || path.extension() == ".cc" || path.extension() == ".cxx";
@@ -22,7 +24,8 @@ bool is_source_file(const fs::path& path) {
 FlowSource find_shipped(const std::string& name) {
   build_target(name);
   const fs::path executable = this_program().parent_path() / name;
-  if (!fs::exists(executable)) throw UsageError(fmt::format("{0} is not built; build the CMake target {0}", name));
+  if (!fs::exists(executable))
+    throw UsageError(fmt::format("{0} is not built; build the CMake target {0}", name));
   return {name, executable};
 }
 
@@ -32,8 +35,10 @@ fs::path share_folder() { return this_program().parent_path().parent_path() / "s
 
 std::vector<ShippedFlow> shipped_flows() {
   std::vector<ShippedFlow> flows;
-  for (const std::string& line : split(try_read_file(share_folder() / "flows.tsv").value_or(""), '\n')) {
-    if (const auto fields = split(line, '\t'); fields.size() == 2) flows.push_back({fields[0], fields[1]});
+  for (const std::string& line :
+       split(try_read_file(share_folder() / "flows.tsv").value_or(""), '\n')) {
+    if (const auto fields = split(line, '\t'); fields.size() == 2)
+      flows.push_back({fields[0], fields[1]});
   }
   return flows;
 }
@@ -52,7 +57,8 @@ bool names_flow(const std::string& word) {
 FlowSource find_flow(const std::string& word) {
   if (is_shipped(word)) return find_shipped(word);
   if (!names_flow(word)) {
-    throw UsageError(fmt::format("there is no flow '{}'{}", word, suggest(word, shipped_flow_names())));
+    throw UsageError(
+        fmt::format("there is no flow '{}'{}", word, suggest(word, shipped_flow_names())));
   }
   const bool lacks_extension = !fs::is_regular_file(word) && fs::is_regular_file(word + ".cpp");
   const fs::path path = fs::absolute(lacks_extension ? word + ".cpp" : word).lexically_normal();
@@ -64,7 +70,8 @@ FlowSource find_flow(const std::string& word) {
 
 void build_target(const std::string& target) {
   const auto builder = nonempty_variable("FLOWRUN_BUILDER");
-  if (builder && !Process({.arguments = {*builder, target}}).wait().ok()) throw Error("cannot build " + target);
+  if (builder && !Process({.arguments = {*builder, target}}).wait().ok())
+    throw Error("cannot build " + target);
 }
 
 }  // namespace flowrun::cli

@@ -38,8 +38,10 @@ void apply_overrides(Job& job, const RunOptions& options, const RunInputs& earli
   };
   std::ranges::for_each(options.overrides, add);
   for (const Plan::Node& node : job.plan.nodes) {
-    if (node.options.gpus > 0 && !options.gpu_executor.empty()) add(node.name + ".executor=" + options.gpu_executor);
-    for (const std::string& fault : faults_in(node.options)) throw UsageError(fmt::format("step '{}': {}", node.name, fault));
+    if (node.options.gpus > 0 && !options.gpu_executor.empty())
+      add(node.name + ".executor=" + options.gpu_executor);
+    for (const std::string& fault : faults_in(node.options))
+      throw UsageError(fmt::format("step '{}': {}", node.name, fault));
   }
   job.inputs.plan = to_text(job.plan);
 }
@@ -47,7 +49,8 @@ void apply_overrides(Job& job, const RunOptions& options, const RunInputs& earli
 void force_steps(Job& job, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (!job.plan.find_step(name)) {
-      throw UsageError(fmt::format("--from: {} has no step '{}'{}", job.plan.flow, name, suggest(name, job.plan.step_names())));
+      throw UsageError(fmt::format("--from: {} has no step '{}'{}", job.plan.flow, name,
+                                   suggest(name, job.plan.step_names())));
     }
     job.from.insert(name);
   }
@@ -58,26 +61,33 @@ void force_steps(Job& job, const std::vector<std::string>& names) {
 void record_git_state(RunRecord& run, const Plan& plan) {
   if (!find_program("git")) return;
   const fs::path source = plan.nodes.at(0).place.file;
-  const bool has_source = fs::path(run.source).is_absolute() && source.is_absolute() && fs::exists(source);
-  const auto [status, output] = run_and_capture(
-      {.arguments = {"git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"},
-       .folder = has_source ? source.parent_path() : fs::path()});
+  const bool has_source =
+      fs::path(run.source).is_absolute() && source.is_absolute() && fs::exists(source);
+  const auto [status, output] =
+      run_and_capture({.arguments = {"git", "--no-optional-locks", "status", "--porcelain=v2",
+                                     "--branch", "--untracked-files=no"},
+                       .folder = has_source ? source.parent_path() : fs::path()});
   constexpr std::string_view commit_line = "# branch.oid ";
   for (const std::string& line : split(status.ok() ? output : "", '\n')) {
-    if (line.starts_with(commit_line) && !line.ends_with("(initial)")) run.git_commit = line.substr(commit_line.size());
+    if (line.starts_with(commit_line) && !line.ends_with("(initial)"))
+      run.git_commit = line.substr(commit_line.size());
     run.git_dirty |= line.starts_with("1 ") || line.starts_with("2 ") || line.starts_with("u ");
   }
 }
 
 void announce_detached(const RunRecord& run, bool json) {
-  print(json ? Document{{"run", run.name()}, {"status", "running"}}.dump() + "\n" : run.name() + "\n");
+  print(json ? Document{{"run", run.name()}, {"status", "running"}}.dump() + "\n"
+             : run.name() + "\n");
   tell(fmt::format("Follow it with: {}\n", command_to_type("logs -f " + run.name())));
 }
 
 }  // namespace
 
 Launcher::Launcher(StoreFolder store, FlowSource source)
-    : store_(std::move(store)), source_(std::move(source)), code_(snapshot_into(store_, source_.executable)), program_(store_.program(code_)) {
+    : store_(std::move(store)),
+      source_(std::move(source)),
+      code_(snapshot_into(store_, source_.executable)),
+      program_(store_.program(code_)) {
   validate(plan());
 }
 
@@ -100,12 +110,15 @@ int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter
           .strict = options.strict};
   apply_overrides(job, options, earlier);
   force_steps(job, options.from);
-  job.resources = {machine_capacity(options.max_workers), wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(), options.require_gpu};
+  job.resources = {machine_capacity(options.max_workers),
+                   wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(),
+                   options.require_gpu};
   place_steps(job.plan, job.resources);
   {
     const TemporaryFolder scratch(store_.scratch());
     ArtifactStore artifacts(BlobStore(store_.blobs()), scratch.path());
-    job.inputs.parameters = resolve_parameters(program_, artifacts, {parameters, options.parameter_files, earlier.parameters});
+    job.inputs.parameters = resolve_parameters(
+        program_, artifacts, {parameters, options.parameter_files, earlier.parameters});
     if (options.dry_run) {
       print_forecast(forecast(job, catalog, artifacts), options.json);
       return 0;
@@ -137,8 +150,10 @@ int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter
 
 FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store) {
   if (run.source == exec_flow_name) return {run.source, this_program()};
-  if (fs::path(run.source).is_absolute() ? fs::exists(run.source) : names_flow(run.source)) return find_flow(run.source);
-  tell(fmt::format("{} is gone, so the executable kept with {} is used.\n", run.source, run.name()));
+  if (fs::path(run.source).is_absolute() ? fs::exists(run.source) : names_flow(run.source))
+    return find_flow(run.source);
+  tell(
+      fmt::format("{} is gone, so the executable kept with {} is used.\n", run.source, run.name()));
   FlowProgram::check(store.program(run.code));
   return {run.source, store.program(run.code)};
 }

@@ -26,7 +26,8 @@ void OutputRelay::release_stale() {
 }
 
 void OutputRelay::release(const std::string& task) {
-  if (const auto held = held_.extract(task)) emit(held.key(), held.mapped().label, held.mapped().bytes);
+  if (const auto held = held_.extract(task))
+    emit(held.key(), held.mapped().label, held.mapped().bytes);
 }
 
 std::optional<OutputRelay::Clock::time_point> OutputRelay::open_line() const {

@@ -27,13 +27,15 @@ Document from_toml(const toml::node& node) {
   if (node.is_integer()) return node.as_integer()->get();
   if (node.is_floating_point()) return node.as_floating_point()->get();
   if (node.is_boolean()) return node.as_boolean()->get();
-  throw UsageError(fmt::format("line {}: put a date or a time in quotes", node.source().begin.line));
+  throw UsageError(
+      fmt::format("line {}: put a date or a time in quotes", node.source().begin.line));
 }
 
 Document parse_toml(std::string_view text) try {
   return from_toml(toml::parse(text));
 } catch (const toml::parse_error& error) {
-  throw UsageError(fmt::format("not valid TOML at line {}: {}", error.source().begin.line, error.description()));
+  throw UsageError(
+      fmt::format("not valid TOML at line {}: {}", error.source().begin.line, error.description()));
 }
 
 }  // namespace
@@ -41,7 +43,8 @@ Document parse_toml(std::string_view text) try {
 std::string read_text_file(const fs::path& path) try {
   std::string text = read_file(path);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos) throw Error(path.native() + " is UTF-16 or not text; save it as UTF-8");
+  if (text.find('\0') != std::string::npos)
+    throw Error(path.native() + " is UTF-16 or not text; save it as UTF-8");
   return text;
 } catch (const Error& error) {
   throw UsageError(error.what());
@@ -50,7 +53,8 @@ std::string read_text_file(const fs::path& path) try {
 Document read_parameter_file(const fs::path& path) {
   const std::string text = read_text_file(path);
   const std::string extension = lowercase(path.extension().native());
-  const bool is_json = extension == ".json" || (extension != ".toml" && trim(text).starts_with('{'));
+  const bool is_json =
+      extension == ".json" || (extension != ".toml" && trim(text).starts_with('{'));
   try {
     Document values = is_json ? parse_json(text) : parse_toml(text);
     if (!values.is_object()) throw UsageError(R"(expected an object, such as {"epochs": 2})");

@@ -25,7 +25,8 @@ Document parse_any_number(std::string_view text, std::string_view type) {
     if (const auto number = parse_number<std::uint64_t>(text)) return *number;
   }
   const auto number = parse_number<double>(text);
-  if (!number || std::isnan(*number)) refuse(text, type.starts_with('f') ? "is not a number" : "is not a whole number");
+  if (!number || std::isnan(*number))
+    refuse(text, type.starts_with('f') ? "is not a number" : "is not a whole number");
   return *number;
 }
 
@@ -42,7 +43,8 @@ std::vector<std::string_view> split_outermost(std::string_view text, std::string
     if (expected.ends_with('"') || expected.ends_with('\'')) {
       if (c == '\\' && expected.back() == '"') ++i;
       if (c == expected.back()) expected.pop_back();
-    } else if ((c == '"' || c == '\'') && std::string_view("[({,:\n").find(previous) != std::string_view::npos) {
+    } else if ((c == '"' || c == '\'') &&
+               std::string_view("[({,:\n").find(previous) != std::string_view::npos) {
       expected += c;  // Elsewhere it is an apostrophe.
     } else if (const std::size_t kind = openers.find(c); kind != std::string_view::npos) {
       expected += closers[kind];
@@ -55,17 +57,22 @@ std::vector<std::string_view> split_outermost(std::string_view text, std::string
     }
     if (c != ' ' && c != '\t') previous = c;
   }
-  if (!expected.empty()) refuse(text, fmt::format("lacks a closing {}; if the shell split it, put it in quotes", expected.back()));
+  if (!expected.empty())
+    refuse(text, fmt::format("lacks a closing {}; if the shell split it, put it in quotes",
+                             expected.back()));
   pieces.push_back(trim(text.substr(start)));
   return pieces;
 }
 
 Document parse_element(std::string_view text, std::string_view type) {
-  const auto is_quoted_by = [&](char quote) { return text.size() >= 2 && text.starts_with(quote) && text.ends_with(quote); };
+  const auto is_quoted_by = [&](char quote) {
+    return text.size() >= 2 && text.starts_with(quote) && text.ends_with(quote);
+  };
   if (is_quoted_by('"')) return parse_json(text);
   if (is_quoted_by('\'')) return text.substr(1, text.size() - 2);
   if (text.empty()) throw UsageError("the list has an empty element");
-  if (type.starts_with('f') && is_number(type) && text.size() > 1 && text[0] == '0' && std::isdigit(text[1]) != 0) {
+  if (type.starts_with('f') && is_number(type) && text.size() > 1 && text[0] == '0' &&
+      std::isdigit(text[1]) != 0) {
     refuse(text, "looks like the end of a number with a decimal comma; write a point");
   }
   return parse_typed(text, type);
@@ -73,8 +80,10 @@ Document parse_element(std::string_view text, std::string_view type) {
 
 Document parse_list(std::string_view text, std::string_view element) {
   std::vector<std::string_view> pieces = split_outermost(text, ",");
-  const bool bracketed = (text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')'));
-  if (bracketed && pieces.size() == 1) pieces = split_outermost(trim(text.substr(1, text.size() - 2)), ",");
+  const bool bracketed = (text.starts_with('[') && text.ends_with(']')) ||
+                         (text.starts_with('(') && text.ends_with(')'));
+  if (bracketed && pieces.size() == 1)
+    pieces = split_outermost(trim(text.substr(1, text.size() - 2)), ",");
   if (pieces.size() == 1) {  // With no comma: one to a line or, for numbers, apart by blanks.
     pieces = split_outermost(pieces[0], is_number(element) ? " \t\n" : "\n");
     std::erase(pieces, "");
@@ -88,12 +97,16 @@ Document parse_list(std::string_view text, std::string_view element) {
 
 }  // namespace
 
-bool is_textual(std::string_view type) { return type == "string" || type == "file" || type == "directory"; }
+bool is_textual(std::string_view type) {
+  return type == "string" || type == "file" || type == "directory";
+}
 
 Document parse_typed(std::string_view text, std::string_view type) {
   if (is_textual(type)) return text;
   if (constexpr std::string_view opening = "optional<"; type.starts_with(opening)) {
-    return text == "null" ? Document() : parse_typed(text, type.substr(opening.size(), type.size() - opening.size() - 1));
+    return text == "null"
+               ? Document()
+               : parse_typed(text, type.substr(opening.size(), type.size() - opening.size() - 1));
   }
   text = trim(text);
   if (is_number(type)) return parse_any_number(text, type);
@@ -118,7 +131,8 @@ Document parse_json(std::string_view text) try {
   return Document::parse(text, refuse_repeats, true, true);
 } catch (const Document::exception& error) {
   const std::string_view message = error.what();  // It starts with "[json.exception.CODE] ".
-  throw UsageError(fmt::format("not valid JSON: {}", one_line(message.substr(message.find(' ') + 1), 300)));
+  throw UsageError(
+      fmt::format("not valid JSON: {}", one_line(message.substr(message.find(' ') + 1), 300)));
 }
 
 }  // namespace flowrun::cli

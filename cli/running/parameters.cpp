@@ -39,41 +39,51 @@ class Resolver {
   ParameterRecord resolve(const Plan::Parameter& parameter) {
     const std::string& type = program_->plan().values[parameter.value].type;
     const auto& flags = sources_->flags;
-    if (std::ranges::count(flags, parameter.name, &GivenParameter::name) > 1) throw UsageError("it is given twice");
+    if (std::ranges::count(flags, parameter.name, &GivenParameter::name) > 1)
+      throw UsageError("it is given twice");
 
-    if (const auto flag = std::ranges::find(flags, parameter.name, &GivenParameter::name); flag != flags.end()) {
+    if (const auto flag = std::ranges::find(flags, parameter.name, &GivenParameter::name);
+        flag != flags.end()) {
       return accept(parameter, type, from_flag(flag->text, type));
     }
     if (const auto filed = from_files_.find(parameter.name); filed != from_files_.end()) {
       const Document& value = filed->second;
-      return accept(parameter, type, value.is_string() ? parse_typed(value.get<std::string>(), type) : value);
+      return accept(parameter, type,
+                    value.is_string() ? parse_typed(value.get<std::string>(), type) : value);
     }
-    if (const auto earlier = sources_->inherited.find(parameter.name); earlier != sources_->inherited.end()) {
+    if (const auto earlier = sources_->inherited.find(parameter.name);
+        earlier != sources_->inherited.end()) {
       return inherit(parameter, type, earlier->second);
     }
-    if (!parameter.fallback) throw UsageError("it is required" + (parameter.help.empty() ? "" : " (" + parameter.help + ")"));
+    if (!parameter.fallback)
+      throw UsageError("it is required" +
+                       (parameter.help.empty() ? "" : " (" + parameter.help + ")"));
     return accept(parameter, type, from_cbor(*parameter.fallback));
   }
 
  private:
   void read_values(const std::string& file) {
     std::vector<std::string> names;
-    for (const Plan::Parameter& parameter : program_->plan().parameters) names.push_back(parameter.name);
+    for (const Plan::Parameter& parameter : program_->plan().parameters)
+      names.push_back(parameter.name);
     const Document values = read_parameter_file(file);
     for (const auto& [key, value] : values.items()) {
       std::string name = key;
       if (std::ranges::count(names, name) == 0) std::ranges::replace(name, '_', '-');
       if (std::ranges::count(names, name) == 0) {
-        throw UsageError(fmt::format("{}: {} has no parameter '{}'{}", file, program_->plan().flow, one_line(key, 60), suggest(name, names)));
+        throw UsageError(fmt::format("{}: {} has no parameter '{}'{}", file, program_->plan().flow,
+                                     one_line(key, 60), suggest(name, names)));
       }
       from_files_[name] = value;
     }
   }
 
-  ParameterRecord accept(const Plan::Parameter& parameter, const std::string& type, const Document& given) {
+  ParameterRecord accept(const Plan::Parameter& parameter, const std::string& type,
+                         const Document& given) {
     Document value = from_cbor(program_->parse_parameter(parameter.name, to_cbor(given)));
     if (!kind_on_disk(type)) return {.value = save_document(*store_, std::move(value), type)};
-    return store_paths(type, value.is_array() ? value.get<std::vector<std::string>>() : std::vector{value.get<std::string>()});
+    return store_paths(type, value.is_array() ? value.get<std::vector<std::string>>()
+                                              : std::vector{value.get<std::string>()});
   }
 
   ParameterRecord store_paths(const std::string& type, std::vector<std::string> paths) {
@@ -81,21 +91,28 @@ class Resolver {
     for (std::string& path : paths) {
       if (path.empty()) throw UsageError("its path is empty");
       path = fs::absolute(path);
-      stored.push_back(kind_on_disk(type) == "file" ? Codec<File>::save(*store_, File(path))
-                                                    : Codec<Directory>::save(*store_, Directory(path)));
+      stored.push_back(kind_on_disk(type) == "file"
+                           ? Codec<File>::save(*store_, File(path))
+                           : Codec<Directory>::save(*store_, Directory(path)));
     }
-    return {.value = element_type(type) ? gather_list(*store_, stored, type) : stored.at(0), .paths = std::move(paths)};
+    return {.value = element_type(type) ? gather_list(*store_, stored, type) : stored.at(0),
+            .paths = std::move(paths)};
   }
 
-  ParameterRecord inherit(const Plan::Parameter& parameter, const std::string& type, const ParameterRecord& earlier) {
-    if (store_->envelope(earlier.value).type != type) return accept(parameter, type, as_json(*store_, earlier.value));
+  ParameterRecord inherit(const Plan::Parameter& parameter, const std::string& type,
+                          const ParameterRecord& earlier) {
+    if (store_->envelope(earlier.value).type != type)
+      return accept(parameter, type, as_json(*store_, earlier.value));
     if (earlier.paths.empty()) return earlier;
-    if (!std::ranges::all_of(earlier.paths, [](const std::string& path) { return fs::exists(path); })) {
-      tell(fmt::format("--{} is no longer where it was, so the copy kept with the run is used.\n", parameter.name));
+    if (!std::ranges::all_of(earlier.paths,
+                             [](const std::string& path) { return fs::exists(path); })) {
+      tell(fmt::format("--{} is no longer where it was, so the copy kept with the run is used.\n",
+                       parameter.name));
       return earlier;
     }
     ParameterRecord current = store_paths(type, earlier.paths);
-    if (current.value != earlier.value) tell(fmt::format("--{} has changed on disk since that run.\n", parameter.name));
+    if (current.value != earlier.value)
+      tell(fmt::format("--{} has changed on disk since that run.\n", parameter.name));
     return current;
   }
 
@@ -107,7 +124,8 @@ class Resolver {
 
 std::string placeholder_for(const std::string& type) {
   static const std::map<std::string, std::string> by_type{
-      {"bool", ""}, {"string", "TEXT"}, {"file", "FILE"}, {"directory", "FOLDER"}, {"f32", "NUMBER"}, {"f64", "NUMBER"}};
+      {"bool", ""},      {"string", "TEXT"}, {"file", "FILE"}, {"directory", "FOLDER"},
+      {"f32", "NUMBER"}, {"f64", "NUMBER"}};
   if (by_type.contains(type)) return by_type.at(type);
   if (type.size() <= 3) return "INTEGER";
   return element_type(type) ? "LIST" : "JSON";
@@ -115,7 +133,8 @@ std::string placeholder_for(const std::string& type) {
 
 }  // namespace
 
-Parameters resolve_parameters(FlowProgram& program, ArtifactStore& store, const ParameterSources& sources) {
+Parameters resolve_parameters(FlowProgram& program, ArtifactStore& store,
+                              const ParameterSources& sources) {
   Resolver resolver(program, store, sources);
   Parameters parameters;
   for (const Plan::Parameter& parameter : program.plan().parameters) {
@@ -130,13 +149,17 @@ Parameters resolve_parameters(FlowProgram& program, ArtifactStore& store, const 
 
 std::string describe_parameters(const Plan& plan) {
   const ArtifactStore no_store(BlobStore(""), "");  // A default holds no artifact.
-  std::string text = fmt::format("\nParameters of {}:{}\n", plan.flow, plan.parameters.empty() ? " none" : "");
+  std::string text =
+      fmt::format("\nParameters of {}:{}\n", plan.flow, plan.parameters.empty() ? " none" : "");
   for (const Plan::Parameter& parameter : plan.parameters) {
-    const std::string value = parameter.choices.empty() ? placeholder_for(plan.values[parameter.value].type)
-                                                        : fmt::to_string(fmt::join(parameter.choices, "|"));
-    const std::string fallback = parameter.fallback ? "default: " + preview_of(no_store, from_cbor(*parameter.fallback)) : "required";
-    text += fmt::format("  {:<31} {}{}({})\n", fmt::format("--{} {}", parameter.name, value), parameter.help,
-                        parameter.help.empty() ? "" : " ", fallback);
+    const std::string value = parameter.choices.empty()
+                                  ? placeholder_for(plan.values[parameter.value].type)
+                                  : fmt::to_string(fmt::join(parameter.choices, "|"));
+    const std::string fallback =
+        parameter.fallback ? "default: " + preview_of(no_store, from_cbor(*parameter.fallback))
+                           : "required";
+    text += fmt::format("  {:<31} {}{}({})\n", fmt::format("--{} {}", parameter.name, value),
+                        parameter.help, parameter.help.empty() ? "" : " ", fallback);
   }
   return text;
 }

@@ -20,7 +20,8 @@ struct ParameterSources {
 };
 
 /// Checks and stores a value for each of the flow's parameters. Throws `UsageError`.
-Parameters resolve_parameters(FlowProgram& program, ArtifactStore& store, const ParameterSources& sources);
+Parameters resolve_parameters(FlowProgram& program, ArtifactStore& store,
+                              const ParameterSources& sources);
 
 /// The part of `--help` that lists a flow's parameters.
 std::string describe_parameters(const Plan& plan);

@@ -8,7 +8,8 @@ void RunOptions::declare_common(CommandLine& line) {
     const std::string step = equals == std::string::npos ? "" : text.substr(0, equals) + ".";
     overrides.push_back(step + "executor=" + text.substr(equals + 1));
   };
-  line.option("--with", "[STEP.]KEY=VALUE", into(overrides), "Change an option of one step or all, such as retries=2");
+  line.option("--with", "[STEP.]KEY=VALUE", into(overrides),
+              "Change an option of one step or all, such as retries=2");
   line.option("--on", "[STEP=]EXECUTOR", route, "Where steps run; the only executor is local");
   line.flag("--require-gpu", require_gpu, "Refuse to run GPU steps on the CPU");
   line.option("--seed", "N", into(seed, 0), "What every task's seed follows from (default: 0)");
@@ -22,7 +23,8 @@ void RunOptions::declare_for_flow(CommandLine& line) {
   const auto malformed = [](const std::string&) { throw UsageError("write it as -p NAME=VALUE"); };
   line.option("-p,--param", "NAME=VALUE", malformed, "Set a parameter, whatever its name");
   line.option("--params", "FILE", into(parameter_files), "Read parameters from JSON or TOML");
-  line.option("--max-workers", "N", into(max_workers, 1), "The most tasks at once (default: one per core)");
+  line.option("--max-workers", "N", into(max_workers, 1),
+              "The most tasks at once (default: one per core)");
   line.flag("--keep-going", keep_going, "After a failure, run all that does not depend on it");
   line.option("--gpu-on", "EXECUTOR", into(gpu_executor), "Where GPU steps run");
   declare_common(line);

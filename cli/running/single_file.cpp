@@ -32,15 +32,18 @@ Words recipe(std::string_view name) {
 }
 
 void run_compiler(const Words& arguments, const fs::path& source) {
-  Command command{.arguments = recipe("compiler") + arguments, .descriptors = {{STDOUT_FILENO, STDERR_FILENO}}};
-  if (!Process(command).wait().ok()) throw UsageError(source.native() + " does not build; the reason is above");
+  Command command{.arguments = recipe("compiler") + arguments,
+                  .descriptors = {{STDOUT_FILENO, STDERR_FILENO}}};
+  if (!Process(command).wait().ok())
+    throw UsageError(source.native() + " does not build; the reason is above");
 }
 
 /// The libraries that a flow with these headers needs, brought up to date.
 Words libraries_for(const Words& headers) {
   const auto is_for_training = [](const std::string& header) {
-    return std::ranges::any_of(Words{"/c10/", "/flowrun/steps", "/flowrun/formats/", "/flowrun/data/"},
-                               [&](const std::string& part) { return header.find(part) != std::string::npos; });
+    return std::ranges::any_of(
+        Words{"/c10/", "/flowrun/steps", "/flowrun/formats/", "/flowrun/data/"},
+        [&](const std::string& part) { return header.find(part) != std::string::npos; });
   };
   if (std::ranges::none_of(headers, is_for_training)) return recipe("link");
   build_target("flowrun_steps");
@@ -52,7 +55,8 @@ std::string fingerprint(const Words& headers, const Words& libraries) {
   for (const std::string& word : recipe("compile") + libraries) {
     hasher.field(word.ends_with(".a") ? read_file(word) : word);
   }
-  for (const std::string& header : headers) hasher.field(header).field(try_read_file(header).value_or(""));
+  for (const std::string& header : headers)
+    hasher.field(header).field(try_read_file(header).value_or(""));
   return hasher.finish().hex();
 }
 
@@ -92,15 +96,20 @@ fs::path compile_flow(const fs::path& source) {
   tell(fmt::format("flowrun: compiling {}\n", source.filename().native()));
   fs::remove(stamp);
   const auto started = fs::file_time_type::clock::now();
-  run_compiler(recipe("compile") + Words{"-MD", "-MT", "flow", "-MF", rule, "-c", source, "-o", object}, source);
+  run_compiler(
+      recipe("compile") + Words{"-MD", "-MT", "flow", "-MF", rule, "-c", source, "-o", object},
+      source);
   const Words headers = parse_dependencies(read_file(rule));
   const Words libraries = libraries_for(headers);
   run_compiler(Words{object, "-o", folder / "linked"} + libraries, source);
   fs::rename(folder / "linked", executable);
   fs::remove(object);
 
-  const auto edited_meanwhile = [&](const std::string& file) { return fs::last_write_time(file) > started; };
-  if (std::ranges::none_of(headers, edited_meanwhile)) write_file(stamp, fingerprint(headers, libraries));
+  const auto edited_meanwhile = [&](const std::string& file) {
+    return fs::last_write_time(file) > started;
+  };
+  if (std::ranges::none_of(headers, edited_meanwhile))
+    write_file(stamp, fingerprint(headers, libraries));
   return executable;
 }
 

@@ -50,28 +50,34 @@ std::string describe_failure(Browser& browser, const TaskRecord& task) {
   if (!task.items.empty()) text += " on item " + browser.describe_items(task);
   if (last.number > 1) text += fmt::format(", after {} attempts", last.number);
   text += fmt::format(": {} {}\n", task.name, last.failure->cause);
-  for (const std::string& line : last_lines(browser.store().log(task.origin, last.number), log_lines_shown)) {
+  for (const std::string& line :
+       last_lines(browser.store().log(task.origin, last.number), log_lines_shown)) {
     text += "  | " + line + "\n";
   }
   return text;
 }
 
 std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool brief) {
-  std::string text = fmt::format("{} {} in {}", run.name(), name_of(run.status), format_duration(Seconds(*run.finished - run.started)));
+  std::string text = fmt::format("{} {} in {}", run.name(), name_of(run.status),
+                                 format_duration(Seconds(*run.finished - run.started)));
   if (brief) {
-    if (!tally.failed.empty()) text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
+    if (!tally.failed.empty())
+      text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
     return "flowrun: " + text + "\n";
   }
   text += " (" + counts(tally) + ")\n";
 
   std::string lead;
-  for (const TaskRecord& task : tally.failed | std::views::take(most_failures_in_full)) lead += "\n" + describe_failure(browser, task);
+  for (const TaskRecord& task : tally.failed | std::views::take(most_failures_in_full))
+    lead += "\n" + describe_failure(browser, task);
   if (!run.error.empty()) lead += "\nThe run failed: " + run.error + "\n";
   if (!tally.from_older_code.empty()) {
-    text += fmt::format("Reused from older code: {} (rerun them with --strict, or some with --from STEP)\n",
-                        list_briefly(tally.from_older_code, 20));
+    text += fmt::format(
+        "Reused from older code: {} (rerun them with --strict, or some with --from STEP)\n",
+        list_briefly(tally.from_older_code, 20));
   }
-  if (run.status == Status::succeeded) return text + "Inspect it with: " + command_to_type("show " + run.name()) + "\n";
+  if (run.status == Status::succeeded)
+    return text + "Inspect it with: " + command_to_type("show " + run.name()) + "\n";
   return lead + "\n" + text + "Resume it with: " + command_to_type("resume " + run.name()) + "\n";
 }
 

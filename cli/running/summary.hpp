@@ -19,7 +19,9 @@ struct Tally {
   std::vector<std::string> from_older_code;
 
   void add(const TaskRecord& settled, const Digest& current_code);
-  std::size_t settled() const { return ran + reused + skipped + cancelled + caught + failed.size(); }
+  std::size_t settled() const {
+    return ran + reused + skipped + cancelled + caught + failed.size();
+  }
 };
 
 /// A run's closing words: what failed and why, and what to type next. `brief` is for a command,

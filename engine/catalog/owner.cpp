@@ -1,5 +1,6 @@
 #include "catalog/owner.hpp"
 
+#include <pwd.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -26,7 +27,8 @@ const std::string& this_boot() {
 Owner Owner::this_process() {
   utsname names{};
   ::uname(&names);
-  return {.user = nonempty_variable("USER").value_or("uid " + std::to_string(::getuid())),
+  const passwd* account = ::getpwuid(::getuid());
+  return {.user = account ? account->pw_name : "uid " + std::to_string(::getuid()),
           .host = names.nodename,
           .boot = this_boot(),
           .process = ::getpid(),

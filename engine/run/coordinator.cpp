@@ -198,7 +198,8 @@ class Coordinator {
   void handle(const Scheduler::ClaimGpus& command) {
     OpenTask& task = tasks_.at(command.task);
     const StepOptions& options = steps_[task.step].options;
-    const Claim claim = claim_for(options, job_->resources.gpus, job_->run.name() + "/" + task.record.name);
+    const Claim claim =
+        claim_for(options, job_->resources.gpus, job_->run.name() + "/" + task.record.name);
     const Lease& lease = task.active().lease.emplace(lease_folder(), claim);
     awaiting_gpus_.insert(command.task);
     if (try_gpus(command.task)) return;

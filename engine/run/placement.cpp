@@ -82,7 +82,9 @@ std::optional<std::string> fallback_notice(const Plan& plan, const Resources& re
 }
 
 Claim claim_for(const StepOptions& options, const std::vector<Gpu>& gpus, std::string holder) {
-  Claim claim{.holder = std::move(holder), .process = ::getpid(), .count = static_cast<std::size_t>(std::ceil(options.gpus)),
+  Claim claim{.holder = std::move(holder),
+              .process = ::getpid(),
+              .count = static_cast<std::size_t>(std::ceil(options.gpus)),
               .share = static_cast<int>(std::min(options.gpus, 1.0) * Claim::whole)};
   for (const Gpu& gpu : gpus) {
     if (gpu.memory == 0 || gpu.memory >= options.gpu_memory)
