@@ -25,7 +25,7 @@ struct Checkpoint {
   }
 };
 
-const TrainingOptions& checked_options(const TrainingOptions& options) {
+TrainingOptions checked_options(const TrainingOptions& options) {
   if (options.epochs < 1) {
     throw UsageError(c10::str("training needs at least 1 epoch, not ", options.epochs));
   }

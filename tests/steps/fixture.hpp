@@ -15,7 +15,7 @@ using ::testing::ElementsAre;
 using testing::FakeTask;
 using ::testing::HasSubstr;
 
-class StepsTest : public ::testing::Test, protected testing::TemporaryStore {
+class StepsTest : public ::testing::Test {
  protected:
   StepsTest() {
     at::set_num_threads(1);
@@ -27,6 +27,9 @@ class StepsTest : public ::testing::Test, protected testing::TemporaryStore {
     return load_artifact<T>(store, save_artifact(store, value));
   }
 
+  testing::TemporaryStore temporary;
+  ArtifactStore& store = temporary.store;
+  const fs::path& folder = temporary.folder.path();
   FakeTask task{store};
 };
 

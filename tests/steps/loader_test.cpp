@@ -71,10 +71,10 @@ TEST_F(Loaders, AreArtifactsThatStoreTheirDataOnce) {
   EXPECT_TRUE(
       loaded.batch(loaded.order(1, 0)).inputs.equal(loader.batch(loader.order(1, 0)).inputs));
 
-  const std::size_t blobs = blob_count();
+  const std::size_t blobs = temporary.blob_count();
   loader.batch_size = 8;
   save_artifact(store, loader);
-  EXPECT_EQ(blob_count(), blobs + 1);
+  EXPECT_EQ(temporary.blob_count(), blobs + 1);
 }
 
 TEST_F(Loaders, RefuseDataThatIsNotLabelledSamples) {

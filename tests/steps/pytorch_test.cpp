@@ -12,13 +12,13 @@ class PyTorch : public StepsTest {
  protected:
   template <class T>
   void export_to(const fs::path& name, const T& value) {
-    std::ofstream file(folder.path() / name, std::ios::binary);
+    std::ofstream file(folder / name, std::ios::binary);
     export_as(store, save_artifact(store, value), name.extension().string().substr(1),
               [&](std::string_view chunk) { file << chunk; });
   }
 
   void expect_same_logits(const AnyModel& model, const std::string& weights_file) {
-    const torch::Tensor theirs = read_tensor(folder.path() / (weights_file + ".npy"));
+    const torch::Tensor theirs = read_tensor(folder / (weights_file + ".npy"));
     EXPECT_TRUE(predict(task, model, loader).allclose(theirs, 1e-4, 1e-5)) << weights_file;
   }
 
@@ -41,13 +41,13 @@ TEST_F(PyTorch, ExchangesWeightsWithUsAndGivesTheSameLogits) {
     export_to("small_net" + suffix, small_net);
     export_to("every_layer" + suffix, every_layer);
   }
-  testing::run_python(STEPS_TEST_FOLDER "/pytorch_logits.py", {folder.path()});
+  testing::run_python(STEPS_TEST_FOLDER "/pytorch_logits.py", {folder});
   for (const std::string suffix : {".pt", ".safetensors"}) {
     expect_same_logits(small_net, "small_net" + suffix);
     expect_same_logits(every_layer, "every_layer" + suffix);
   }
 
-  load_weights(every_layer, read_weights(folder.path() / "from_pytorch.safetensors"));
+  load_weights(every_layer, read_weights(folder / "from_pytorch.safetensors"));
   expect_same_logits(every_layer, "from_pytorch.safetensors");
 }
 

@@ -11,8 +11,8 @@ class Tensors : public StepsTest {
   fs::path file_with(const std::string& name, const Producer& produce) {
     std::string bytes;
     produce([&](std::string_view chunk) { bytes += chunk; });
-    write_file(folder.path() / name, bytes);
-    return folder.path() / name;
+    write_file(folder / name, bytes);
+    return folder / name;
   }
 };
 
@@ -76,7 +76,7 @@ TEST_F(Tensors, AreReadFromSafetensorsFilesByName) {
 }
 
 TEST_F(Tensors, AreNotReadFromMissingOrEmptyFiles) {
-  EXPECT_ERROR(read_tensor(folder.path() / "none.npy"), "there is no file");
+  EXPECT_ERROR(read_tensor(folder / "none.npy"), "there is no file");
   EXPECT_ERROR(read_tensor(file_with("empty", [](const auto& /*out*/) {})), "empty");
 }
 
