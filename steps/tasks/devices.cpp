@@ -1,5 +1,3 @@
-#include <torch/cuda.h>
-
 #include <flowrun/steps/devices.hpp>
 #include <flowrun/support/text.hpp>
 
@@ -9,8 +7,8 @@ namespace {
 /// Why libtorch cannot use that many GPUs, if it cannot.
 std::optional<std::string> obstacle_to([[maybe_unused]] std::size_t gpus) {
 #ifdef FLOWRUN_CUDA
-  const int found = torch::cuda::device_count();
-  if (std::cmp_greater_equal(found, gpus)) return std::nullopt;
+  const std::size_t found = at::getNumGPUs();
+  if (found >= gpus) return std::nullopt;
   return c10::str("CUDA finds ", found, " (check the NVIDIA driver with nvidia-smi)");
 #else
   return "the flow was built with a libtorch that has no CUDA (build it with FLOWRUN_VARIANT=cuda)";

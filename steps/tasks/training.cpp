@@ -1,5 +1,8 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include <flowrun/steps/devices.hpp>
 #include <flowrun/steps/training.hpp>
@@ -35,6 +38,13 @@ TrainingOptions checked_options(const TrainingOptions& options) {
   return options;
 }
 
+/// Every pass allocates the same large tensors. Left alone, glibc hands each back to the kernel,
+/// and faulting them in again takes as long as the arithmetic of a wide model.
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+}
+
 }  // namespace
 
 Trainer::Trainer(Task& task, torch::nn::Module& module, const AnyModel& model, DataLoader loader,
@@ -44,6 +54,7 @@ Trainer::Trainer(Task& task, torch::nn::Module& module, const AnyModel& model, D
       loader_(std::move(loader)),
       options_(checked_options(options)),
       learner_(std::make_unique<Learner>(model, loader_, devices_of(task), options_)) {
+  keep_freed_memory();
   if (options_.mixed_precision && !learner_->mixes_precision()) {
     task.notice("mixed precision needs a GPU with bfloat16 (Ampere or newer); using float32");
   }

@@ -30,9 +30,19 @@ class SmallNet(nn.Module):
 
 def every_layer():
     return nn.Sequential(
-        nn.Conv2d(3, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.AvgPool2d(2),
-        nn.Flatten(), nn.Dropout(0.3), nn.Linear(64, 8), nn.BatchNorm1d(8), nn.GELU(), nn.Tanh(),
-        nn.Linear(8, 3))
+        nn.Conv2d(3, 4, 3, 2, 1),
+        nn.BatchNorm2d(4),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.AvgPool2d(2),
+        nn.Flatten(),
+        nn.Dropout(0.3),
+        nn.Linear(64, 8),
+        nn.BatchNorm1d(8),
+        nn.GELU(),
+        nn.Tanh(),
+        nn.Linear(8, 3),
+    )
 
 
 folder = Path(sys.argv[1])
