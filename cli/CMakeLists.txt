@@ -15,8 +15,6 @@ target_include_directories(flowrun_cli PUBLIC .)
 target_link_libraries(flowrun_cli PUBLIC flowrun::engine flowrun::formats)
 target_link_libraries(flowrun_cli PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
 flowrun_use_common_headers(flowrun_cli)
-# It only parses and prints, and this halves the time that a first run waits for it.
-target_compile_options(flowrun_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(flowrun main.cpp)
 target_link_libraries(flowrun PRIVATE flowrun_cli)

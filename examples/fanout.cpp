@@ -21,7 +21,7 @@ std::int64_t add_up(const std::vector<std::int64_t>& squares) {
 void fanout(flowrun::Flow& flow) {
   auto width = flow.param("width", 4U, "How many numbers to square");
   auto numbers = flow.step("start", count_up)(width).as("numbers");
-  auto squares = flow.foreach (numbers, [&](flowrun::Value<std::int64_t> number) {
+  auto squares = flow.foreach(numbers, [&](flowrun::Value<std::int64_t> number) {
     return flow.step("square", square)(number).as("square");
   });
   flow.step("join", add_up)(squares).as("total");

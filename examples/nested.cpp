@@ -20,9 +20,9 @@ std::vector<Numbers> keep(std::vector<Numbers> table) { return table; }
 
 void nested(flowrun::Flow& flow) {
   auto rows = flow.step("start", below)(flow.param("rows", 4)).as("rows");
-  auto table = flow.foreach (rows, [&](Value<int> row) {
+  auto table = flow.foreach(rows, [&](Value<int> row) {
     auto columns = flow.step("outer", below)(row).as("columns");
-    return flow.foreach (columns, [&](Value<int> column) {
+    return flow.foreach(columns, [&](Value<int> column) {
       return flow.step("inner", times)(row, column).as("product");
     });
   });

@@ -28,7 +28,7 @@ double pick_best(const std::vector<flowrun::Outcome<double>>& scores) {
 
 void survivors(flowrun::Flow& flow) {
   auto rates = flow.param("rates", std::vector{0.5, 2.0, 0.25});
-  auto scores = flow.foreach (rates, [&](flowrun::Value<double> rate) {
+  auto scores = flow.foreach(rates, [&](flowrun::Value<double> rate) {
     return flow.catching([&] {
       auto model = flow.step("train", train)(rate).as("model");
       return flow.step("evaluate", evaluate)(model).as("score");

@@ -58,7 +58,7 @@ void scale_tuning_gpu(flowrun::Flow& flow) {
       flow.step("start", load_data)(data, train_images, test_images)
           .as("trainloader", "testloader", "classes");
 
-  auto [models, accuracies] = flow.foreach (rates, [&](flowrun::Value<double> rate) {
+  auto [models, accuracies] = flow.foreach(rates, [&](flowrun::Value<double> rate) {
     auto model = flow.step("train", train, {.gpus = 1})(trainloader, rate, epochs).as("model");
     auto accuracy = flow.step("evaluate_model", test)(model, testloader).as("accuracy");
     return std::tuple{model, accuracy};

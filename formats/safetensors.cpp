@@ -23,7 +23,7 @@ constexpr std::string_view metadata_key = "__metadata__";
 /// The reference implementation's limit.
 constexpr std::uint64_t largest_header = 100'000'000;
 
-std::string_view take_header(std::string_view& bytes) {
+std::string_view take_json_header(std::string_view& bytes) {
   if (bytes.size() <= 8 || bytes[8] != '{') throw Error("not a safetensors file");
   const auto size = take_number<std::uint64_t>(bytes);
   if (size > largest_header) throw Error(fmt::format("its header claims to have {} bytes", size));
@@ -96,7 +96,7 @@ std::vector<NamedTensor> read_safetensors(std::string_view bytes, std::string_vi
     }
     return true;
   };
-  const Json header = Json::parse(take_header(bytes), note_name, /*allow_exceptions=*/false);
+  const Json header = Json::parse(take_json_header(bytes), note_name, /*allow_exceptions=*/false);
   if (!header.is_object()) throw Error("its header is damaged: it is not valid JSON");
 
   for (auto& [name, tensor] : tensors) tensor = read_entry(name, header.at(name), bytes);

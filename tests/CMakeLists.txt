@@ -22,6 +22,7 @@ function(flowrun_add_engine_test name)
   flowrun_add_test(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE flowrun::artifacts fmt::fmt)
   target_precompile_headers(${name} REUSE_FROM test_headers)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
 file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
@@ -32,7 +33,11 @@ target_precompile_headers(test_headers PRIVATE
   <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp> <cereal/cereal.hpp> <chrono> <filesystem>)
 
 flowrun_add_engine_test(artifacts_test artifacts/values_test.cpp artifacts/files_test.cpp)
+flowrun_add_engine_test(support_test support/text_test.cpp)
 
+add_subdirectory(cli)
+add_subdirectory(engine)
+add_subdirectory(flows)
 add_subdirectory(formats)
 if(FLOWRUN_TORCH)
   add_subdirectory(data)

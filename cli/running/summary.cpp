@@ -20,8 +20,8 @@ constexpr std::size_t log_lines_shown = 10;
 
 std::string counts(const Tally& tally) {
   std::vector<std::string> parts;
-  const auto add = [&](std::size_t count, std::string_view what) {
-    if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
+  const auto add = [&](std::size_t tasks, std::string_view what) {
+    if (tasks > 0) parts.push_back(fmt::format("{} {}", tasks, what));
   };
   add(tally.ran, "ran");
   add(tally.reused, "reused");

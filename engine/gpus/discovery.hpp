@@ -26,8 +26,8 @@ std::vector<Gpu> discover_gpus();
 /// All that NVML knows of: whole devices in PCI bus order, and MIG instances. Tokens are left
 /// empty. None if there is no driver.
 struct DriverGpus {
-  std::vector<Gpu> devices;
-  std::vector<Gpu> instances;
+  std::vector<Gpu> devices{};
+  std::vector<Gpu> instances{};
 };
 DriverGpus query_driver();
 

@@ -16,6 +16,11 @@
 
 namespace flowrun::testing {
 
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
 using Json = nlohmann::json;
 using Words = std::vector<std::string>;
 
@@ -35,6 +40,23 @@ inline fs::path built_program(const std::string& name) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return true;
+}
+
+/// The arguments that have the `actions` flow of tests/flows/probe.cpp run one task per action.
+inline Words act(const Words& actions, const Words& options = {}) {
+  Words arguments{built_program("probe"), "--actions", Json(actions).dump()};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  return arguments;
+}
+
+/// A script that makes the file `started` and then waits for the file `go`.
+inline const char* const gate = "touch started; until test -e go; do sleep 0.01; done";
+
+inline std::size_t occurrences(std::string_view text, std::string_view part) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1))
+    ++count;
+  return count;
 }
 
 struct Finished {
@@ -92,7 +114,7 @@ class Cli : public ::testing::Test {
   Finished ok(const Words& arguments) const { return expect(0, arguments); }
   /// Expects bad input: exit status 2, and `complaint` in the message.
   void refused(const Words& arguments, const std::string& complaint) const {
-    EXPECT_THAT(expect(2, arguments).err, ::testing::HasSubstr(complaint));
+    EXPECT_THAT(expect(2, arguments).err, HasSubstr(complaint));
   }
 
   Json json(Words arguments) const {
@@ -123,6 +145,7 @@ class Cli : public ::testing::Test {
     fs::create_directories(path(name).parent_path());
     write_file(path(name), content);
   }
+  std::string read(const fs::path& name) const { return try_read_file(path(name)).value_or(""); }
   [[nodiscard]] bool appears(const fs::path& name) const {
     return eventually([&] { return fs::exists(path(name)); });
   }

@@ -9,7 +9,7 @@
 namespace flowrun {
 namespace {
 
-std::string written(const std::vector<NamedTensor>& tensors) {
+std::string as_safetensors(const std::vector<NamedTensor>& tensors) {
   return bytes_of([&](const ChunkHandler& out) { write_safetensors(tensors, out); });
 }
 
@@ -26,7 +26,7 @@ std::string entry(std::string_view name, std::string_view shape, std::string_vie
 }
 
 TEST(Safetensors, KeepTheirOrderAndAreAligned) {
-  const std::string file = written(sample_tensors());
+  const std::string file = as_safetensors(sample_tensors());
   const auto tensors = read_safetensors(file, "f");
   EXPECT_EQ(tensors, sample_tensors());
   for (const auto& [name, tensor] : tensors) {
@@ -34,11 +34,11 @@ TEST(Safetensors, KeepTheirOrderAndAreAligned) {
               0)
         << name;
   }
-  EXPECT_THAT(read_safetensors(written({}), "f"), ::testing::IsEmpty());
+  EXPECT_THAT(read_safetensors(as_safetensors({}), "f"), ::testing::IsEmpty());
 }
 
 TEST(Safetensors, EveryTruncationIsRefused) {
-  const std::string file = written(sample_tensors());
+  const std::string file = as_safetensors(sample_tensors());
   for (std::size_t size = 0; size < file.size(); ++size) {
     EXPECT_THROW(read_safetensors(file.substr(0, size), "f"), UsageError) << size;
   }
@@ -72,10 +72,10 @@ TEST(Safetensors, DamagedHeadersAreExplained) {
 
 TEST(Safetensors, WhatCouldNotBeReadBackIsNotWritten) {
   const TensorView byte{Dtype::uint8, {}, "x"};
-  EXPECT_ERROR(written({{"a", byte}, {"a", byte}}), "two tensors are named 'a'");
-  EXPECT_ERROR(written({{"__metadata__", byte}}), "cannot be named __metadata__");
-  EXPECT_ERROR(written({{"\xFF", byte}}), "is not UTF-8");
-  EXPECT_ERROR(written({{"a", {Dtype::float32, {2}, "x"}}}), "float32[2] takes 8 bytes");
+  EXPECT_ERROR(as_safetensors({{"a", byte}, {"a", byte}}), "two tensors are named 'a'");
+  EXPECT_ERROR(as_safetensors({{"__metadata__", byte}}), "cannot be named __metadata__");
+  EXPECT_ERROR(as_safetensors({{"\xFF", byte}}), "is not UTF-8");
+  EXPECT_ERROR(as_safetensors({{"a", {Dtype::float32, {2}, "x"}}}), "float32[2] takes 8 bytes");
 }
 
 }  // namespace

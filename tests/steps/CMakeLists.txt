@@ -6,4 +6,13 @@ flowrun_add_test(steps_test
 set_target_properties(steps_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(steps_test PRIVATE STEPS_TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
+add_executable(own_model own_model.cpp)
+target_link_libraries(own_model PRIVATE flowrun::steps)
+flowrun_use_torch_headers(own_model)
+
+flowrun_add_engine_test(training_flows_test flows_test.cpp)
+target_compile_definitions(training_flows_test PRIVATE
+  FLOWRUN_PROGRAM="$<TARGET_FILE:flowrun>" OWN_MODEL_FLOW="$<TARGET_FILE:own_model>")
+add_dependencies(training_flows_test flowrun own_model scale_tuning_gpu wide_net checkpointed_training)
+
 add_subdirectory(../gpu ../gpu)

@@ -62,11 +62,11 @@ class Flow {
             Where where = Where::current()) {
     if constexpr (!requires { std::function{function}; }) {
       static_assert(false, "flowrun: a step is a function, or a lambda with no `auto` arguments");
-    } else if constexpr (!std::is_pointer_v<Function> && !std::is_empty_v<Function>) {
-      static_assert(false,
+    } else {
+      constexpr bool stateless = std::is_pointer_v<Function> || std::is_empty_v<Function>;
+      static_assert(stateless,
                     "flowrun: a step cannot capture, because it runs in another process; pass "
                     "what it needs as arguments");
-    } else {
       using Signature = detail::Signature<decltype(std::function{function})>;
       return Step<Function, typename Signature::Inputs, typename Signature::Results>(
           {builder_, std::move(name), std::move(options), where}, function);
@@ -95,7 +95,7 @@ class Flow {
 
   /// Runs `body` for each item. Each `Value<T>` that it returns becomes a list in the items' order.
   template <class T, class Body>
-  auto foreach (Value<std::vector<T>> items, Body body, Where where = Where::current()) {
+  auto foreach(Value<std::vector<T>> items, Body body, Where where = Where::current()) {
     const NodeId block = builder_->add_block(NodeKind::foreach, {items.id()}, where);
     builder_->enter_body(block, {});
     const Value<T> item(builder_->add_argument(type_tag<T>()));

@@ -42,17 +42,18 @@ struct Signature<std::function<Returned(const Task&, Declared...)>>
 /// A function of its own, so that the compiler's message shows just the two types.
 template <class Expected, class Given>
 constexpr bool check_argument() {
-  static_assert(Supplies<Given, Expected>,
-                "flowrun: an argument is not of the type that the step's function takes");
-  return Supplies<Given, Expected>;
+  constexpr bool fits = Supplies<Given, Expected>;
+  static_assert(fits, "flowrun: an argument is not of the type that the step's function takes");
+  return fits;
 }
 
 template <class T>
 constexpr bool check_storable() {
-  static_assert(Storable<T>,
+  constexpr bool storable = Storable<T>;
+  static_assert(storable,
                 "flowrun: a step takes or returns a type that cannot be stored; a struct needs a "
                 "default constructor and a cereal serialize function");
-  return Storable<T>;
+  return storable;
 }
 
 template <class... Declared, class Function, std::size_t... Index>

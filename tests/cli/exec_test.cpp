@@ -1,0 +1,68 @@
+#include <csignal>
+
+#include "common/cli.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+using Exec = Cli;
+
+TEST_F(Exec, PassesInputOutputAndStatusThrough) {
+  write("input", "no newline");
+  const Descriptor input = open_file(path("input"), O_RDONLY);
+  Command exec = command({"exec", "--", "sh", "-c", "cat; echo warning >&2; exit 7"});
+  exec.descriptors[STDIN_FILENO] = input.get();
+  const Finished finished = Started(exec).wait();
+  EXPECT_EQ(finished.status, 7);
+  EXPECT_EQ(finished.out, "no newline");
+  EXPECT_THAT(finished.err, ::testing::StartsWith("warning\n"));
+  EXPECT_EQ(json({"runs", "exec"})[0]["status"], "failed");
+  EXPECT_THAT(ok({"logs", "exec/1"}).out, HasSubstr("no newline"));
+}
+
+TEST_F(Exec, LeavesArgumentsAlone) {
+  EXPECT_EQ(ok({"exec", "--", "printf", "%s|", "", "a, b", "$HOME", "--help", "'", "@x"}).out,
+            "|a, b|$HOME|--help|'|@x|");
+}
+
+TEST_F(Exec, ExitsAsAShellOrTimeoutWould) {
+  expect(124, {"exec", "--timeout", "100ms", "--", "sleep", "600"});
+  expect(128 + SIGUSR1, {"exec", "--", "sh", "-c", "kill -USR1 $$"});
+}
+
+TEST_F(Exec, RetriesAndCanBeResumed) {
+  const std::string script = "echo x >>tries; test $(wc -l <tries) = 3";
+  expect(1, {"exec", "--retries", "1", "--with", "backoff=0", "--", "sh", "-c", script});
+  EXPECT_EQ(tasks_by("attempts")["command"], 2);
+  ok({"resume"});
+}
+
+TEST_F(Exec, KeepsOutputsEvenOfAFailure) {
+  expect(1, {"exec", "--output", "out/model.bin", "--output", "plots/", "--", "sh", "-c",
+             "mkdir out plots; echo weights >out/model.bin; echo curve >plots/loss; false"});
+  EXPECT_EQ(ok({"get", "exec/1/command/model.bin"}).out, "weights\n");
+  ok({"get", "exec/1/command/plots", "-o", "copy"});
+  EXPECT_EQ(read("copy/loss"), "curve\n");
+}
+
+TEST_F(Exec, FailsIfAnOutputIsMissing) {
+  EXPECT_THAT(expect(1, {"exec", "--output", "model.bin", "--", "true"}).err,
+              HasSubstr("did not write model.bin"));
+}
+
+TEST_F(Exec, SetsVariablesAndHidesSecrets) {
+  environment["TOKEN"] = "s3cret-token";
+  ok({"exec", "--env", "A=b", "--secret", "TOKEN", "--", "sh", "-c",
+      "echo $A $TOKEN $FLOWRUN_RUN"});
+  EXPECT_EQ(ok({"logs", "exec/1"}).out, "b *** exec/1\n");
+}
+
+TEST_F(Exec, RefusesBadUsage) {
+  refused({"exec", "true"}, "after --");
+  refused({"exec", "--", "no-such-program"}, "no-such-program");
+  refused({"exec", "--timeout", "soon", "--", "true"}, "'soon' is not a duration");
+  EXPECT_THAT(json({"runs"}), IsEmpty());
+}
+
+}  // namespace
+}  // namespace flowrun::testing

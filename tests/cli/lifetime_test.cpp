@@ -1,0 +1,118 @@
+// How runs end from outside, and what they leave behind.
+
+#include <csignal>
+
+#include "common/cli.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+class Lifetime : public Cli {
+ public:
+  /// Starts a grandchild in a session of its own, which ignores SIGTERM, and waits for `go`.
+  static std::string stubborn() {
+    return std::string(R"(test -e go || setsid sh -c 'trap "" TERM; echo $$ >id; mv id grandchild;
+                          exec sleep 600' & )") +
+           gate;
+  }
+  bool grandchild_lives() const { return ::kill(std::stoi(read("grandchild")), 0) == 0; }
+  Json status() const { return json({"runs"})[0]["status"]; }
+
+  void expect_resume_to_finish() const {
+    write("go");
+    ok({"resume"});
+    EXPECT_THAT(ran(), ElementsAre("act.1", "join"));
+  }
+};
+
+TEST_F(Lifetime, CtrlCStopsEveryTaskAndLeavesAResumableRun) {
+  const auto run = start(act({"true", stubborn()}, {"--max-workers", "1"}));
+  ASSERT_TRUE(appears("grandchild"));
+  run->process().send_signal(SIGINT);
+  const Finished finished = run->wait();
+  EXPECT_EQ(finished.status, 130);
+  EXPECT_THAT(finished.err, HasSubstr("flowrun resume actions/1"));
+  EXPECT_FALSE(grandchild_lives());
+  EXPECT_EQ(status(), "cancelled");
+  expect_resume_to_finish();
+}
+
+TEST_F(Lifetime, AKilledCoordinatorTakesItsTasksAlongAndShowsCrashed) {
+  const auto run = start(act({"true", stubborn()}, {"--max-workers", "1"}));
+  ASSERT_TRUE(appears("grandchild"));
+  ASSERT_TRUE(eventually([&] { return tasks_by("status")["act.1"] == "running"; }));
+  run->process().send_signal(SIGKILL);
+  run->wait();
+  EXPECT_TRUE(eventually([&] { return !grandchild_lives(); }));
+  EXPECT_EQ(status(), "crashed");
+  EXPECT_EQ(tasks_by("status")["act.1"], "crashed");
+  expect_resume_to_finish();
+}
+
+TEST_F(Lifetime, ADetachedRunCanBeCancelled) {
+  EXPECT_EQ(ok(act({"true", stubborn()}, {"--max-workers", "1", "--detach"})).out, "actions/1\n");
+  ASSERT_TRUE(appears("grandchild"));
+  EXPECT_EQ(status(), "running");
+  refused({"resume"}, "still running");
+  ok({"cancel", "actions/1"});
+  EXPECT_FALSE(grandchild_lives());
+  EXPECT_EQ(status(), "cancelled");
+  expect_resume_to_finish();
+}
+
+TEST_F(Lifetime, ADetachedRunRefusesBadInputInTheForeground) {
+  refused({"fanout", "--width", "x", "--detach"}, "not a whole number");
+}
+
+TEST_F(Lifetime, NothingSurvivesATimeout) {
+  expect(1, act({stubborn()}, {"--with", "act.timeout=2s"}));
+  EXPECT_FALSE(grandchild_lives());
+}
+
+TEST_F(Lifetime, NothingSurvivesATaskThatSucceeds) {
+  const auto run = start(act({stubborn()}));
+  ASSERT_TRUE(appears("grandchild"));
+  write("go");
+  EXPECT_EQ(run->wait().status, 0);
+  EXPECT_FALSE(grandchild_lives());
+}
+
+TEST_F(Lifetime, LogsFollowATaskToItsEnd) {
+  ok(act({std::string("echo before; ") + gate + "; echo after"}, {"--detach"}));
+  const auto logs = start({"logs", "-f", "actions/1/act.0"});
+  EXPECT_TRUE(eventually([&] { return logs->out() == "before\n"; }));
+  write("go");
+  EXPECT_EQ(logs->wait().out, "before\nafter\n");
+  ok({"logs", "-f", "actions/1"});
+  EXPECT_EQ(status(), "succeeded");
+}
+
+TEST_F(Lifetime, ReplacingTheExecutableMidRunIsSafe) {
+  fs::copy_file(built_program("probe"), path("mine"));
+  Words arguments = act({gate}, {"--with", "join.env.FRESH=1"});
+  arguments[0] = path("mine");
+  const auto run = start(arguments);
+  ASSERT_TRUE(appears("started"));
+  write("mine", "half a build");
+  write("go");
+  EXPECT_EQ(run->wait().status, 0);
+}
+
+TEST_F(Lifetime, ManyRunsAtOnceEachGetTheirOwnNumberAndParameters) {
+  std::vector<std::unique_ptr<Started>> runs(32);
+  for (std::size_t i = 0; i < runs.size(); ++i)
+    runs[i] = start({"diamond", "--number", std::to_string(i), "--json"});
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const Finished finished = runs[i]->wait();
+    ASSERT_EQ(finished.status, 0) << finished.err;
+    const std::string name = Json::parse(finished.out)["run"];
+    EXPECT_EQ(get(name + "/d/total"), i);
+    names.insert(name);
+  }
+  EXPECT_EQ(names.size(), 32);
+  EXPECT_EQ(json({"runs"})[0]["run"], "diamond/32");
+}
+
+}  // namespace
+}  // namespace flowrun::testing

@@ -1,0 +1,12 @@
+# What the tests of the command line run.
+
+foreach(flow probe shapes)
+  add_executable(${flow} ${flow}.cpp)
+  target_include_directories(${flow} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${flow} PRIVATE flowrun::flow)
+  target_compile_options(${flow} PRIVATE -O0)
+  set_target_properties(${flow} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endforeach()
+
+add_library(nvml_stand_in SHARED nvml_stand_in.cpp)
+set_target_properties(nvml_stand_in PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)

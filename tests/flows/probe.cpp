@@ -1,0 +1,122 @@
+// Flows that misbehave to order. The variable PROBE says which one this program is.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <thread>
+
+#include <flowrun/flow.hpp>
+#include <flowrun/support/process.hpp>
+
+namespace flowrun::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using Words = std::vector<std::string>;
+
+[[noreturn]] void ignore_signals_forever() {
+  sigset_t all;
+  sigfillset(&all);
+  ::sigprocmask(SIG_BLOCK, &all, nullptr);
+  while (true) ::pause();
+}
+
+/// Does what a keyword says, or else runs a shell script.
+std::string act(Task& task, const std::string& action) {
+  if (action == "throw") throw Error("as ordered");
+  if (action == "leak") throw Error("the password is " + variable("PASSWORD").value());
+  if (action == "exit") ::_exit(3);
+  if (action == "crash") std::raise(SIGSEGV);
+  if (action == "hang") ignore_signals_forever();
+  if (action == "seed") return std::to_string(task.seed());
+  if (action == "device") return task.device();
+  if (action == "hoard") {
+    const std::string hoard(100_MiB, 'x');
+    std::this_thread::sleep_for(task.attempt() == 1 ? 1min : 500ms);
+    return hoard.substr(hoard.size() - 1);
+  }
+  if (action == "progress") {
+    for (std::uint64_t done = 0; !fs::exists("go"); ++done) {
+      task.progress(done, 100'000, "batches");
+      std::this_thread::sleep_for(10ms);
+    }
+    return action;
+  }
+  const ExitStatus status =
+      Process({.arguments = {"sh", "-c", action}, .environment = {{"TASK", task.name()}}}).wait();
+  if (!status.ok()) throw Error("the script " + status.describe());
+  return action;
+}
+
+Words join(Task& task, const Words& results, const std::string& action) {
+  act(task, action);
+  return results;
+}
+
+void actions(Flow& flow) {
+  auto results = flow.foreach(flow.required<Words>("actions"), [&](Value<std::string> action) {
+    return flow.step("act", act)(action).as("result");
+  });
+  flow.step("join", join)(results, flow.param("join", "true")).as("results");
+}
+
+/// Stands for a flow that its author edits: EDIT adds a parameter and renames a step.
+void edited(Flow& flow) {
+  const bool is_edited = variable("EDIT").has_value();
+  auto first = flow.step("first", act)("true").as("result");
+  auto second = flow.step(is_edited ? "renamed" : "second", act)(first).as("result");
+  flow.step("third", act)(second).as("result");
+  if (is_edited) flow.step("added", act)(flow.param("extra", ":")).as("result");
+}
+
+std::vector<std::string> make_large_items(unsigned count, unsigned mebibytes) {
+  std::vector<std::string> items;
+  for (unsigned index = 0; index < count; ++index)
+    items.emplace_back(mebibytes * 1_MiB, static_cast<char>('0' + index));
+  return items;
+}
+
+char last_of(const std::string& item) { return item.back(); }
+
+void large_items(Flow& flow) {
+  auto items = flow.step("start", make_large_items)(64U, 16U).as("items");
+  flow.foreach(items, [&](Value<std::string> item) { flow.step("read", last_of)(item); });
+}
+
+/// A fork would lose the thread, as it would CUDA's.
+void threaded(Flow& flow) {
+  static std::atomic<int> ticks = 0;
+  std::thread([] {
+    for (;; ++ticks) std::this_thread::sleep_for(1ms);
+  }).detach();
+  const auto await_tick = [] {
+    for (const int seen = ticks; ticks == seen;) std::this_thread::yield();
+  };
+  flow.step("tick", await_tick, {.timeout = 1min})();
+}
+
+void miswired(Flow& flow) {
+  Value<std::string> escaped;
+  flow.foreach(flow.param("seed", Words{}), [&](Value<std::string> item) { escaped = item; });
+  flow.step("twin", act)(escaped);
+  flow.step("twin", act, {.retries = -1})(Value<std::string>());
+}
+
+void unmatched(Flow& flow) {
+  flow.switch_on(flow.param("colour", "blue"), when("red", [&] { flow.step("red", act)("true"); }));
+}
+
+}  // namespace
+}  // namespace flowrun::testing
+
+int main(int argc, char** argv) {
+  using namespace flowrun::testing;
+  const std::map<std::string, void (*)(flowrun::Flow&)> flows{
+      {"actions", actions},   {"edited", edited},     {"large_items", large_items},
+      {"threaded", threaded}, {"miswired", miswired}, {"unmatched", unmatched}};
+  const std::string name = flowrun::variable("PROBE").value_or("actions");
+  return flowrun::main(argc, argv, name, flows.at(name));
+}
