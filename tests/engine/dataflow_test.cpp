@@ -113,7 +113,8 @@ TEST(TaskKeys, FollowInputsOccurrenceSeedVersionAndEnvironment) {
 }
 
 TEST(TaskKeys, AreThoseThatStoredRunsHave) {
-  EXPECT_EQ(key_of("train.0", train_and_test({7})).hex(), "f763de7769f9c283b6b57a348405accb58a7cd6e0b9233ad7fe698975f5f0a56");
+  EXPECT_EQ(key_of("train.0", train_and_test({7})).hex(),
+            "f763de7769f9c283b6b57a348405accb58a7cd6e0b9233ad7fe698975f5f0a56");
 }
 
 }  // namespace
