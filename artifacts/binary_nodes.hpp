@@ -23,6 +23,6 @@ inline std::string_view bytes_of(const Document& node) {
 }
 
 /// The list that a node of packed numbers stands for, or its first `at_most` elements.
-Document unpack(const Document& node, std::size_t at_most = -1);
+Document unpack(const Document& node, std::size_t at_most = SIZE_MAX);
 
 }  // namespace flowrun

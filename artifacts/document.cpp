@@ -23,7 +23,7 @@ bool unpack_as(const Document& node, std::size_t at_most, Document& list) {
   const std::string_view bytes = bytes_of(node);
   for (std::size_t i = 0; i < std::min(at_most, bytes.size() / sizeof(Number)); ++i) {
     Number number{};
-    std::memcpy(&number, bytes.substr(i * sizeof number).data(), sizeof number);
+    std::memcpy(&number, &bytes[i * sizeof number], sizeof number);
     list.push_back(number);
   }
   return true;

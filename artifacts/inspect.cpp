@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/artifacts/scalar.hpp>
 #include <flowrun/support/text.hpp>
 
 #include "binary_nodes.hpp"
@@ -69,6 +70,10 @@ Document as_json(const ArtifactStore& store, const Document& document) {
 
 std::string json_text(const Document& json, int indent) {
   return json.dump(indent, ' ', false, Document::error_handler_t::replace);
+}
+
+std::string to_string(const Scalar& value) {
+  return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
 }
 
 std::string to_text(const ArtifactStore& store, const Artifact& artifact) {

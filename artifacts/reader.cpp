@@ -73,6 +73,14 @@ const std::string& Reader::text() const {
   return value().get_ref<const std::string&>();
 }
 
+Scalar Reader::scalar() const {
+  if (value().is_boolean()) return boolean();
+  if (value().is_number_integer()) return integer(INT64_MIN, INT64_MAX);
+  if (value().is_number()) return value().get<double>();
+  if (!value().is_string()) expected("a number, a string, true or false");
+  return text();
+}
+
 std::optional<std::string_view> Reader::packed(std::uint64_t packing) const {
   if (!value().is_binary() || value().get_binary().subtype() != packing) return std::nullopt;
   return bytes_of(value());

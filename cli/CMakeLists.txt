@@ -1,18 +1,24 @@
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
+# Reading what users type. The built-in flows need it too.
+add_library(flowrun_typed STATIC running/parameter_text.cpp running/search_space.cpp)
+target_include_directories(flowrun_typed PUBLIC . ${PROJECT_SOURCE_DIR}/engine)
+target_link_libraries(flowrun_typed PUBLIC flowrun::flow)
+flowrun_use_common_headers(flowrun_typed)
+
 add_library(flowrun_cli STATIC
   command_line.cpp console.cpp
   commands/cancel.cpp commands/check.cpp commands/debug.cpp commands/exec.cpp commands/flows.cpp
   commands/get.cpp commands/gpus.cpp commands/graph.cpp commands/logs.cpp commands/new.cpp
-  commands/resume.cpp commands/run.cpp commands/runs.cpp commands/show.cpp commands/tensorboard.cpp
-  inspecting/browser.cpp inspecting/run_json.cpp inspecting/run_text.cpp
-  running/detachment.cpp running/display.cpp running/exec_flow.cpp running/flow_arguments.cpp
-  running/flow_source.cpp running/interrupts.cpp running/launch.cpp running/output_relay.cpp
-  running/parameter_file.cpp running/parameter_text.cpp running/parameters.cpp
-  running/progress_meter.cpp running/run_options.cpp running/single_file.cpp running/summary.cpp)
-target_include_directories(flowrun_cli PUBLIC .)
-target_link_libraries(flowrun_cli PUBLIC flowrun::engine flowrun::formats)
+  commands/resume.cpp commands/run.cpp commands/runs.cpp commands/show.cpp commands/sweep.cpp
+  commands/tensorboard.cpp commands/trials.cpp
+  inspecting/browser.cpp inspecting/run_json.cpp inspecting/run_text.cpp inspecting/trial_table.cpp
+  running/detachment.cpp running/display.cpp running/flow_arguments.cpp running/flow_source.cpp
+  running/given_command.cpp running/interrupts.cpp running/launch.cpp running/output_relay.cpp
+  running/parameter_file.cpp running/parameters.cpp running/progress_meter.cpp
+  running/run_options.cpp running/single_file.cpp running/summary.cpp)
+target_link_libraries(flowrun_cli PUBLIC flowrun_typed flowrun::engine flowrun::formats)
 target_link_libraries(flowrun_cli PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
 flowrun_use_common_headers(flowrun_cli)
 
@@ -20,5 +26,13 @@ add_executable(flowrun main.cpp)
 target_link_libraries(flowrun PRIVATE flowrun_cli)
 set_target_properties(flowrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 flowrun_use_common_headers(flowrun)
+
+foreach(flow exec sweep)
+  add_executable(flowrun-${flow} built_in/${flow}.cpp)
+  target_link_libraries(flowrun-${flow} PRIVATE flowrun_typed)
+  set_target_properties(flowrun-${flow} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  flowrun_use_common_headers(flowrun-${flow})
+  add_dependencies(flowrun flowrun-${flow})
+endforeach()
 
 include(Share.cmake)

@@ -30,6 +30,11 @@ void CommandLine::flag(const std::string& names, bool& target, const std::string
   state_->app.add_flag(names, target, help);
 }
 
+void CommandLine::flag(const std::string& names, std::function<void()> handle,
+                       const std::string& help) {
+  state_->app.add_flag_callback(names, std::move(handle), help);
+}
+
 void CommandLine::option(const std::string& names, const std::string& value, Handler handle,
                          const std::string& help) {
   CLI::Option* option = state_->app.add_option(names)->description(help)->option_text(value);

@@ -5,9 +5,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "running/exec_flow.hpp"
 #include "running/flow_source.hpp"
-#include "worker/protocol.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -22,11 +20,13 @@ constexpr auto command_table = std::to_array<CommandEntry>({
     {"run", commands::run, "Run a flow; the word `run` may be left out"},
     {"resume", commands::resume, "Run what failed, or what a change affects"},
     {"exec", commands::exec, "Run any command as a recorded run"},
+    {"sweep", commands::sweep, "Tune the arguments of any command"},
     {"cancel", commands::cancel, "Stop a run, so that it can be resumed"},
     {"runs", commands::runs, "List runs"},
     {"show", commands::show, "Describe a run, a foreach, a task or an artifact"},
     {"get", commands::get, "Print or export an artifact"},
     {"logs", commands::logs, "Print what tasks printed"},
+    {"trials", commands::trials, "List the trials of a study"},
     {"tensorboard", commands::tensorboard, "Open a run's metrics in TensorBoard"},
     {"debug", commands::debug, "Rerun one stored task in the foreground"},
     {"flows", commands::flows, "List the flows that come with flowrun"},
@@ -69,9 +69,7 @@ int dispatch(Arguments arguments) {
 }  // namespace flowrun::cli
 
 int main(int argc, char** argv) try {
-  using namespace flowrun;
-  if (variable(role_variable)) return cli::serve_exec_flow(argc, argv);
-  return cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
+  return flowrun::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
 } catch (const flowrun::cli::HelpShown&) {
   return 0;
 } catch (const std::exception& error) {

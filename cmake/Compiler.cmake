@@ -7,7 +7,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion>")
 # For all or for none: a precompiled header is of no use with other flags.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-pthread>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-pthread;-ftree-vectorize>")
 add_link_options(-pthread)
 # Every library that a flow loads adds to the cost of each task.
 add_link_options(LINKER:--as-needed)

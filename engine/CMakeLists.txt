@@ -6,6 +6,7 @@ find_package(SQLiteCpp REQUIRED)
 add_library(flowrun_flow STATIC
   flow/main.cpp flow/plan_builder.cpp
   plan/plan_text.cpp
+  tuning/domain.cpp tuning/trial.cpp
   worker/command.cpp worker/descendants.cpp worker/protocol.cpp worker/server.cpp
   worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
 add_library(flowrun::flow ALIAS flowrun_flow)
@@ -17,13 +18,14 @@ flowrun_use_common_headers(flowrun_flow)
 add_library(flowrun_engine STATIC
   plan/drawing.cpp plan/graph.cpp plan/overrides.cpp plan/validate.cpp
   scheduler/blocks.cpp scheduler/dataflow.cpp scheduler/frames.cpp scheduler/scheduler.cpp
-  scheduler/task_keys.cpp
+  scheduler/study_blocks.cpp scheduler/task_keys.cpp
+  tuning/coverage.cpp tuning/parzen.cpp tuning/pruners.cpp tuning/samplers.cpp tuning/study.cpp
   catalog/catalog.cpp catalog/database.cpp catalog/owner.cpp catalog/records.cpp
   catalog/store_folder.cpp catalog/task_table.cpp
   executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
   gpus/allocation.cpp gpus/discovery.cpp gpus/leases.cpp gpus/nvml.cpp
   run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
-  run/placement.cpp run/recorder.cpp run/reuse.cpp)
+  run/placement.cpp run/recorder.cpp run/reuse.cpp run/studies.cpp)
 add_library(flowrun::engine ALIAS flowrun_engine)
 target_include_directories(flowrun_engine PUBLIC .)
 target_link_libraries(flowrun_engine

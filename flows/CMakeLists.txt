@@ -9,3 +9,5 @@ flowrun_add_training_flow(wide_net
   "Train a CIFAR-10 classifier that is wide enough to need a GPU")
 flowrun_add_training_flow(checkpointed_training
   "Train on CIFAR-10 with checkpoints, TensorBoard and any number of GPUs")
+flowrun_add_training_flow(tune_fashion_mnist
+  "Tune a Fashion-MNIST classifier with TPE and pruning")

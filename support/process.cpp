@@ -183,7 +183,7 @@ std::optional<fs::path> find_program(const std::string& name) {
   std::vector<std::string> folders{""};
   if (name.find('/') == std::string::npos) folders = split(variable("PATH").value_or(""), ':');
   for (const std::string& folder : folders) {
-    const fs::path path = fs::path(folder) / name;
+    fs::path path = fs::path(folder) / name;
     if (::access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path)) return path;
   }
   return std::nullopt;

@@ -19,6 +19,8 @@ int resume(Arguments arguments);
 int run(Arguments arguments);
 int runs(Arguments arguments);
 int show(Arguments arguments);
+int sweep(Arguments arguments);
 int tensorboard(Arguments arguments);
+int trials(Arguments arguments);
 
 }  // namespace flowrun::cli::commands

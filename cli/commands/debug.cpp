@@ -10,6 +10,7 @@
 #include "run/attempts.hpp"
 #include "running/interrupts.hpp"
 #include "running/launch.hpp"
+#include "tuning/study.hpp"
 
 namespace flowrun::cli::commands {
 namespace {
@@ -40,7 +41,9 @@ void wait_for_gpus(Lease& lease) {
 }
 
 /// Plays the coordinator, and records nothing. Gives the result of the last go, if it had one.
-std::optional<Result> converse(Socket& channel, const TaskSpec& spec) {
+std::optional<Result> converse(Socket& channel, const TaskSpec& spec, const TrialRecord& trial) {
+  Study study({});
+  study.add_trial(spec.facts.seed, trial.suggestions);
   std::optional<Result> result;
   while (const auto frame = channel.receive()) {
     if (frame->empty()) {
@@ -51,6 +54,10 @@ std::optional<Result> converse(Socket& channel, const TaskSpec& spec) {
     const auto message = from_frame<Message>(*frame);
     if (std::holds_alternative<Checkpoint>(message.content))
       channel.send(to_frame(Reply{message.sequence}));
+    if (std::holds_alternative<AskToPrune>(message.content))
+      channel.send(to_frame(Reply{message.sequence, false}));
+    if (const auto* ask = std::get_if<AskValue>(&message.content))
+      channel.send(to_frame(Reply{message.sequence, study.suggest(0, ask->name, ask->domain)}));
     if (const auto* notice = std::get_if<Notice>(&message.content))
       tell("flowrun: " + notice->text + "\n");
     if (const auto* last = std::get_if<Result>(&message.content)) result = *last;
@@ -111,7 +118,8 @@ int debug(Arguments arguments) {
   catch_interrupts();  // Ctrl-C is for the task, or for gdb.
   Process process(command);
   theirs.close();
-  const std::optional<Result> result = converse(channel, attempt.spec);
+  const std::optional<Result> result =
+      converse(channel, attempt.spec, task.trial.value_or(TrialRecord()));
   const ExitStatus status = process.wait();
 
   if (!result && under_gdb) return 0;
@@ -119,7 +127,7 @@ int debug(Arguments arguments) {
     tell(fmt::format("{} {}\n", task.name, result ? result->failure->cause : status.describe()));
     return interrupt_count() > 0 ? interrupted_status : 1;
   }
-  tell(task.name + " succeeded\n");
+  tell(task.name + (result->pruned ? " pruned itself\n" : " succeeded\n"));
   for (const auto& [name, artifact] :
        name_artifacts(job.plan, step, result->outputs, result->kept)) {
     print(fmt::format("{} = {}\n", name, browser.preview(artifact)));

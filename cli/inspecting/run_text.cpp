@@ -10,7 +10,9 @@
 #include <flowrun/support/units.hpp>
 
 #include "console.hpp"
+#include "inspecting/trial_table.hpp"
 #include "running/summary.hpp"
+#include "tuning/study.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -23,7 +25,7 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 }
 
 std::string status_of(const TaskRecord& task) {
-  if (task.reused()) return "reused";
+  if (task.reused() && task.status == Status::succeeded) return "reused";
   return std::string(name_of(task.status)) +
          (task.caught && task.status == Status::failed ? ", caught" : "");
 }
@@ -38,14 +40,15 @@ std::string task_table(Browser& browser, const RunRecord& run,
   Table rows{{"TASK", "STATUS", "ATTEMPTS", "TIME", "MEMORY", "GPUS", "ARTIFACTS"}};
   std::map<std::string, std::size_t> seen;
   for (const TaskRecord& task : tasks) {
-    if (++seen[task.step()] > most_rows_per_step) continue;
+    if (task.trial || ++seen[task.step()] > most_rows_per_step) continue;
     std::vector<std::string> cells(3);
     if (const auto last = browser.last_attempt(task))
       cells = attempt_cells(*last, task.status == Status::running);
     std::vector<std::string> artifacts;
     for (const auto& [name, artifact] : task.artifacts) {
       const std::string preview = browser.preview(artifact);
-      artifacts.push_back(display_width(preview) <= 20 ? name + " = " + preview : name);
+      artifacts.push_back(display_width(preview) <= 20 ? fmt::format("{} = {}", name, preview)
+                                                       : name);
     }
     rows.push_back({task.name, status_of(task),
                     task.attempts > 1 ? std::to_string(task.attempts) : "", cells[0], cells[1],
@@ -138,9 +141,17 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
                   section("Parameters", parameters), task_table(browser, run, tasks));
   for (ScopeId scope = 0; scope < plan.scopes.size(); ++scope) {
     if (plan.scopes[scope].argument == no_id) continue;
+    if (plan.nodes[plan.scopes[scope].block].kind == NodeKind::study) continue;
     if (const std::string table = item_table(browser, plan, scope, tasks, "", most_rows_per_step);
         !table.empty())
       text += "\n" + table;
+  }
+  if (std::vector<TrialRow> trials = read_trials(browser, run, ""); !trials.empty()) {
+    sort_trials(trials, "score");
+    text += fmt::format("\nThe best of {}; for all: {}\n", counted(trials.size(), "trial"),
+                        command_to_type("trials " + run.name()));
+    trials.resize(std::min<std::size_t>(trials.size(), 5));
+    text += trials_as_table(trials);
   }
   for (std::size_t shown = 0; const TaskRecord& task : tasks) {
     if (task.status == Status::failed && shown++ < 5)
@@ -155,6 +166,8 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
 std::string describe_foreach(Browser& browser, const RunRecord& run, const std::string& prefix) {
   const Plan plan = browser.plan(run);
   const std::string step = prefix.substr(0, prefix.find('.'));
+  if (plan.is_trial(*plan.find_step(step)))
+    return trials_as_table(read_trials(browser, run, prefix));
   const std::vector<ScopeId> scopes = plan.indexed_scopes(*plan.find_step(step));
   const std::string table = scopes.empty()
                                 ? ""
@@ -171,6 +184,7 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
                         task.code == run.code ? "" : " (older code)");
   }
   text += task.items.empty() ? "\n" : "\n  item  " + browser.describe_items(task) + "\n";
+  if (task.trial) text += "  with  " + describe_point(point_of(task.trial->suggestions)) + "\n";
 
   const auto row = [&](const std::string& name, const Artifact& artifact) {
     const Envelope envelope = browser.artifacts().envelope(artifact);

@@ -14,6 +14,7 @@
 #include <flowrun/support/units.hpp>
 
 #include "console.hpp"
+#include "inspecting/trial_table.hpp"
 #include "plan/graph.hpp"
 
 namespace flowrun::cli {
@@ -69,7 +70,7 @@ void Display::appeared(const TaskRecord& task) {
 }
 
 void Display::waiting(const TaskRecord& task, const std::string& reason) {
-  if (pass_through_ || is_worth_a_line(task))
+  if (pass_through_ || tasks_by_step_.at(task.step()) <= most_tasks_with_lines)
     say(fmt::format("{} waits for {}", task.name, reason));
 }
 
@@ -110,14 +111,30 @@ void Display::retrying(const TaskRecord& task, const AttemptRecord& failed,
 
 void Display::settled(const TaskRecord& task, const std::optional<AttemptRecord>& last) {
   tally_.add(task, code_);
-  if (task.status == Status::failed && !pass_through_) {
-    say(fmt::format("{} {}{}", task.name, last->failure->cause, task.caught ? " (caught)" : ""));
+  if (task.status == Status::failed && last && !pass_through_) {
+    say(fmt::format("{} {}{}", task.name, last->failure->cause,
+                    task.caught && !task.trial ? " (caught)" : ""));
   } else if (task.status == Status::succeeded && last && is_worth_a_line(task)) {
     say(fmt::format("{} succeeded in {}", task.name,
                     format_duration(Seconds(*last->finished - last->started))));
   } else if (is_worth_a_line(task)) {
     say(fmt::format("{} {}", task.name, task.reused() ? "reused" : name_of(task.status)));
   }
+}
+
+void Display::studied(const StudyProgress& study) {
+  StudyProgress& known = tally_.studies[study.name];
+  const auto& best = study.best;
+  const bool improved = best && (!known.best || known.best->number != best->number);
+  known = study;
+  ProgressMeter& meter = study_meters_[study.name];
+  // Trials that are reused take no time, so they must not count in the rate.
+  if (study.ended() == study.reused) meter = {};
+  meter.update({study.ended(), study.limit, "trials"}, Clock::now());
+  if (study.is_over) study_meters_.erase(study.name);
+  if (!improved || study.ended() == study.reused) return;
+  say(fmt::format("{}.{} is the best so far: {} with {}", study.name, best->number,
+                  brief(best->score), describe_point(best->parameters)));
 }
 
 void Display::notice(const std::string& text) { say("flowrun: " + text); }
@@ -136,12 +153,22 @@ void Display::tick() {
 }
 
 bool Display::is_worth_a_line(const TaskRecord& task) const {
-  return !pass_through_ && tasks_by_step_.at(task.step()) <= most_tasks_with_lines;
+  return !pass_through_ && !task.trial && tasks_by_step_.at(task.step()) <= most_tasks_with_lines;
 }
 
 std::string Display::overall() const {
   return fmt::format("{}: {} of {} done, {} running", run_, tally_.settled(),
                      counted(tally_.known, "task"), running_.size());
+}
+
+std::vector<std::string> Display::study_lines() const {
+  std::vector<std::string> lines;
+  for (const auto& [name, meter] : study_meters_ | std::views::take(most_live_lines)) {
+    const auto& best = tally_.studies.at(name).best;
+    lines.push_back(fmt::format("{}: {}{}", name, best ? "best " + brief(best->score) + ", " : "",
+                                meter.describe(live_)));
+  }
+  return lines;
 }
 
 void Display::write_output(std::string_view bytes) {
@@ -175,16 +202,19 @@ void Display::draw_live_lines() {
     add_line(fmt::format("  {}  {}", task.name,
                          progress.empty() ? format_duration(Clock::now() - task.since) : progress));
   }
+  std::ranges::for_each(study_lines(), add_line);
   add_line(overall());
   tell(text + "\x1b[J");
 }
 
 void Display::print_progress_lines() {
   for (const Running& task : std::views::values(running_) | std::views::take(most_live_lines)) {
-    if (const std::string progress = task.meter.describe(false); !progress.empty())
+    const std::string progress = task.meter.describe(false);
+    if (!progress.empty() && Clock::now() - task.since > 2s)
       say(task.name + ": " + one_line(progress));
   }
-  if (tally_.known > most_tasks_with_lines) say(overall());
+  for (const std::string& line : study_lines()) say(line);
+  if (tally_.known > most_tasks_with_lines && study_meters_.empty()) say(overall());
 }
 
 }  // namespace flowrun::cli

@@ -32,6 +32,7 @@ class Display final : public RunObserver {
   void retrying(const TaskRecord& task, const AttemptRecord& failed,
                 std::chrono::milliseconds delay) override;
   void settled(const TaskRecord& task, const std::optional<AttemptRecord>& last) override;
+  void studied(const StudyProgress& study) override;
   void notice(const std::string& text) override;
   void tick() override;
 
@@ -44,9 +45,11 @@ class Display final : public RunObserver {
     ProgressMeter meter;
   };
 
-  /// Whether its routine events are worth a line: those of a wide foreach are not.
+  /// Whether its routine events are worth a line: those of a wide foreach or a study are not.
   bool is_worth_a_line(const TaskRecord& task) const;
   std::string overall() const;
+  /// One for each study under way.
+  std::vector<std::string> study_lines() const;
   void write_output(std::string_view bytes);
   void erase_live_lines();
   void draw_live_lines();
@@ -65,6 +68,7 @@ class Display final : public RunObserver {
   bool output_closed_ = false;
   std::map<TaskId, Running> running_;
   std::map<std::string, std::size_t> tasks_by_step_;
+  std::map<std::string, ProgressMeter> study_meters_;
   Tally tally_;
   std::size_t live_lines_ = 0;
   Clock::time_point next_report_;

@@ -68,6 +68,11 @@ FlowSource find_flow(const std::string& word) {
   return {path, executable};
 }
 
+std::optional<FlowSource> built_in_flow(const std::string& name) {
+  if (name != "exec" && name != "sweep") return std::nullopt;
+  return FlowSource{name, this_program().parent_path() / ("flowrun-" + name)};
+}
+
 void build_target(const std::string& target) {
   const auto builder = nonempty_variable("FLOWRUN_BUILDER");
   if (builder && !Process({.arguments = {*builder, target}}).wait().ok())

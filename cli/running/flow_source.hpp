@@ -25,6 +25,8 @@ struct FlowSource {
 bool names_flow(const std::string& word);
 /// Takes a shipped flow's name, an executable or a C++ file, and builds it if need be.
 FlowSource find_flow(const std::string& word);
+/// The flow behind one of flowrun's own commands, such as "exec".
+std::optional<FlowSource> built_in_flow(const std::string& name);
 
 /// Where the build describes itself: its flows, and how to compile one.
 fs::path share_folder();

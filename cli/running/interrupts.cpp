@@ -6,9 +6,9 @@
 namespace flowrun::cli {
 namespace {
 
-std::atomic<int> count{0};
+std::atomic<int> interrupts_seen{0};
 
-void note_interrupt(int /*signal*/) { ++count; }
+void note_interrupt(int /*signal*/) { ++interrupts_seen; }
 
 }  // namespace
 
@@ -19,6 +19,6 @@ void catch_interrupts() {
   if (std::signal(SIGHUP, note_interrupt) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // nohup
 }
 
-int interrupt_count() { return count; }
+int interrupt_count() { return interrupts_seen; }
 
 }  // namespace flowrun::cli

@@ -1,6 +1,7 @@
 #include "running/launch.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -16,7 +17,6 @@
 #include "plan/validate.hpp"
 #include "run/coordinator.hpp"
 #include "running/display.hpp"
-#include "running/exec_flow.hpp"
 #include "running/interrupts.hpp"
 #include "running/parameters.hpp"
 #include "running/summary.hpp"
@@ -81,6 +81,22 @@ void announce_detached(const RunRecord& run, bool json) {
   tell(fmt::format("Follow it with: {}\n", command_to_type("logs -f " + run.name())));
 }
 
+/// The exit status that a shell would have seen, or 124 for a timeout.
+int exec_status(const Failure& failure) {
+  switch (failure.kind) {
+    case Failure::Kind::timeout:
+      return 124;
+    case Failure::Kind::signal:
+      return 128 + failure.code;
+    case Failure::Kind::out_of_memory:
+      return 128 + SIGKILL;
+    case Failure::Kind::exit:
+      return failure.code == 0 ? 1 : failure.code;
+    default:
+      return 1;
+  }
+}
+
 }  // namespace
 
 Launcher::Launcher(StoreFolder store, FlowSource source)
@@ -106,7 +122,7 @@ int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter
                   .code = code_,
                   .folder = fs::current_path()},
           .keep_going = options.keep_going,
-          .pass_through = source_.reference == exec_flow_name,
+          .pass_through = source_.reference == "exec",
           .strict = options.strict};
   apply_overrides(job, options, earlier);
   force_steps(job, options.from);
@@ -149,7 +165,7 @@ int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter
 }
 
 FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store) {
-  if (run.source == exec_flow_name) return {run.source, this_program()};
+  if (auto built_in = built_in_flow(run.source)) return *std::move(built_in);
   if (fs::path(run.source).is_absolute() ? fs::exists(run.source) : names_flow(run.source))
     return find_flow(run.source);
   tell(

@@ -9,6 +9,7 @@
 
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
 
 namespace flowrun::cli {
 namespace {
@@ -110,6 +111,7 @@ Document parse_typed(std::string_view text, std::string_view type) {
   }
   text = trim(text);
   if (is_number(type)) return parse_any_number(text, type);
+  if (type == "seconds") return Seconds(parse_duration(text)).count();
   if (const auto element = element_type(type)) return parse_list(text, *element);
   if (type != "bool") return parse_json(text);
   const auto truth = parse_bool(text);

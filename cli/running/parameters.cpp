@@ -10,6 +10,7 @@
 #include <flowrun/artifacts/inspect.hpp>
 
 #include "console.hpp"
+#include "plan/validate.hpp"
 #include "running/parameter_file.hpp"
 #include "running/parameter_text.hpp"
 
@@ -81,6 +82,7 @@ class Resolver {
   ParameterRecord accept(const Plan::Parameter& parameter, const std::string& type,
                          const Document& given) {
     Document value = from_cbor(program_->parse_parameter(parameter.name, to_cbor(given)));
+    check_study_setting(program_->plan(), parameter.name, value);
     if (!kind_on_disk(type)) return {.value = save_document(*store_, std::move(value), type)};
     return store_paths(type, value.is_array() ? value.get<std::vector<std::string>>()
                                               : std::vector{value.get<std::string>()});
@@ -124,8 +126,8 @@ class Resolver {
 
 std::string placeholder_for(const std::string& type) {
   static const std::map<std::string, std::string> by_type{
-      {"bool", ""},      {"string", "TEXT"}, {"file", "FILE"}, {"directory", "FOLDER"},
-      {"f32", "NUMBER"}, {"f64", "NUMBER"}};
+      {"bool", ""},      {"string", "TEXT"}, {"file", "FILE"},       {"directory", "FOLDER"},
+      {"f32", "NUMBER"}, {"f64", "NUMBER"},  {"seconds", "DURATION"}};
   if (by_type.contains(type)) return by_type.at(type);
   if (type.size() <= 3) return "INTEGER";
   return element_type(type) ? "LIST" : "JSON";

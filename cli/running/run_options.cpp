@@ -23,11 +23,15 @@ void RunOptions::declare_for_flow(CommandLine& line) {
   const auto malformed = [](const std::string&) { throw UsageError("write it as -p NAME=VALUE"); };
   line.option("-p,--param", "NAME=VALUE", malformed, "Set a parameter, whatever its name");
   line.option("--params", "FILE", into(parameter_files), "Read parameters from JSON or TOML");
-  line.option("--max-workers", "N", into(max_workers, 1),
-              "The most tasks at once (default: one per core)");
   line.flag("--keep-going", keep_going, "After a failure, run all that does not depend on it");
   line.option("--gpu-on", "EXECUTOR", into(gpu_executor), "Where GPU steps run");
+  declare_workers_and_json(line);
   declare_common(line);
+}
+
+void RunOptions::declare_workers_and_json(CommandLine& line) {
+  line.option("--max-workers", "N", into(max_workers, 1),
+              "The most tasks at once (default: one per core)");
   line.flag("--json", json, "Print the outcome as JSON, and tasks' output on standard error");
 }
 

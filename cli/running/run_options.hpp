@@ -26,6 +26,7 @@ struct RunOptions {
   /// Those that make sense for a single command too.
   void declare_common(CommandLine& line);
   void declare_for_flow(CommandLine& line);
+  void declare_workers_and_json(CommandLine& line);
 };
 
 }  // namespace flowrun::cli

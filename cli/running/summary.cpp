@@ -10,6 +10,7 @@
 #include <flowrun/support/units.hpp>
 
 #include "console.hpp"
+#include "inspecting/trial_table.hpp"
 #include "run/attempt_log.hpp"
 
 namespace flowrun::cli {
@@ -26,6 +27,7 @@ std::string counts(const Tally& tally) {
   add(tally.ran, "ran");
   add(tally.reused, "reused");
   add(tally.skipped, "skipped");
+  add(tally.pruned, "pruned");
   add(tally.failed.size(), "failed");
   add(tally.caught, "failed and caught");
   add(tally.cancelled, "cancelled");
@@ -33,11 +35,23 @@ std::string counts(const Tally& tally) {
   return fmt::format("{}: {}", counted(tally.known, "task"), fmt::join(parts, ", "));
 }
 
+std::string describe_study(const StudyProgress& study) {
+  std::string text = fmt::format("\nThe study {}: {} finished, {} pruned, {} failed\n", study.name,
+                                 study.finished, study.pruned, study.failed);
+  if (const auto& best = study.best) {
+    text += fmt::format("  best score  {} ({}.{})\n  parameters  {}\n", brief(best->score),
+                        study.name, best->number, describe_point(best->parameters));
+  }
+  return text;
+}
+
 }  // namespace
 
 void Tally::add(const TaskRecord& settled, const Digest& current_code) {
   if (settled.status == Status::succeeded) ++(settled.reused() ? reused : ran);
   if (settled.status == Status::skipped) ++skipped;
+  if (settled.status == Status::pruned) ++pruned;
+  if (settled.status == Status::failed && settled.trial) failed_trial = settled;
   if (settled.status == Status::cancelled) ++cancelled;
   if (settled.status == Status::failed && settled.caught) ++caught;
   if (settled.status == Status::failed && !settled.caught) failed.push_back(settled);
@@ -47,7 +61,11 @@ void Tally::add(const TaskRecord& settled, const Digest& current_code) {
 std::string describe_failure(Browser& browser, const TaskRecord& task) {
   const AttemptRecord last = browser.catalog().attempts(task.origin).back();
   std::string text = fmt::format("Step {} failed", task.step());
-  if (!task.items.empty()) text += " on item " + browser.describe_items(task);
+  if (task.trial) {
+    text += " with " + describe_point(point_of(task.trial->suggestions));
+  } else if (!task.items.empty()) {
+    text += " on item " + browser.describe_items(task);
+  }
   if (last.number > 1) text += fmt::format(", after {} attempts", last.number);
   text += fmt::format(": {} {}\n", task.name, last.failure->cause);
   for (const std::string& line :
@@ -57,10 +75,10 @@ std::string describe_failure(Browser& browser, const TaskRecord& task) {
   return text;
 }
 
-std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool brief) {
+std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool is_command) {
   std::string text = fmt::format("{} {} in {}", run.name(), name_of(run.status),
                                  format_duration(Seconds(*run.finished - run.started)));
-  if (brief) {
+  if (is_command) {
     if (!tally.failed.empty())
       text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
     return "flowrun: " + text + "\n";
@@ -68,6 +86,10 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
   text += " (" + counts(tally) + ")\n";
 
   std::string lead;
+  for (const StudyProgress& study : std::views::values(tally.studies) | std::views::take(10))
+    lead += describe_study(study);
+  if (tally.failed_trial && !run.error.empty())
+    lead += "\n" + describe_failure(browser, *tally.failed_trial);
   for (const TaskRecord& task : tally.failed | std::views::take(most_failures_in_full))
     lead += "\n" + describe_failure(browser, task);
   if (!run.error.empty()) lead += "\nThe run failed: " + run.error + "\n";
@@ -76,9 +98,11 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
         "Reused from older code: {} (rerun them with --strict, or some with --from STEP)\n",
         list_briefly(tally.from_older_code, 20));
   }
-  if (run.status == Status::succeeded)
-    return text + "Inspect it with: " + command_to_type("show " + run.name()) + "\n";
-  return lead + "\n" + text + "Resume it with: " + command_to_type("resume " + run.name()) + "\n";
+  if (!lead.empty()) text = lead + "\n" + text;
+  if (run.status != Status::succeeded)
+    return text + "Resume it with: " + command_to_type("resume " + run.name()) + "\n";
+  const char* command = tally.studies.empty() ? "show " : "trials --sort score ";
+  return text + "Inspect it with: " + command_to_type(command + run.name()) + "\n";
 }
 
 void print_forecast(const std::vector<Forecast>& tasks, bool json) {

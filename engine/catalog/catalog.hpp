@@ -40,7 +40,7 @@ class Catalog {
 
   std::vector<TaskRecord> tasks(const RunRecord& run);
   std::optional<TaskRecord> find_task(const RunRecord& run, const std::string& name);
-  /// The newest success with this key and executable in any run.
+  /// The newest success or pruned trial with this key and executable in any run.
   std::optional<TaskRecord> find_result(const Digest& key, const Digest& code);
   // These take a task's `origin`.
   std::vector<AttemptRecord> attempts(TaskLocation origin);

@@ -8,6 +8,7 @@
 
 #include "catalog/owner.hpp"
 #include "scheduler/status.hpp"
+#include "tuning/history.hpp"
 #include "worker/protocol.hpp"
 
 // The catalog's rows. Times are seconds since 1970.
@@ -69,6 +70,17 @@ struct TaskLocation {
   bool operator==(const TaskLocation&) const = default;
 };
 
+/// What a task has beyond others if it is a trial. Its score is its first artifact, and its reports
+/// are a metric.
+struct TrialRecord {
+  bool maximize = false;
+  std::vector<Suggestion> suggestions{};
+  /// The time that its study had taken when it ended, over all runs.
+  double study_seconds = 0;
+
+  void serialize(auto& archive) { archive(maximize, suggestions, study_seconds); }
+};
+
 struct TaskRecord {
   TaskLocation location{};
   /// Where it really ran, and so where its attempts, logs and metrics are.
@@ -89,6 +101,7 @@ struct TaskRecord {
   /// The step's results in order, then what it kept.
   std::vector<NamedArtifact> artifacts{};
   std::optional<Artifact> checkpoint{};
+  std::optional<TrialRecord> trial{};
 
   bool reused() const { return origin != location; }
   std::string step() const { return name.substr(0, name.find('.')); }

@@ -31,9 +31,9 @@ CREATE TABLE tasks (
   origin_run INTEGER NOT NULL, origin_task INTEGER NOT NULL,
   name TEXT NOT NULL, status TEXT NOT NULL, caught INTEGER NOT NULL, attempts INTEGER NOT NULL,
   key BLOB, code BLOB NOT NULL,
-  items BLOB NOT NULL, inputs BLOB NOT NULL, artifacts BLOB NOT NULL, checkpoint BLOB,
+  items BLOB NOT NULL, inputs BLOB NOT NULL, artifacts BLOB NOT NULL, checkpoint BLOB, trial BLOB,
   UNIQUE (run, task));
-CREATE INDEX results_by_key ON tasks (key) WHERE status = 'succeeded';
+CREATE INDEX results_by_key ON tasks (key) WHERE status IN ('succeeded', 'pruned');
 
 CREATE TABLE attempts (
   run INTEGER NOT NULL, task INTEGER NOT NULL, number INTEGER NOT NULL,

@@ -25,6 +25,7 @@ TaskRecord read_task(const Row& row) {
                   .inputs = decode<std::vector<Artifact>>(row.bytes("inputs"))};
   if (row.has("key")) task.key = Digest::from_bytes(row.bytes("key"));
   if (row.has("checkpoint")) task.checkpoint = Artifact::decode(row.bytes("checkpoint"));
+  if (row.has("trial")) task.trial = decode<TrialRecord>(row.bytes("trial"));
   for (auto& [name, artifact] : decode<NamedPairs>(row.bytes("artifacts"))) {
     task.artifacts.push_back({std::move(name), std::move(artifact)});
   }
@@ -66,12 +67,13 @@ Metric read_metric(const Row& row) {
 void Catalog::save(const TaskRecord& task) {
   NamedPairs artifacts;
   for (const auto& [name, artifact] : task.artifacts) artifacts.emplace_back(name, artifact);
-  database_.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  database_.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {task.location.run, task.location.task, task.origin.run, task.origin.task,
                  task.name, std::string(name_of(task.status)), task.caught ? 1 : 0, task.attempts,
                  task.key ? Cell(blob_of(*task.key)) : nullptr, blob_of(task.code),
                  Blob{encode(task.items)}, Blob{encode(task.inputs)}, Blob{encode(artifacts)},
-                 task.checkpoint ? Cell(Blob{task.checkpoint->encode()}) : nullptr});
+                 task.checkpoint ? Cell(Blob{task.checkpoint->encode()}) : nullptr,
+                 task.trial ? Cell(Blob{encode(*task.trial)}) : nullptr});
 }
 
 void Catalog::save(const AttemptRecord& attempt) {
@@ -109,7 +111,8 @@ std::optional<TaskRecord> Catalog::find_task(const RunRecord& run, const std::st
 
 std::optional<TaskRecord> Catalog::find_result(const Digest& key, const Digest& code) {
   return first_of(
-      database_.rows("SELECT * FROM tasks WHERE key = ? AND status = 'succeeded' AND code = ?"
+      database_.rows("SELECT * FROM tasks WHERE key = ? AND status IN ('succeeded', 'pruned')"
+                     " AND code = ?"
                      " ORDER BY origin_run DESC LIMIT 1",
                      {blob_of(key), blob_of(code)}, read_task));
 }

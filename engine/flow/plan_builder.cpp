@@ -55,6 +55,26 @@ class PlanBuilder final : public detail::Builder {
     return id;
   }
 
+  NodeId add_study(const std::string& name, StepOptions options,
+                   const detail::StudyDeclaration& study, detail::StepBody body,
+                   Where where) override {
+    std::vector<ValueId> settings = study.limits;
+    settings.insert(settings.end(), study.method.begin(), study.method.end());
+    const NodeId block = add_block(NodeKind::study, std::move(settings), where);
+    // So a trial is ready as soon as it is added.
+    plan_->nodes[block].after = study.inputs;
+
+    enter_body(block, {});
+    const ValueId number = add_argument(type_tag<std::int64_t>());
+    const NodeId trial = add_step(name, std::move(options), study.inputs, std::move(body), where);
+    plan_->nodes[trial].after = study.method;
+    run_after(trial, number);
+    for (const std::string& type : study.result_types) add_output(trial, type);
+    name_outputs(trial, {"score", "parameters"});
+    leave_body(plan_->nodes[trial].outputs);
+    return block;
+  }
+
   void enter_group(const std::string& name) override {
     prefixes_.push_back(prefixes_.back() + name + ":");
   }
@@ -76,7 +96,9 @@ class PlanBuilder final : public detail::Builder {
 
   ValueId add_argument(std::string type) override {
     Plan::Scope& body = plan_->scopes[scope_];
-    const std::string name = plan_->nodes[body.block].kind == NodeKind::loop ? "state" : "item";
+    const NodeKind kind = plan_->nodes[body.block].kind;
+    std::string name = kind == NodeKind::loop ? "state" : "item";
+    if (kind == NodeKind::study) name = "trial";
     body.argument = append(plan_->values, {std::move(type), name, scope_, body.block});
     return body.argument;
   }
@@ -97,12 +119,23 @@ class PlanBuilder final : public detail::Builder {
     for (std::size_t i = 0; i < names.size(); ++i) {
       plan_->values[plan_->nodes[node].outputs[i]].name = names[i];
     }
+    if (const auto trial = trial_of(node)) name_outputs(*trial, names);
   }
 
-  void run_after(NodeId node, ValueId value) override { plan_->nodes[node].after.push_back(value); }
+  void run_after(NodeId node, ValueId value) override {
+    plan_->nodes[node].after.push_back(value);
+    if (const auto trial = trial_of(node)) run_after(*trial, value);
+  }
+
   ValueId completion_of(NodeId node) override { return plan_->nodes[node].completion; }
 
  private:
+  std::optional<NodeId> trial_of(NodeId id) const {
+    const Plan::Node& node = plan_->nodes[id];
+    if (node.kind != NodeKind::study) return std::nullopt;
+    return plan_->scopes[node.bodies[0]].nodes[0];
+  }
+
   /// For the node's next output. A block's outputs are called after its body's results.
   std::string default_name(const Plan::Node& node) const {
     const std::size_t position = node.outputs.size();
@@ -130,15 +163,15 @@ class PlanBuilder final : public detail::Builder {
 
 }  // namespace
 
-Value<std::string> Flow::choice(std::string name, std::vector<std::string> choices,
-                                std::string help, Where where) {
+Value<std::string> Flow::choice(const std::string& name, std::vector<std::string> choices,
+                                const std::string& help, Where where) {
   const auto check = [choices](const std::string& given) {
     if (std::ranges::count(choices, given) > 0) return;
     throw UsageError(
         fmt::format("'{}' is not a choice{}", one_line(given, 60), suggest(given, choices)));
   };
-  auto declaration = detail::declare_parameter<std::string>(
-      std::move(name), std::move(help), choices.empty() ? "" : choices[0], check);
+  auto declaration =
+      detail::declare_parameter<std::string>(name, help, choices.empty() ? "" : choices[0], check);
   declaration.choices = std::move(choices);
   return Value<std::string>(builder_->add_parameter(std::move(declaration), where));
 }

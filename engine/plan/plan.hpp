@@ -98,13 +98,17 @@ struct Plan {
     return names;
   }
 
+  bool is_trial(const Node& step) const {
+    return step.scope != root && nodes[scopes[step.scope].block].kind == NodeKind::study;
+  }
+
   /// The scope around `scope`, or `no_id` around the root.
   ScopeId outside(ScopeId scope) const {
     return scope == root ? no_id : nodes[scopes[scope].block].scope;
   }
 
-  /// The bodies of the foreach and loop blocks that the node is in, outermost first. Each gives its
-  /// tasks one index.
+  /// The bodies of the foreach, loop and study blocks that the node is in, outermost first. Each
+  /// gives its tasks one index.
   std::vector<ScopeId> indexed_scopes(const Node& node) const {
     std::vector<ScopeId> indexed;
     for (ScopeId scope = node.scope; scope != root; scope = outside(scope)) {
@@ -125,6 +129,8 @@ inline std::string_view name_of(NodeKind kind) {
       return "loop";
     case NodeKind::catching:
       return "catching";
+    case NodeKind::study:
+      return "study";
     case NodeKind::step:
       break;
   }

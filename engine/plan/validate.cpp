@@ -14,12 +14,27 @@
 #include <flowrun/support/text.hpp>
 
 #include "plan/graph.hpp"
+#include "tuning/study.hpp"
 
 namespace flowrun {
 namespace {
 
 bool is_variable_name(const std::string& name) {
   return !name.empty() && name.find('=') == std::string::npos;
+}
+
+/// Null for each that only a run will tell.
+std::vector<Document> known_values(const Plan& plan, const std::vector<ValueId>& values,
+                                   const std::map<std::string, Document>& parameters = {}) {
+  std::map<ValueId, Document> known;
+  for (const auto& [value, cbor] : plan.constants) {
+    if (std::ranges::count(values, value) > 0 && !cbor.empty()) known[value] = from_cbor(cbor);
+  }
+  for (const auto& [name, value] : parameters)
+    known[std::ranges::find(plan.parameters, name, &Plan::Parameter::name)->value] = value;
+  std::vector<Document> documents(values.size());
+  std::ranges::transform(values, documents.begin(), [&](ValueId value) { return known[value]; });
+  return documents;
 }
 
 class Checker {
@@ -33,10 +48,12 @@ class Checker {
     std::set<std::string> steps;
     for (const Plan::Node& node : plan_->nodes) {
       check_uses(node, node.inputs, node.scope);
-      check_uses(node, node.after, node.scope);
+      // What a study comes after is what its trials use, and is reported for them.
+      if (node.kind != NodeKind::study) check_uses(node, node.after, node.scope);
       for (const ScopeId body : node.bodies) check_uses(node, plan_->scopes[body].results, body);
       if (node.is_step()) check_step(node, steps);
       if (node.kind == NodeKind::switch_on) check_switch(node);
+      if (node.kind == NodeKind::study) check_study(node);
     }
     check_cycles();
     std::ranges::stable_sort(mistakes_, {}, [](const Plan::Mistake& mistake) {
@@ -135,6 +152,12 @@ class Checker {
     }
   }
 
+  void check_study(const Plan::Node& node) try {
+    StudySettings::from(known_values(*plan_, node.inputs));
+  } catch (const UsageError& error) {
+    report(node.place, describe(node) + ": " + error.what());
+  }
+
   void check_cycles() {
     for (const std::vector<NodeId>& cycle : find_cycles(*plan_)) {
       std::vector<std::string> names(cycle.size());
@@ -163,6 +186,13 @@ void validate(const Plan& plan) {
     message += text;
   }
   throw UsageError(message);
+}
+
+void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value) {
+  for (const Plan::Node& node : plan.nodes) {
+    if (node.kind == NodeKind::study)
+      StudySettings::from(known_values(plan, node.inputs, {{parameter, value}}));
+  }
 }
 
 std::vector<std::string> faults_in(const StepOptions& options) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <flowrun/artifacts/document.hpp>
+
 #include "plan/plan.hpp"
 
 namespace flowrun {
@@ -12,6 +14,9 @@ std::vector<Plan::Mistake> find_mistakes(const Plan& plan);
 
 /// Throws a `UsageError` that lists them all, each with its file and line.
 void validate(const Plan& plan);
+
+/// Throws `UsageError` if the parameter is a setting of a study, and this value is impossible.
+void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value);
 
 /// What is wrong with these options, a sentence each.
 std::vector<std::string> faults_in(const StepOptions& options);

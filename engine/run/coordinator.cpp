@@ -38,6 +38,7 @@ struct OpenTask {
   TaskRecord record;
   NodeId step = no_id;
   Ancestry ancestry{};
+  bool pruned = false;
   std::unique_ptr<Activity> activity{};
 
   Activity& active() {
@@ -46,8 +47,8 @@ struct OpenTask {
   }
 };
 
-/// Carries events and commands between the parts that decide (dataflow, reuse, scheduler) and the
-/// parts that act (executor, leases, recorder).
+/// Carries events and commands between the parts that decide (dataflow, reuse, studies, scheduler)
+/// and the parts that act (executor, leases, recorder).
 class Coordinator {
  public:
   Coordinator(const Job& job, const RunContext& context)
@@ -58,6 +59,7 @@ class Coordinator {
         steps_(place_steps(job.plan, job.resources)),
         dataflow_(job.plan, artifacts_, job.inputs.parameter_values()),
         reuse_(job, *context.catalog),
+        studies_(dataflow_, artifacts_, *context.catalog),
         scheduler_(steps_, job.resources.capacity, job.keep_going),
         recorder_(*context.catalog, job.run.id, *context.observer) {}
 
@@ -86,16 +88,17 @@ class Coordinator {
     if (is_polling_time || std::exchange(gpus_freed_, false)) {
       for (const TaskId task : std::set(awaiting_gpus_)) try_gpus(task);
     }
-    while (carry_out(scheduler_.admit(Clock::now()))) {
-    }
+    while (carry_out(scheduler_.admit(Clock::now()))) unfold();
   }
 
   void unfold() {
     bool unblocked = false;
-    while (auto event = dataflow_.next()) {
-      unblocked |= std::holds_alternative<Dataflow::Ready>(*event);
-      std::visit([&](auto& each) { handle(each); }, *event);
-    }
+    do {
+      while (auto event = dataflow_.next()) {
+        unblocked |= std::holds_alternative<Dataflow::Ready>(*event);
+        std::visit([&](auto& each) { handle(each); }, *event);
+      }
+    } while (studies_.advance([&](TaskId trial) { carry_out(scheduler_.withdraw(trial)); }));
     // Results are durable before a task that follows them starts.
     if (unblocked) recorder_.commit();
   }
@@ -120,7 +123,7 @@ class Coordinator {
 
   bool carry_out(const Scheduler::Commands& commands) {
     for (const auto& command : commands)
-      std::visit([&](const auto& each) { handle(each); }, command);
+      std::visit([this](const auto& each) { this->handle(each); }, command);
     return !commands.empty();
   }
 
@@ -133,10 +136,16 @@ class Coordinator {
   void close(OpenTask& task, Status status) {
     const TaskId id = task.record.location.task;
     task.record.status = status;
+    if (task.record.trial) context_.observer->studied(studies_.settled(task.record));
     recorder_.settle(task.record, task.activity ? task.activity->attempt : std::nullopt);
     if (status == Status::succeeded) {
       dataflow_.succeed(id, outputs_of(step_of(task), task.record), *task.record.key,
                         task.ancestry);
+    } else if (task.record.trial && status != Status::cancelled) {
+      dataflow_.fail(id, "", status == Status::skipped ? Ancestry{} : task.ancestry);
+    } else if (status == Status::failed) {
+      dataflow_.fail(id, task.record.name + " " + task.active().attempt->failure->cause,
+                     task.ancestry);
     }
     tasks_.erase(id);
   }
@@ -164,14 +173,10 @@ class Coordinator {
     record.key = decision.key;
     record.caught = event.caught;
     record.inputs = std::move(event.inputs);
+    if (event.study) studies_.enrol(event, record, decision.earlier());
     if (const auto& earlier = decision.result) {
-      const Plan::Node& step = step_of(task);
-      record.origin = earlier->origin;
-      record.code = earlier->code;
-      record.attempts = earlier->attempts;
-      record.artifacts = name_artifacts(job_->plan, step, outputs_of(step, *earlier),
-                                        std::span(earlier->artifacts).subspan(step.outputs.size()));
-      close(task, Status::succeeded);
+      take_over(job_->plan, step_of(task), *earlier, record);
+      close(task, earlier->status);
       return;
     }
     if (const auto& earlier = decision.unfinished) {
@@ -181,6 +186,8 @@ class Coordinator {
     recorder_.save(record);
     scheduler_.submit(event.task, event.step, event.caught);
   }
+
+  void handle(const Dataflow::StudyReady& event) { studies_.begin(event); }
 
   void handle(const Dataflow::Skipped& event) { close(tasks_.at(event.task), Status::skipped); }
 
@@ -231,6 +238,7 @@ class Coordinator {
     if (lease) grant.gpus = tokens_of(lease->claim(), job_->resources.gpus);
     task.record.status = Status::running;
     task.record.attempts = command.attempt;
+    if (task.record.trial) studies_.started(task.record);
     attempt = {.task = task.record.location,
                .number = command.attempt,
                .executor = context_.executor->name(),
@@ -263,11 +271,7 @@ class Coordinator {
     OpenTask& task = tasks_.at(command.task);
     release_gpus(task);
     if (command.status == Status::pending) return;
-    if (command.status == Status::failed) {
-      dataflow_.fail(command.task, task.record.name + " " + task.active().attempt->failure->cause,
-                     task.ancestry);
-    }
-    close(task, command.status);
+    close(task, task.pruned ? Status::pruned : command.status);
   }
 
   // From the executor
@@ -294,21 +298,32 @@ class Coordinator {
 
   void handle(const Executor::Sent& event) {
     OpenTask& task = tasks_.at(event.task);
-    std::visit(Overloaded{[&](const Metric& metric) {
-                            recorder_.save(MetricRecord{task.record.location, metric});
-                          },
-                          [&](const Progress& progress) {
-                            context_.observer->progressed(task.record, progress);
-                          },
-                          [&](const Notice& notice) { notify(redacted(task, notice.text)); },
-                          [&](const Checkpoint& checkpoint) {
-                            task.record.checkpoint = checkpoint.state;
-                            recorder_.save(task.record);
-                            recorder_.commit();
-                            context_.executor->reply(event.task, {event.message.sequence});
-                          },
-                          [](const Result&) {}},
-               event.message.content);
+    TaskRecord& record = task.record;
+    const auto send = [&](Reply reply) {
+      reply.sequence = event.message.sequence;
+      context_.executor->reply(event.task, reply);
+    };
+    const auto commit_and_send = [&](const Reply& reply) {
+      recorder_.save(record);
+      recorder_.commit();
+      send(reply);
+    };
+    std::visit(
+        Overloaded{
+            [&](const Metric& metric) {
+              recorder_.save(MetricRecord{record.location, metric});
+              if (record.trial) studies_.record(record, metric);
+            },
+            [&](const Progress& progress) { context_.observer->progressed(record, progress); },
+            [&](const Notice& notice) { notify(redacted(task, notice.text)); },
+            [&](const Checkpoint& checkpoint) {
+              record.checkpoint = checkpoint.state;
+              commit_and_send({});
+            },
+            [&](const AskValue& question) { commit_and_send(studies_.answer(record, question)); },
+            [&](AskToPrune) { send({.value = studies_.should_prune(record)}); },
+            [](const Result&) {}},
+        event.message.content);
   }
 
   void handle(Executor::Ended& event) {
@@ -318,7 +333,8 @@ class Coordinator {
     print(task, Stream::errors, redactors[1].finish());
     log.reset();
 
-    auto& [failure, outputs, kept] = event.result;
+    auto& [failure, outputs, kept, pruned] = event.result;
+    task.pruned = pruned;
     if (failure) {
       failure->cause = redacted(task, failure->cause);
     } else {
@@ -341,6 +357,7 @@ class Coordinator {
   std::vector<Scheduler::Step> steps_;
   Dataflow dataflow_;
   Reuse reuse_;
+  Studies studies_;
   Scheduler scheduler_;
   Recorder recorder_;
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "run/reuse.hpp"
+#include "run/studies.hpp"
 
 namespace flowrun {
 namespace {
@@ -59,13 +60,16 @@ class Forecaster {
         catalog_(&catalog),
         dataflow_(job.plan, store, job.inputs.parameter_values()),
         reuse_(job, catalog),
+        studies_(dataflow_, store, catalog),
         by_step_(job.plan.nodes.size()) {
     if (job.run.resumed_from) comparison_.emplace(job, catalog);
   }
 
   std::vector<Forecast> run() && {
-    while (const auto event = dataflow_.next())
-      std::visit([&](const auto& each) { handle(each); }, *event);
+    do {
+      while (const auto event = dataflow_.next())
+        std::visit([&](const auto& each) { handle(each); }, *event);
+    } while (studies_.advance([&](TaskId trial) { withdraw(trial); }));
     std::vector<Forecast> ordered;
     for (NodeId id = 0; id < by_step_.size(); ++id) {
       const Plan::Node& node = job_->plan.nodes[id];
@@ -93,17 +97,38 @@ class Forecaster {
     const Reuse::Decision decision = reuse_.decide(task);
     Forecast& entry = tasks_[task.task];
     entry.action = decision.result ? Action::reuse : Action::run;
+    TaskRecord record{.location = {job_->run.id, task.task}, .key = decision.key};
+    if (task.study) studies_.enrol(task, record, decision.earlier());
     if (const auto& result = decision.result) {
       entry.reason = fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
                                  result->code == job_->run.code ? "" : ", which ran older code");
-      dataflow_.succeed(task.task, outputs_of(job_->plan.nodes[task.step], *result), decision.key,
-                        decision.ancestry);
+      const Plan::Node& step = job_->plan.nodes[task.step];
+      take_over(job_->plan, step, *result, record);
+      record.status = result->status;
+      if (task.study) studies_.settled(record);
+      if (record.status == Status::succeeded) {
+        dataflow_.succeed(task.task, outputs_of(step, record), decision.key, decision.ancestry);
+      } else {
+        dataflow_.fail(task.task, "", decision.ancestry);
+      }
     } else if (!decision.objection.empty()) {
       entry.reason = decision.objection;
     } else {
       entry.reason = comparison_ ? comparison_->explain(entry.task, task) : "the run is new";
     }
-    if (decision.unfinished) entry.reason += "; it continues from its checkpoint";
+    if (decision.unfinished && decision.unfinished->checkpoint)
+      entry.reason += "; it continues from its checkpoint";
+    if (task.study && !decision.earlier()) entry.reason += "; the study goes on from here";
+  }
+
+  void handle(const Dataflow::StudyReady& study) { studies_.begin(study); }
+
+  void withdraw(TaskId trial) {
+    tasks_[trial].action = Action::skip;
+    tasks_[trial].reason = "the study's time is up";
+    TaskRecord record{.location = {job_->run.id, trial}, .status = Status::skipped};
+    studies_.settled(record);
+    dataflow_.fail(trial, "", {});
   }
 
   void handle(const Dataflow::Skipped& task) {
@@ -117,6 +142,7 @@ class Forecaster {
   Catalog* catalog_;
   Dataflow dataflow_;
   Reuse reuse_;
+  Studies studies_;
   std::optional<Comparison> comparison_;
   std::map<TaskId, Forecast> tasks_;
   std::vector<std::vector<TaskId>> by_step_;

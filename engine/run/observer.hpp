@@ -4,6 +4,7 @@
 
 #include "catalog/records.hpp"
 #include "executors/executor.hpp"
+#include "run/studies.hpp"
 
 namespace flowrun {
 
@@ -23,6 +24,8 @@ class RunObserver {
                         std::chrono::milliseconds /*delay*/) {}
   /// Only once the catalog holds it durably. `last` is its last attempt in this run, if any.
   virtual void settled(const TaskRecord& /*task*/, const std::optional<AttemptRecord>& /*last*/) {}
+  /// After each of its trials.
+  virtual void studied(const StudyProgress& /*study*/) {}
   virtual void notice(const std::string& /*text*/) {}
   /// At least ten times a second.
   virtual void tick() {}

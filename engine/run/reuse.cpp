@@ -1,5 +1,7 @@
 #include "run/reuse.hpp"
 
+#include "run/attempts.hpp"
+
 namespace flowrun {
 
 Reuse::Reuse(const Job& job, Catalog& catalog)
@@ -16,10 +18,16 @@ void Reuse::remember(const RunRecord& run) {
   for (TaskRecord& task : catalog_->tasks(run)) {
     if (!task.key || voided_.contains(task.step())) continue;
     const Digest key = *task.key;
-    if (task.status == Status::succeeded) {
+    // A study that got by with a failed trial does not run it again when it is extended.
+    const bool is_final = task.status == Status::succeeded || task.status == Status::pruned ||
+                          (task.trial && task.status == Status::failed &&
+                           run.status == Status::succeeded && task.code == job_->run.code);
+    const bool has_begun =
+        task.checkpoint || (task.trial && (task.attempts > 0 || !task.trial->suggestions.empty()));
+    if (is_final) {
       results_.try_emplace(key, std::move(task));
-    } else if (task.checkpoint && !results_.contains(key)) {
-      checkpoints_.try_emplace(key, std::move(task));
+    } else if (has_begun && !results_.contains(key)) {
+      unfinished_.try_emplace(key, std::move(task));
     }
   }
   voided_.merge(catalog_->inputs_of(run.id).forced_steps);
@@ -50,14 +58,25 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
     decision.result = std::move(earlier);
   }
 
-  const auto unfinished = checkpoints_.find(decision.key);
-  if (!decision.result && !decision.ancestry.forced && unfinished != checkpoints_.end() &&
+  const auto unfinished = unfinished_.find(decision.key);
+  if (!decision.result && !decision.ancestry.forced && unfinished != unfinished_.end() &&
       is_trusted(unfinished->second)) {
     decision.unfinished = unfinished->second;
   }
   decision.ancestry.absorb(
       {.newest_run = decision.result ? decision.result->origin.run : job_->run.id});
   return decision;
+}
+
+void take_over(const Plan& plan, const Plan::Node& step, const TaskRecord& earlier,
+               TaskRecord& task) {
+  task.origin = earlier.origin;
+  task.code = earlier.code;
+  task.attempts = earlier.attempts;
+  const std::vector<Artifact> outputs =
+      earlier.status == Status::succeeded ? outputs_of(step, earlier) : std::vector<Artifact>();
+  task.artifacts =
+      name_artifacts(plan, step, outputs, std::span(earlier.artifacts).subspan(outputs.size()));
 }
 
 std::vector<Artifact> outputs_of(const Plan::Node& step, const TaskRecord& task) {

@@ -16,12 +16,17 @@ class Reuse {
     Digest key{};
     /// The earlier task to take results from, if there is one.
     std::optional<TaskRecord> result{};
-    /// Otherwise: an unfinished earlier task whose checkpoint this one continues from.
+    /// Otherwise: an unfinished earlier task whose checkpoint and suggestions this one takes over.
     std::optional<TaskRecord> unfinished{};
     /// Why it runs, if an earlier result exists or is never looked for.
     std::string_view objection{};
     /// For `Dataflow`, once the task is answered.
     Ancestry ancestry{};
+
+    const TaskRecord* earlier() const {
+      if (result) return &*result;
+      return unfinished ? &*unfinished : nullptr;
+    }
   };
 
   Reuse(const Job& job, Catalog& catalog);
@@ -37,10 +42,14 @@ class Reuse {
   Catalog* catalog_;
   TaskKeys keys_;
   std::unordered_map<Digest, TaskRecord> results_;
-  std::unordered_map<Digest, TaskRecord> checkpoints_;
+  std::unordered_map<Digest, TaskRecord> unfinished_;
   /// Steps that an earlier `--from` forced: all that is older than that run is void for them.
   std::set<std::string> voided_;
 };
+
+/// Makes `task` stand for the earlier one, with its artifacts under today's names.
+void take_over(const Plan& plan, const Plan::Node& step, const TaskRecord& earlier,
+               TaskRecord& task);
 
 /// The results of a step, from the artifacts of one of its tasks.
 std::vector<Artifact> outputs_of(const Plan::Node& step, const TaskRecord& task);

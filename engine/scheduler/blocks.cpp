@@ -1,4 +1,4 @@
-// The half of `Dataflow` that gives foreach, switch, loop and catching their meaning.
+// The part of `Dataflow` that gives foreach, switch, loop and catching their meaning.
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -27,6 +27,8 @@ void Dataflow::start_block(Site block, const std::vector<Artifact>& inputs) {
     start_switch(block, inputs[0]);
   } else if (node.kind == NodeKind::loop) {
     continue_loop(block, inputs[0], false);
+  } else if (node.kind == NodeKind::study) {
+    start_study(block, inputs);
   } else {
     enter(block, node.bodies[0], std::nullopt);
   }
@@ -48,8 +50,11 @@ void Dataflow::start_switch(Site block, const Artifact& selector) {
     }
   }
   if (taken != no_id) return;
-  const std::string reason =
-      fmt::format("{} has no arm for {}", describe(node), one_line(json_text(selected), 80));
+  fail_block(block, fmt::format("{} has no arm for {}", describe(node),
+                                one_line(json_text(selected), 80)));
+}
+
+void Dataflow::fail_block(Site block, const std::string& reason) {
   if (!catch_failure(block, reason, state_at(block).ancestry))
     events_.emplace_back(Remark{reason, true});
 }
@@ -85,7 +90,9 @@ void Dataflow::leave(Frame& frame) {
   const Frames::Values yield = frames_.yield_of(frame);
   state_at(block).ancestry.absorb(yield.ancestry);
   if (--state_at(block).unfinished > 0) return;
-  if (node_at(block).kind == NodeKind::loop && !yield.lost) {
+  if (const auto study = state_at(block).study) {
+    conclude_study(*study);
+  } else if (node_at(block).kind == NodeKind::loop && !yield.lost) {
     const bool has_flag = scope_of(frame).results.size() > 1;
     continue_loop(block, yield.artifacts[0],
                   has_flag && as_json(*store_, yield.artifacts[1]).get<bool>());

@@ -50,7 +50,7 @@ void Dataflow::announce_steps(Frame& frame) {
   }
 }
 
-TaskId Dataflow::announce(Frame& innermost, NodeId step) {
+Dataflow::Appeared Dataflow::describe_task(Frame& innermost, NodeId step) const {
   std::string indices;
   std::vector<Artifact> items;
   for (Frame* frame = &innermost; frame; frame = frame->block.frame) {
@@ -59,8 +59,11 @@ TaskId Dataflow::announce(Frame& innermost, NodeId step) {
     indices.insert(0, fmt::format(".{}", frame->index));
     items.insert(items.begin(), frames_.collect(*frame, {argument}).artifacts[0]);
   }
-  events_.emplace_back(
-      Appeared{task_count_, step, plan_->nodes[step].name + indices, std::move(items)});
+  return {task_count_, step, plan_->nodes[step].name + indices, std::move(items)};
+}
+
+TaskId Dataflow::announce(Frame& innermost, NodeId step) {
+  events_.emplace_back(describe_task(innermost, step));
   return task_count_++;
 }
 
@@ -87,8 +90,10 @@ void Dataflow::start(Site site) {
     std::vector<Digest> digests(after.artifacts.size());
     std::ranges::transform(after.artifacts, digests.begin(), &Artifact::digest);
     unanswered_.emplace(state.task, site);
-    events_.emplace_back(Ready{state.task, id_at(site), std::move(inputs.artifacts),
-                               std::move(digests), state.ancestry, catcher_of(site) != nullptr});
+    events_.emplace_back(
+        Ready{state.task, id_at(site), std::move(inputs.artifacts), std::move(digests),
+              state.ancestry, catcher_of(site) != nullptr,
+              plan_->is_trial(node) ? state_at(site.frame->block).study : std::nullopt});
   } else {
     start_block(site, inputs.artifacts);
   }
@@ -114,7 +119,8 @@ void Dataflow::lose(Site site, Ancestry ancestry) {
 
 Frame* Dataflow::catcher_of(Site site) const {
   for (Frame* frame = site.frame; frame != root_.get(); frame = frame->block.frame) {
-    if (node_at(frame->block).kind == NodeKind::catching) return frame;
+    const NodeKind kind = node_at(frame->block).kind;
+    if (kind == NodeKind::catching || kind == NodeKind::study) return frame;
   }
   return nullptr;
 }

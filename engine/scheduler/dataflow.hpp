@@ -30,8 +30,16 @@ class Dataflow {
     std::vector<Artifact> inputs;
     std::vector<Digest> after;
     Ancestry ancestry;
-    /// Whether it is inside a `catching` block.
+    /// Whether it is a trial, or inside a `catching` block.
     bool caught;
+    std::optional<StudyId> study;
+  };
+  /// A study has its inputs. Answer with `add_trial`s, and then `end_study` or `fail_study`.
+  struct StudyReady {
+    StudyId study;
+    /// That of its trials, less their numbers.
+    std::string name;
+    std::vector<Artifact> settings;
   };
   /// It is in an arm that was not taken, or follows a failure that was caught.
   struct Skipped {
@@ -42,7 +50,7 @@ class Dataflow {
     std::string text;
     bool fatal;
   };
-  using Event = std::variant<Appeared, Ready, Skipped, Remark>;
+  using Event = std::variant<Appeared, Ready, StudyReady, Skipped, Remark>;
 
   /// The plan must be valid, and `parameters` complete.
   Dataflow(const Plan& plan, ArtifactStore& store,
@@ -57,13 +65,25 @@ class Dataflow {
   void fail(TaskId task, const std::string& reason, Ancestry ancestry);
   bool finished() const { return finished_; }
 
+  void add_trial(StudyId study);
+  /// The results of the trial with this number become the study's.
+  void end_study(StudyId study, std::size_t best);
+  void fail_study(StudyId study, const std::string& reason);
+
  private:
+  struct StudyState {
+    Site block;
+    std::optional<std::size_t> best{};
+    std::string failure{};
+  };
+
   const Plan::Scope& scope_of(const Frame& frame) const { return plan_->scopes[frame.scope]; }
   NodeId id_at(Site site) const { return scope_of(*site.frame).nodes[site.position]; }
   const Plan::Node& node_at(Site site) const { return plan_->nodes[id_at(site)]; }
   static Frame::NodeState& state_at(Site site) { return site.frame->nodes[site.position]; }
 
   void announce_steps(Frame& frame);
+  Appeared describe_task(Frame& innermost, NodeId step) const;
   TaskId announce(Frame& innermost, NodeId step);
   void skip_steps(Frame& around, ScopeId body);
   void start(Site site);
@@ -80,8 +100,13 @@ class Dataflow {
   void enter(Site block, ScopeId body, const std::optional<Artifact>& argument);
   void leave(Frame& frame);
   void end_block(Site block);
+  void fail_block(Site block, const std::string& reason);
   Artifact block_output(Site block, const std::vector<Artifact>& results, const std::string& type);
   Digest identity_of(Site block) const;
+
+  // In study_blocks.cpp
+  void start_study(Site block, const std::vector<Artifact>& settings);
+  void conclude_study(StudyId study);
 
   const Plan* plan_;
   ArtifactStore* store_;
@@ -89,6 +114,7 @@ class Dataflow {
   std::unique_ptr<Frame> root_;
   std::deque<Event> events_;
   std::unordered_map<TaskId, Site> unanswered_;
+  std::vector<StudyState> studies_;
   TaskId task_count_ = 0;
   bool finished_ = false;
 };

@@ -35,7 +35,7 @@ struct Site {
 };
 
 /// One pass through a scope of the plan: the flow itself, an item of a foreach, a round of a loop,
-/// the arm of a switch that was taken, or the body of a `catching`.
+/// a trial, the arm of a switch that was taken, or the body of a `catching`.
 struct Frame {
   struct Slot {
     bool settled = false;
@@ -52,6 +52,7 @@ struct Frame {
     /// For a block: its frames, and how many have not ended.
     std::vector<std::unique_ptr<Frame>> frames;
     std::size_t unfinished = 0;
+    std::optional<StudyId> study;
     Ancestry ancestry;
   };
 

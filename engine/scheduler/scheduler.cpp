@@ -65,6 +65,14 @@ Scheduler::Commands Scheduler::attempt_ended(TaskId task, std::optional<Failure:
   return commands;
 }
 
+Scheduler::Commands Scheduler::withdraw(TaskId task) {
+  if (const auto found = tasks_.find(task); found != tasks_.end())
+    std::erase(queues_[found->second.step], task);
+  Commands commands;
+  settle(task, Status::skipped, commands);
+  return commands;
+}
+
 Scheduler::Commands Scheduler::fail() {
   Commands commands;
   if (!keep_going_) drop_waiting(commands);

@@ -69,6 +69,8 @@ class Scheduler {
   void submit(TaskId task, NodeId step, bool caught);
   void gpus_granted(TaskId task);
   Commands attempt_ended(TaskId task, std::optional<Failure::Kind> failure, Time now);
+  /// Settles as skipped a task that has not started.
+  Commands withdraw(TaskId task);
   /// Something failed that is no task. Unless the run keeps going, nothing more starts.
   Commands fail();
   Commands cancel();

@@ -37,7 +37,7 @@ struct Spelling {
 
 }  // namespace
 
-void run_program(Task& task, Command command) {
+void run_program(Task& task, Command command, const std::function<void(Process&)>& attend) {
   command.environment.insert({{"FLOWRUN_RUN", task.run()},
                               {"FLOWRUN_TASK", task.name()},
                               {"FLOWRUN_ATTEMPT", std::to_string(task.attempt())},
@@ -46,7 +46,9 @@ void run_program(Task& task, Command command) {
                               {"FLOWRUN_SCRATCH", task.scratch()},
                               {"PYTHONUNBUFFERED", variable("PYTHONUNBUFFERED").value_or("1")}});
   const std::uint64_t kills_before = out_of_memory_kills();
-  const ExitStatus status = Process(command).wait();
+  Process process(command);
+  if (attend) attend(process);
+  const ExitStatus status = process.wait();
   if (status.ok()) return;
   Failure failure = failure_of(status, kills_before);
   failure.cause =

@@ -23,10 +23,11 @@ void serialize(auto& archive, Metric& m) { archive(m.name, m.step, m.value, m.ti
 void serialize(auto& archive, Progress& p) { archive(p.done, p.total, p.unit); }
 void serialize(auto& archive, Notice& n) { archive(n.text); }
 void serialize(auto& archive, Checkpoint& c) { archive(c.state); }
+void serialize(auto& archive, AskValue& a) { archive(a.name, a.domain); }
 void serialize(auto& archive, NamedArtifact& a) { archive(a.name, a.artifact); }
-void serialize(auto& archive, Result& r) { archive(r.failure, r.outputs, r.kept); }
+void serialize(auto& archive, Result& r) { archive(r.failure, r.outputs, r.kept, r.pruned); }
 void serialize(auto& archive, Message& m) { archive(m.sequence, m.content); }
-void serialize(auto& archive, Reply& r) { archive(r.sequence); }
+void serialize(auto& archive, Reply& r) { archive(r.sequence, r.value, r.error); }
 // NOLINTEND(misc-use-internal-linkage)
 
 template <class T>

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <flowrun/artifacts/artifact.hpp>
+#include <flowrun/domain.hpp>
 #include <flowrun/support/process.hpp>
 #include <flowrun/task_facts.hpp>
 
@@ -99,6 +100,15 @@ struct Checkpoint {
   Artifact state;
 };
 
+/// From a trial. Answered with a `Reply` once the value is in the catalog.
+struct AskValue {
+  std::string name;
+  Domain domain;
+};
+
+/// From a trial. Answered with a `Reply` whose value is a bool.
+struct AskToPrune {};
+
 struct NamedArtifact {
   std::string name;
   Artifact artifact;
@@ -109,10 +119,12 @@ struct Result {
   std::optional<Failure> failure{};
   std::vector<Artifact> outputs{};
   std::vector<NamedArtifact> kept{};
+  /// A pruned trial has neither a failure nor outputs.
+  bool pruned = false;
 };
 
 struct Message {
-  using Content = std::variant<Metric, Progress, Notice, Checkpoint, Result>;
+  using Content = std::variant<Metric, Progress, Notice, Checkpoint, AskValue, AskToPrune, Result>;
   /// Counts from 0 in each attempt.
   std::uint64_t sequence = 0;
   Content content;
@@ -121,6 +133,9 @@ struct Message {
 struct Reply {
   /// Of the message that it answers.
   std::uint64_t sequence = 0;
+  Scalar value{};
+  /// Why there is no answer.
+  std::string error{};
 };
 
 // Defined for the types above, in one place, since each takes long to compile.

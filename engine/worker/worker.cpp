@@ -22,11 +22,11 @@ std::vector<void (*)(Task&)>& start_hooks() {
   return hooks;
 }
 
-/// A task that reports over its attempt's channel.
-class ConnectedTask final : public Task {
+/// A task that reports over its attempt's channel. Only an objective gets to see it as a trial.
+class ConnectedTask final : public Trial {
  public:
   ConnectedTask(TaskFacts facts, ArtifactStore& store, Socket& channel)
-      : Task(std::move(facts), store), channel_(&channel) {}
+      : Trial(std::move(facts), store), channel_(&channel) {}
 
   void finish(Result result) {
     const std::scoped_lock lock(mutex_);
@@ -34,7 +34,20 @@ class ConnectedTask final : public Task {
     send(std::move(result));
   }
 
+  bool should_prune() override { return std::get<bool>(exchange(AskToPrune{})); }
+
  private:
+  Scalar exchange(Message::Content question) {
+    const std::scoped_lock lock(mutex_);
+    send(std::move(question));
+    const auto frame = channel_->receive();
+    if (!frame) throw Error("the coordinator did not answer");
+    const auto reply = from_frame<Reply>(*frame);
+    if (reply.sequence + 1 != sent_) throw Error("the coordinator answered out of turn");
+    if (!reply.error.empty()) throw Error(reply.error);
+    return reply.value;
+  }
+
   void send(Message::Content content) {
     channel_->send(to_frame(Message{sent_++, std::move(content)}));
   }
@@ -69,13 +82,10 @@ class ConnectedTask final : public Task {
     kept_.push_back({name, artifact});
   }
 
-  void commit_checkpoint(const Artifact& artifact) override {
-    const std::scoped_lock lock(mutex_);
-    send(Checkpoint{artifact});
-    const auto reply = channel_->receive();
-    if (!reply || from_frame<Reply>(*reply).sequence + 1 != sent_) {
-      throw Error("the coordinator did not confirm a checkpoint");
-    }
+  void commit_checkpoint(const Artifact& artifact) override { exchange(Checkpoint{artifact}); }
+
+  Scalar ask(const std::string& name, const Domain& domain) override {
+    return exchange(AskValue{name, domain});
   }
 
   Socket* channel_;
@@ -100,6 +110,9 @@ Result run_step(const WiredFlow& flow, const TaskSpec& spec, Task& task) try {
     throw Error("the flow did not wire this step when it started again");
   for (const auto prepare : start_hooks()) prepare(task);
   return {.outputs = step->second(task, spec.inputs)};
+} catch (const Pruned&) {
+  if (flow.plan.is_trial(*flow.plan.find_step(spec.step))) return {.pruned = true};
+  return {.failure = Failure{Failure::Kind::exception, "threw Pruned, but is no trial"}};
 } catch (const StepFailed& failed) {
   return {.failure = failed.failure()};
 } catch (const std::bad_alloc&) {

@@ -100,6 +100,19 @@ TEST_F(Examples, Caching) {
   EXPECT_THAT(ran(), ElementsAre("prepare", "use"));
 }
 
+TEST_F(Examples, Tuning) {
+  const Finished finished = ok({"tuning", "--max-workers", "1"});
+  EXPECT_THAT(finished.err,
+              ::testing::ContainsRegex("[0-9]+ finished, [1-9][0-9]* pruned, 0 failed"));
+  EXPECT_NEAR(get("tuning/1/best/position").get<double>(), 0, 0.01);
+  const Json trials = json({"trials"});
+  EXPECT_EQ(trials.size(), 40);
+  EXPECT_EQ(trials[0]["parameters"], R"({"rate": 0.01, "method": "plain"})"_json);
+  for (const Json& trial : trials)
+    EXPECT_EQ(trial["parameters"].contains("momentum"),
+              trial["parameters"]["method"] == "momentum");
+}
+
 TEST_F(Examples, EveryListedFlowIsWiredCorrectly) {
   const Json flows = json({"flows"});
   EXPECT_GT(flows.size(), 10);

@@ -52,7 +52,7 @@ TEST_F(Exec, FailsIfAnOutputIsMissing) {
 
 TEST_F(Exec, SetsVariablesAndHidesSecrets) {
   environment["TOKEN"] = "s3cret-token";
-  ok({"exec", "--env", "A=b", "--secret", "TOKEN", "--", "sh", "-c",
+  ok({"exec", "--var", "A=b", "--secret", "TOKEN", "--", "sh", "-c",
       "echo $A $TOKEN $FLOWRUN_RUN"});
   EXPECT_EQ(ok({"logs", "exec/1"}).out, "b *** exec/1\n");
 }

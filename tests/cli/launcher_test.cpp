@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include <fmt/format.h>
+
 #include "common/cli.hpp"
 
 namespace flowrun::testing {

@@ -72,6 +72,11 @@ TEST_F(WritingFlows, AResultThatCannotBeStoredIsExplained) {
                          "a step takes or returns a type that cannot be stored");
 }
 
+TEST_F(WritingFlows, AnObjectiveWithoutAScoreIsExplained) {
+  expect_one_plain_error(R"(auto study = flow.study("a", [](flowrun::Trial&) {});)",
+                         "an objective takes a Trial& first, and returns its score");
+}
+
 TEST_F(WritingFlows, CheckReportsEveryWiringErrorWithItsLine) {
   environment["PROBE"] = "miswired";
   const std::string report = expect(2, {"check", built_program("probe")}).err;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <fstream>
 #include <iostream>
@@ -74,6 +75,7 @@ void edited(Flow& flow) {
 
 std::vector<std::string> make_large_items(unsigned count, unsigned mebibytes) {
   std::vector<std::string> items;
+  items.reserve(count);
   for (unsigned index = 0; index < count; ++index)
     items.emplace_back(mebibytes * 1_MiB, static_cast<char>('0' + index));
   return items;
@@ -105,6 +107,34 @@ void miswired(Flow& flow) {
   flow.step("twin", act, {.retries = -1})(Value<std::string>());
 }
 
+/// Runs the script in the middle of each trial, after it has asked for `x`.
+double parabola(Trial& trial, const std::string& script, double centre) {
+  const double x = trial.real("x", -5, 5);
+  act(trial, script);
+  const double score = std::pow(x - centre, 2) + trial.integer("offset", 0, 3);
+  for (int step = 0; step < 3; ++step) {
+    trial.report(score + 2 - step);
+    if (trial.should_prune()) throw Pruned();
+  }
+  return score;
+}
+
+void studies(Flow& flow) {
+  const auto script = flow.param("script", "device");
+  const StudyOptions search{.trials = flow.param("trials", 20),
+                            .time = flow.param("time", Seconds()),
+                            .sampler = flow.param("sampler", "tpe")};
+  auto scores = flow.foreach(flow.param("centres", std::vector{1.0}), [&](Value<double> centre) {
+    return flow.catching([&] {
+      return std::get<0>(flow.study("trial", parabola, search)(script, centre).as("score", "best"));
+    });
+  });
+  const auto explain = [](const std::vector<Outcome<double>>& outcomes) {
+    return outcomes[0].error();
+  };
+  flow.step("join", explain)(scores).as("error");
+}
+
 void unmatched(Flow& flow) {
   flow.switch_on(flow.param("colour", "blue"), when("red", [&] { flow.step("red", act)("true"); }));
 }
@@ -115,8 +145,9 @@ void unmatched(Flow& flow) {
 int main(int argc, char** argv) {
   using namespace flowrun::testing;
   const std::map<std::string, void (*)(flowrun::Flow&)> flows{
-      {"actions", actions},   {"edited", edited},     {"large_items", large_items},
-      {"threaded", threaded}, {"miswired", miswired}, {"unmatched", unmatched}};
+      {"actions", actions},    {"edited", edited},     {"large_items", large_items},
+      {"threaded", threaded},  {"miswired", miswired}, {"studies", studies},
+      {"unmatched", unmatched}};
   const std::string name = flowrun::variable("PROBE").value_or("actions");
   return flowrun::main(argc, argv, name, flows.at(name));
 }

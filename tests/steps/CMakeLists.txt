@@ -12,7 +12,9 @@ flowrun_use_torch_headers(own_model)
 
 flowrun_add_engine_test(training_flows_test flows_test.cpp)
 target_compile_definitions(training_flows_test PRIVATE
-  FLOWRUN_PROGRAM="$<TARGET_FILE:flowrun>" OWN_MODEL_FLOW="$<TARGET_FILE:own_model>")
-add_dependencies(training_flows_test flowrun own_model scale_tuning_gpu wide_net checkpointed_training)
+  FLOWRUN_PROGRAM="$<TARGET_FILE:flowrun>" OWN_MODEL_FLOW="$<TARGET_FILE:own_model>"
+  EVENTS_READER="${PROJECT_SOURCE_DIR}/tests/formats/events.py")
+add_dependencies(training_flows_test flowrun own_model scale_tuning_gpu wide_net checkpointed_training
+  tune_fashion_mnist)
 
 add_subdirectory(../gpu ../gpu)

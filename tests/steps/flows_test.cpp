@@ -5,6 +5,8 @@
 
 #include <flowrun/support/process.hpp>
 
+#include "common/readers.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -106,6 +108,30 @@ TEST_F(TrainingFlows, CheckpointedTrainingLearnsOnTwoReplicasAndKeepsItsGraph) {
   EXPECT_GT(value_at("checkpointed_training/1/evaluate_model/accuracy"), 22);
   EXPECT_THAT(value_at("checkpointed_training/1/train/graph").dump(),
               HasSubstr("conv2/Convolution"));
+
+  REQUIRE_READERS();
+  flowrun({"tensorboard", "-o", folder.path() / "events"});
+  const std::string read = testing::run_python(EVENTS_READER, {folder.path() / "events/train"});
+  EXPECT_THAT(read, HasSubstr("loss"));
+  EXPECT_THAT(read, HasSubstr("conv2/Convolution"));
+}
+
+TEST_F(TrainingFlows, TuningKeepsTheBestTrialsModel) {
+  flowrun({"tune_fashion_mnist", "--trials", "12", "--epochs", "3", "--max-workers", "1"});
+  const auto best = nlohmann::json::parse(flowrun({"trials", "--sort", "score", "--json"}))[0];
+  EXPECT_GT(best["score"], 0.6);
+  EXPECT_LT(best["score"], 1);
+  EXPECT_EQ(value_at("tune_fashion_mnist/1/best/score"), best["score"]);
+  EXPECT_EQ(value_at("tune_fashion_mnist/1/best/parameters"), best["parameters"]);
+  EXPECT_TRUE(weights_at("tune_fashion_mnist/1/best/model") ==
+              weights_at("tune_fashion_mnist/1/" + best["task"].get<std::string>() + "/model"));
+}
+
+TEST_F(TrainingFlows, AddingARateTrainsExactlyOneModel) {
+  run_shrunk({"scale_tuning_gpu", "--learning-rates", "[0.01,0.001]"});
+  const std::string output = flowrun({"resume", "--learning-rates", "[0.01,0.001,0.003]"});
+  EXPECT_THAT(output, HasSubstr("train.2 succeeded"));
+  EXPECT_THAT(output, HasSubstr("9 tasks: 4 ran, 5 reused"));
 }
 
 TEST_F(TrainingFlows, ATaskKilledMidEpochResumesToTheSameWeights) {

@@ -13,6 +13,7 @@
 #include <flowrun/wiring/command.hpp>
 #include <flowrun/wiring/parameter.hpp>
 #include <flowrun/wiring/step.hpp>
+#include <flowrun/wiring/study.hpp>
 
 namespace flowrun {
 
@@ -31,30 +32,28 @@ class Flow {
 
   /// A value that the user can set with `--NAME`.
   template <class T>
-  Value<T> param(std::string name, T fallback, std::string help = {}, Check<T> check = {},
-                 Where where = Where::current()) {
-    return Value<T>(
-        builder_->add_parameter(detail::declare_parameter<T>(std::move(name), std::move(help),
-                                                             std::move(fallback), std::move(check)),
-                                where));
+  Value<T> param(const std::string& name, T fallback, const std::string& help = {},
+                 Check<T> check = {}, Where where = Where::current()) {
+    return Value<T>(builder_->add_parameter(
+        detail::declare_parameter<T>(name, help, std::move(fallback), std::move(check)), where));
   }
-  Value<std::string> param(std::string name, const char* fallback, std::string help = {},
-                           Check<std::string> check = {}, Where where = Where::current()) {
-    return param<std::string>(std::move(name), fallback, std::move(help), std::move(check), where);
+  Value<std::string> param(const std::string& name, const char* fallback,
+                           const std::string& help = {}, Check<std::string> check = {},
+                           Where where = Where::current()) {
+    return param<std::string>(name, fallback, help, std::move(check), where);
   }
 
   /// A parameter with no default.
   template <class T>
-  Value<T> required(std::string name, std::string help = {}, Check<T> check = {},
+  Value<T> required(const std::string& name, const std::string& help = {}, Check<T> check = {},
                     Where where = Where::current()) {
     return Value<T>(builder_->add_parameter(
-        detail::declare_parameter<T>(std::move(name), std::move(help), {}, std::move(check)),
-        where));
+        detail::declare_parameter<T>(name, help, {}, std::move(check)), where));
   }
 
   /// A parameter that is one of `choices`. The first is the default.
-  Value<std::string> choice(std::string name, std::vector<std::string> choices,
-                            std::string help = {}, Where where = Where::current());
+  Value<std::string> choice(const std::string& name, std::vector<std::string> choices,
+                            const std::string& help = {}, Where where = Where::current());
 
   /// Names a function as a step. It runs in a process of its own, so it can capture nothing.
   template <class Function>
@@ -63,14 +62,22 @@ class Flow {
     if constexpr (!requires { std::function{function}; }) {
       static_assert(false, "flowrun: a step is a function, or a lambda with no `auto` arguments");
     } else {
-      constexpr bool stateless = std::is_pointer_v<Function> || std::is_empty_v<Function>;
-      static_assert(stateless,
-                    "flowrun: a step cannot capture, because it runs in another process; pass "
-                    "what it needs as arguments");
+      detail::check_stateless<Function>();
       using Signature = detail::Signature<decltype(std::function{function})>;
       return Step<Function, typename Signature::Inputs, typename Signature::Results>(
           {builder_, std::move(name), std::move(options), where}, function);
     }
+  }
+
+  /// Searches for the hyperparameters that give `objective` its best score. Each trial is a task
+  /// `NAME.NUMBER` with the given options.
+  template <class Function>
+  auto study(std::string name, Function objective, StudyOptions search = {},
+             StepOptions options = {}, Where where = Where::current()) {
+    detail::check_stateless<Function>();
+    using Signature = detail::ObjectiveSignature<decltype(std::function{objective})>;
+    return StudyStep<Function, typename Signature::Inputs, typename Signature::Results>(
+        {builder_, std::move(name), std::move(options), where}, objective, std::move(search));
   }
 
   /// A step that runs a program.

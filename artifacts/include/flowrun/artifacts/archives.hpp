@@ -8,6 +8,7 @@
 
 #include <flowrun/artifacts/cursors.hpp>
 #include <flowrun/artifacts/kinds.hpp>
+#include <flowrun/support/units.hpp>
 
 // cereal archives over one object of a document. cereal finds and calls a struct's `serialize`;
 // each field that it names comes back here, and goes to `write` or `read_into`. Unlike cereal's
@@ -119,7 +120,7 @@ class FieldReader : public cereal::InputArchive<FieldReader> {
       const auto bytes = stored.packed(packing_of<std::uint8_t>);
       if (!bytes || bytes->size() != field.size)
         throw cereal::Exception("binary data of the wrong size");
-      std::memcpy(field.data, bytes->data(), field.size);
+      bytes->copy(reinterpret_cast<char*>(field.data), field.size);
     } else if (const auto stored = in_->find_field(names_.add(name))) {
       read_into(*stored, field);
     } else if constexpr (std::same_as<T, std::uint32_t>) {
@@ -158,7 +159,7 @@ namespace flowrun::kinds {
 /// What is left when no other kind fits. It needs a `serialize`, unless it has no members.
 template <class T>
 concept Struct =
-    std::is_class_v<T> && !(std::same_as<T, Artifact> || Custom<T> || Text<T> || Optional<T> ||
-                            Variant<T> || Tuple<T> || List<T> || Map<T>);
+    std::is_class_v<T> && !(std::same_as<T, Artifact> || std::same_as<T, Seconds> || Custom<T> ||
+                            Text<T> || Optional<T> || Variant<T> || Tuple<T> || List<T> || Map<T>);
 
 }  // namespace flowrun::kinds

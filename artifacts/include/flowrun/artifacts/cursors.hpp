@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <flowrun/artifacts/document.hpp>
+#include <flowrun/artifacts/scalar.hpp>
 
 // Positions in a document. They keep the JSON library out of users' translation units.
 
@@ -61,6 +62,7 @@ class Reader {
   std::uint64_t natural(std::uint64_t most) const;
   double real(double most) const;
   const std::string& text() const;
+  Scalar scalar() const;
   /// The bytes, if the node is a list packed in just this way.
   std::optional<std::string_view> packed(std::uint64_t packing) const;
   /// The artifact that the node stands for. A plain node is first stored, as one of this type.

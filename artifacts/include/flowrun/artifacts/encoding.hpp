@@ -43,10 +43,14 @@ void write(Writer out, const T& value) {
     out.integer(value);
   } else if constexpr (std::unsigned_integral<T>) {
     out.natural(value);
+  } else if constexpr (std::same_as<T, Seconds>) {
+    out.real(value.count());
   } else if constexpr (kinds::Text<T>) {
     out.text(static_cast<const std::string&>(value));
   } else if constexpr (kinds::Optional<T>) {
     if (value) write(out, *value);
+  } else if constexpr (std::same_as<T, Scalar>) {
+    std::visit([&](const auto& held) { write(out, held); }, value);
   } else if constexpr (kinds::Variant<T>) {
     out.field("index").natural(value.index());
     std::visit([&](const auto& held) { write(out.field("value"), held); }, value);
@@ -124,10 +128,14 @@ T read(const Reader& in) {
     return static_cast<T>(in.integer(std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
   } else if constexpr (std::unsigned_integral<T>) {
     return static_cast<T>(in.natural(std::numeric_limits<T>::max()));
+  } else if constexpr (std::same_as<T, Seconds>) {
+    return Seconds(read<double>(in));
   } else if constexpr (kinds::Text<T>) {
     return in.text();
   } else if constexpr (kinds::Optional<T>) {
     return in.is_null() ? T() : T(read<typename T::value_type>(in));
+  } else if constexpr (std::same_as<T, Scalar>) {
+    return in.scalar();
   } else if constexpr (kinds::Variant<T>) {
     const auto index = in.field("index").natural(std::variant_size_v<T> - 1);
     return read_alternative<T>(in.field("value"), index);

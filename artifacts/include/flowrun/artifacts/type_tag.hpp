@@ -4,6 +4,7 @@
 
 #include <flowrun/artifacts/archives.hpp>
 #include <flowrun/artifacts/kinds.hpp>
+#include <flowrun/support/units.hpp>
 
 namespace flowrun {
 
@@ -33,7 +34,7 @@ constexpr bool parts_are_storable(std::type_identity<Template<Parts...>> /*type*
 
 template <class T>
 constexpr bool is_storable() {
-  if constexpr (kinds::Custom<T> || kinds::Text<T>) {
+  if constexpr (kinds::Custom<T> || kinds::Text<T> || std::same_as<T, Seconds>) {
     return true;
   } else if constexpr (kinds::Optional<T> || kinds::Variant<T> || kinds::Tuple<T>) {
     return parts_are_storable(std::type_identity<T>());
@@ -69,10 +70,14 @@ std::string type_tag() {
     return 'f' + std::to_string(8 * sizeof(T));
   } else if constexpr (std::integral<T>) {
     return (std::is_signed_v<T> ? 'i' : 'u') + std::to_string(8 * sizeof(T));
+  } else if constexpr (std::same_as<T, Seconds>) {
+    return "seconds";
   } else if constexpr (kinds::Text<T>) {
     return "string";
   } else if constexpr (kinds::Optional<T>) {
     return detail::tag_with_parts("optional<", std::type_identity<T>());
+  } else if constexpr (std::same_as<T, Scalar>) {
+    return "scalar";
   } else if constexpr (kinds::Variant<T>) {
     return detail::tag_with_parts("variant<", std::type_identity<T>());
   } else if constexpr (kinds::Tuple<T>) {

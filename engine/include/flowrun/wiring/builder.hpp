@@ -34,6 +34,15 @@ struct ParameterDeclaration {
   ParameterParser parse{};
 };
 
+struct StudyDeclaration {
+  /// The settings that stay out of its trials' keys, and those that go in.
+  std::vector<ValueId> limits;
+  std::vector<ValueId> method;
+  /// Of each trial.
+  std::vector<ValueId> inputs;
+  std::vector<std::string> result_types;
+};
+
 /// Records wiring, with the types erased. Mistakes are collected, to be reported all at once.
 class Builder {
  public:
@@ -45,6 +54,9 @@ class Builder {
 
   virtual NodeId add_step(const std::string& name, StepOptions options, std::vector<ValueId> inputs,
                           StepBody body, Where where) = 0;
+  /// Adds a block whose body is the one step that its trials run, and gives the block.
+  virtual NodeId add_study(const std::string& name, StepOptions options,
+                           const StudyDeclaration& study, StepBody body, Where where) = 0;
   /// The steps added until `leave_group` get the group's name before their own.
   virtual void enter_group(const std::string& name) = 0;
   virtual void leave_group() = 0;

@@ -43,15 +43,15 @@ T from_given(const Given& given) {
 }
 
 template <class T>
-ParameterDeclaration declare_parameter(std::string name, std::string help,
+ParameterDeclaration declare_parameter(const std::string& name, const std::string& help,
                                        const std::optional<T>& fallback, Check<T> check) {
   static_assert(Storable<T>,
                 "flowrun: a parameter is a number, string, bool, container, File, Directory, or a "
                 "struct with a cereal serialize function");
   const auto start = as_given(fallback.value_or(T{}));
   ParameterDeclaration declaration{
-      .name = std::move(name),
-      .help = std::move(help),
+      .name = name,
+      .help = help,
       .type = type_tag<T>(),
       .parse = [start, check = std::move(check)](std::string_view cbor) {
         const auto given = decode(cbor, start);

@@ -56,15 +56,36 @@ constexpr bool check_storable() {
   return storable;
 }
 
-template <class... Declared, class Function, std::size_t... Index>
-std::vector<Artifact> call_step(Function function, Task& task,
+template <class Function>
+constexpr void check_stateless() {
+  constexpr bool stateless = std::is_pointer_v<Function> || std::is_empty_v<Function>;
+  static_assert(stateless,
+                "flowrun: a step cannot capture, because it runs in another process; pass what it "
+                "needs as arguments");
+}
+
+template <class... Declared, class... Results, class... Given>
+constexpr bool check_call(TypeList<Declared...> /*declared*/, TypeList<Results...> /*results*/,
+                          TypeList<Given...> /*given*/) {
+  if constexpr (sizeof...(Given) != sizeof...(Declared)) {
+    static_assert(false, "flowrun: the step's function takes another number of arguments");
+    return false;
+  } else {
+    return (check_storable<std::remove_cvref_t<Declared>>() && ...) &&
+           (check_storable<std::remove_cvref_t<Results>>() && ...) &&
+           (check_argument<Stored<Declared>, Given>() && ...);
+  }
+}
+
+template <class... Declared, class Function, std::derived_from<Task> Context, std::size_t... Index>
+std::vector<Artifact> call_step(Function function, Context& task,
                                 [[maybe_unused]] std::span<const Artifact> inputs,
                                 std::index_sequence<Index...> /*positions*/) {
   ArtifactStore& store = task.store();
   [[maybe_unused]] std::tuple<std::remove_cvref_t<Declared>...> loaded{
       load_artifact<std::remove_cvref_t<Declared>>(store, inputs[Index])...};
   const auto invoke = [&]() -> decltype(auto) {
-    if constexpr (std::invocable<Function, Task&, Declared...>) {
+    if constexpr (std::invocable<Function, Context&, Declared...>) {
       return function(task, std::forward<Declared>(std::get<Index>(loaded))...);
     } else {
       return function(std::forward<Declared>(std::get<Index>(loaded))...);
@@ -107,11 +128,9 @@ Step<Function, detail::TypeList<Declared...>, detail::TypeList<Results...>> {
 
   template <class... Given>
   Call<detail::Stored<Results>...> operator()(const Given&... given) const {
-    if constexpr (sizeof...(Given) != sizeof...(Declared)) {
-      static_assert(false, "flowrun: the step's function takes another number of arguments");
-    } else if constexpr ((detail::check_storable<std::remove_cvref_t<Declared>>() && ...) &&
-                         (detail::check_storable<std::remove_cvref_t<Results>>() && ...) &&
-                         (detail::check_argument<detail::Stored<Declared>, Given>() && ...)) {
+    if constexpr (detail::check_call(detail::TypeList<Declared...>(),
+                                     detail::TypeList<Results...>(),
+                                     detail::TypeList<Given...>())) {
       const auto& [builder, name, options, where] = declaration_;
       const auto body = [function = function_](Task& task, std::span<const Artifact> inputs) {
         return detail::call_step<Declared...>(function, task, inputs,

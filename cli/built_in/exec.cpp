@@ -1,6 +1,4 @@
-#include "running/exec_flow.hpp"
-
-#include <csignal>
+// The flow behind `flowrun exec`.
 
 #include <flowrun/flow.hpp>
 
@@ -40,7 +38,7 @@ void run_command(Task& task, const Words& command, const Words& outputs,
   }
 }
 
-void exec_flow(Flow& flow) {
+void exec(Flow& flow) {
   const auto command = flow.required<Words>("command", "The program and its arguments");
   const auto outputs = flow.param("outputs", Words{}, "Files and folders to keep");
   const auto folder = flow.required<std::string>("folder", "Where the command runs");
@@ -48,22 +46,6 @@ void exec_flow(Flow& flow) {
 }
 
 }  // namespace
-
-int serve_exec_flow(int argc, char** argv) { return main(argc, argv, exec_flow_name, exec_flow); }
-
-int exec_status(const Failure& failure) {
-  switch (failure.kind) {
-    case Failure::Kind::timeout:
-      return 124;
-    case Failure::Kind::signal:
-      return 128 + failure.code;
-    case Failure::Kind::out_of_memory:
-      return 128 + SIGKILL;
-    case Failure::Kind::exit:
-      return failure.code == 0 ? 1 : failure.code;
-    default:
-      return 1;
-  }
-}
-
 }  // namespace flowrun::cli
+
+int main(int argc, char** argv) { return flowrun::main(argc, argv, "exec", flowrun::cli::exec); }

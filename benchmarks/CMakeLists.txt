@@ -1,0 +1,5 @@
+add_executable(sampler_server sampler_server.cpp)
+target_link_libraries(sampler_server PRIVATE flowrun::engine)
+set_target_properties(sampler_server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+flowrun_use_common_headers(sampler_server)
+add_dependencies(tests sampler_server)

@@ -1,0 +1,10 @@
+# What the benchmarks measure flowrun beside.
+name: flowrun-peers
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - optuna=4.8
+  - pytorch=2.10.0=cpu_mkl*
+  - torchvision=0.25

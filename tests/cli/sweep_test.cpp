@@ -1,0 +1,135 @@
+#include "common/cli.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+class Sweep : public Cli {
+ public:
+  /// The script gets `{x}` as $1.
+  static Words sweep(const std::string& range, Words options,
+                     const std::string& script = "echo $1") {
+    options.insert(options.begin(), {"sweep", "--max-workers", "1", "--param", "x=" + range});
+    options.insert(options.end(), {"--", "sh", "-c", script, "sh", "{x}"});
+    return options;
+  }
+  static Words grid(const std::string& range, const std::string& script = "echo $1") {
+    return sweep(range, {"--maximize", "--sampler", "grid"}, script);
+  }
+
+  Json column(const std::string& field, Words options = {}) const {
+    options.insert(options.begin(), "trials");
+    Json values;
+    for (const Json& trial : json(options)) values.push_back(trial[field]);
+    return values;
+  }
+};
+
+TEST_F(Sweep, FindsTheMinimumOfACommand) {
+  const Finished finished =
+      ok({"sweep", "--param", "x=float(-5,10)", "--trials", "50", "--minimize", "--max-workers",
+          "1", "--", "awk", R"(BEGIN { x = {x}; print "working"; print (x - 2) ^ 2 })"});
+  EXPECT_NEAR(get("sweep/1/best/parameters")["x"].get<double>(), 2, 0.1);
+  EXPECT_EQ(get("sweep/1/best/score"), column("score", {"--sort", "score"})[0]);
+  EXPECT_THAT(finished.err, HasSubstr("50 finished, 0 pruned, 0 failed\n  best score  "));
+  ok({"resume", "--trials", "60"});
+  EXPECT_EQ(column("score").size(), 60);
+}
+
+TEST_F(Sweep, NanNeverWinsInAnyOrder) {
+  std::array<std::string, 3> scores{"0.5", "0.7", "nan"};
+  do {
+    ok(grid("choice(" + scores[0] + "," + scores[1] + "," + scores[2] + ")"));
+    EXPECT_EQ(get("sweep/latest/best/score"), 0.7);
+  } while (std::ranges::next_permutation(scores).found);
+  EXPECT_THAT(expect(1, grid("choice(nan,NaN)")).err, HasSubstr("no valid trial"));
+}
+
+TEST_F(Sweep, FailedTrialsAreRecordedAndTheStudyGoesOn) {
+  ok(grid("choice(exit 3,true,echo done,echo flowrun-report soon,echo 1; echo)", R"(eval "$1")"));
+  EXPECT_EQ(column("error"), R"(["ran sh, which exited with status 3", "printed no score",
+      "printed 'done' last, which is not a score",
+      "printed 'flowrun-report soon', which is not flowrun-report STEP SCORE", null])"_json);
+}
+
+TEST_F(Sweep, AfterAllFailedResumeTriesTheSamePointsAgain) {
+  const Finished failed =
+      expect(1, sweep("float(0,1)", {"--minimize", "--trials", "3"}, "cat score"));
+  EXPECT_THAT(failed.err, HasSubstr("| cat: score: No such file"));
+  const Json points = column("parameters");
+  write("score", "1");
+  ok({"resume"});
+  EXPECT_EQ(column("parameters"), points);
+}
+
+TEST_F(Sweep, AReportCanEndTheCommand) {
+  ok(grid("choice(5,6,7,8,9,1)",
+          "echo flowrun-report 1 $1; test $1 != 1 || exec sleep 600; echo $1"));
+  EXPECT_EQ(column("status")[5], "pruned");
+  EXPECT_EQ(tasks_by("status")["trial.5"], "pruned");
+  EXPECT_EQ(column("score"), "[5, 6, 7, 8, 9, 1]"_json);
+}
+
+TEST_F(Sweep, AChildThatLingersDoesNotHoldATrialUp) {
+  ok(grid("choice(1)", "sleep 600 & echo $1"));
+}
+
+TEST_F(Sweep, TheBestTrialsFilesAreKept) {
+  ok(grid("choice(1,3,2)", "echo model $1 >$FLOWRUN_OUTPUT/model; echo $1"));
+  ok({"get", "sweep/1/best/files", "-o", "best"});
+  EXPECT_EQ(read("best/model"), "model 3\n");
+}
+
+TEST_F(Sweep, FirstPointsComeFirst) {
+  ok(sweep("log(0.001,1)", {"--minimize", "--trials", "3", "--first", "x=1e-2", "--first", "x=1"}));
+  EXPECT_EQ(column("score")[0], 0.01);
+  EXPECT_EQ(column("score")[1], 1);
+}
+
+TEST_F(Sweep, AParallelGridTriesEachPointOnce) {
+  ok({"sweep", "--param", "a=int(1,4)", "--param", "b=float(0,1,0.5)", "--sampler", "grid",
+      "--maximize", "--max-workers", "6", "--", "echo", "{a}0{b}"});
+  const Json scores = column("score");
+  EXPECT_EQ(scores.size(), 12);
+  EXPECT_EQ(scores.get<std::set<double>>().size(), 12);
+}
+
+TEST_F(Sweep, ValuesStayTextInTheCommandAndInASpreadsheet) {
+  ok(grid(R"x(choice(=1+1, "$(touch oops)", 'say "a,b"', -2))x", "echo -1"));
+  EXPECT_FALSE(fs::exists(path("oops")));
+  const std::string csv = ok({"trials", "--csv"}).out;
+  EXPECT_THAT(csv, ::testing::StartsWith(R"("trial","status","score","seconds","x")"));
+  for (const char* ending : {R"(,"'=1+1")", R"(,"say ""a,b""")", ",-2"})
+    EXPECT_THAT(csv, HasSubstr(std::string(ending) + "\n"));
+  EXPECT_THAT(csv, HasSubstr(R"("succeeded",-1,)"));
+}
+
+TEST_F(Sweep, TrialsCanBeSorted) {
+  ok(grid("choice(9,10,2)"));
+  EXPECT_EQ(column("score", {"--sort", "score"}), "[10, 9, 2]"_json);
+  EXPECT_EQ(column("score", {"--sort", "x", "--limit", "2"}), "[2, 9]"_json);
+  EXPECT_EQ(column("number", {"--reverse"}), "[2, 1, 0]"_json);
+  EXPECT_THAT(ok({"trials"}).out,
+              ::testing::ContainsRegex("trial.1 +succeeded +10 +[0-9.]+ +10\n"));
+  refused({"trials", "--sort", "scroe"}, "did you mean score?");
+}
+
+TEST_F(Sweep, MistakesAreRefusedUpFront) {
+  const std::map<std::string, std::string> ranges{
+      {"float(2,1)", "is reversed"},    {"float(1,1)", "is empty"},
+      {"log(0,1)", "above zero"},       {"log(-1,1)", "above zero"},
+      {"int(1,2.5)", "not a whole"},    {"float(0,inf)", "not finite"},
+      {"float(0,1,0)", "step"},         {"choice()", "nothing to choose"},
+      {"choice(a,a)", "twice"},         {"flaot(0,1)", "did you mean float?"},
+      {"float(1)", "write float(LOW,"}, {"0..1", "write a range"}};
+  for (const auto& [range, complaint] : ranges) refused(sweep(range, {"--minimize"}), complaint);
+  refused(sweep("int(1,2)", {"--minimize", "--param", "y=int(1,2)"}), "--param y is not used");
+  refused(sweep("int(1,2)", {"--minimize", "--param", "x=int(1,2)"}), "given twice");
+  refused(sweep("int(1,2)", {}), "either --minimize or --maximize");
+  refused(sweep("int(1,2)", {"--minimize", "--first", "x=3"}), "3 is not among the values of x");
+  refused(sweep("int(1,2)", {"--minimize", "--trials", "0"}), "at least 1");
+  refused(grid("float(0,1)"), "a grid needs a step for x");
+  EXPECT_THAT(json({"runs"}), IsEmpty());
+}
+
+}  // namespace
+}  // namespace flowrun::testing
