@@ -1,7 +1,8 @@
 find_package(cereal REQUIRED)
 
 add_library(flowrun_artifacts STATIC
-  artifact.cpp blob_store.cpp document.cpp file.cpp inspect.cpp reader.cpp store.cpp writer.cpp)
+  artifact.cpp blob_store.cpp document.cpp file.cpp inspect.cpp reader.cpp references.cpp
+  store.cpp writer.cpp)
 add_library(flowrun::artifacts ALIAS flowrun_artifacts)
 target_include_directories(flowrun_artifacts PUBLIC include)
 target_link_libraries(flowrun_artifacts

@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(tomlplusplus REQUIRED)
 
 # Reading what users type. The built-in flows need it too.
 add_library(flowrun_typed STATIC running/parameter_text.cpp running/search_space.cpp)

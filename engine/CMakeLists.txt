@@ -1,6 +1,7 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS serialization)
 find_package(spdlog REQUIRED)
 find_package(SQLiteCpp REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
 # What a flow's executable links: wiring, and the worker's side of a run.
 add_library(flowrun_flow STATIC
@@ -22,6 +23,7 @@ add_library(flowrun_engine STATIC
   tuning/coverage.cpp tuning/parzen.cpp tuning/pruners.cpp tuning/samplers.cpp tuning/study.cpp
   catalog/catalog.cpp catalog/database.cpp catalog/owner.cpp catalog/records.cpp
   catalog/store_folder.cpp catalog/task_table.cpp
+  config/config.cpp
   executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
   gpus/allocation.cpp gpus/discovery.cpp gpus/leases.cpp gpus/nvml.cpp
   run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
@@ -30,5 +32,5 @@ add_library(flowrun::engine ALIAS flowrun_engine)
 target_include_directories(flowrun_engine PUBLIC .)
 target_link_libraries(flowrun_engine
   PUBLIC flowrun::flow
-  PRIVATE Boost::headers spdlog::spdlog SQLiteCpp ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers spdlog::spdlog SQLiteCpp tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 flowrun_use_common_headers(flowrun_engine)

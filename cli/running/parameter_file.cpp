@@ -7,6 +7,7 @@
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "config/config.hpp"
 #include "running/parameter_text.hpp"
 
 namespace flowrun::cli {
@@ -39,16 +40,6 @@ Document parse_toml(std::string_view text) try {
 }
 
 }  // namespace
-
-std::string read_text_file(const fs::path& path) try {
-  std::string text = read_file(path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos)
-    throw Error(path.native() + " is UTF-16 or not text; save it as UTF-8");
-  return text;
-} catch (const Error& error) {
-  throw UsageError(error.what());
-}
 
 Document read_parameter_file(const fs::path& path) {
   const std::string text = read_text_file(path);

@@ -9,6 +9,7 @@
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/inspect.hpp>
 
+#include "config/config.hpp"
 #include "console.hpp"
 #include "plan/validate.hpp"
 #include "running/parameter_file.hpp"

@@ -18,7 +18,7 @@ class StoreFolder {
 
   const fs::path& root() const { return root_; }
   fs::path catalog() const { return root_ / "catalog.sqlite"; }
-  fs::path blobs() const { return root_ / "blobs"; }
+  BlobLocation blobs() const { return {root_ / "blobs"}; }
   /// For what is unfinished. Whoever puts something there removes it.
   fs::path scratch() const { return root_ / "scratch"; }
   fs::path log(TaskLocation origin, int attempt) const;

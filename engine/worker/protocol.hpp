@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <flowrun/artifacts/artifact.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/domain.hpp>
 #include <flowrun/support/process.hpp>
 #include <flowrun/task_facts.hpp>
@@ -73,7 +74,7 @@ struct TaskSpec {
   std::string step{};
   TaskFacts facts{};
   std::vector<Artifact> inputs{};
-  std::string blobs{};
+  BlobLocation blobs{};
   std::string scratch{};
 };
 

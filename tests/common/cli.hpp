@@ -153,6 +153,8 @@ class Cli : public ::testing::Test {
   TemporaryFolder work;
   EnvironmentChanges environment{{"FLOWRUN_STORE", work.path() / "store"},
                                  {"FLOWRUN_GPUS", ""},
+                                 {"FLOWRUN_CONFIG", ""},
+                                 {"CONDA_PREFIX", std::nullopt},
                                  {"FLOWRUN_GPU_LEASES", work.path() / "leases"},
                                  {"FLOWRUN_DATA_SOURCES", "packages"},
                                  {"FLOWRUN_BUILDER", std::nullopt},

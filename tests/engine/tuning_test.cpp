@@ -150,8 +150,8 @@ TEST(Tpe, IsFarBetterThanRandomInBothDirections) {
   EXPECT_LT(median_best(sample_by_tpe, true), random / 10);
 }
 
-/// How many of 100 suggestions are near 0.25, when that and 0.75 have done equally well.
-int suggestions_near_a_quarter(int running_there) {
+/// How many of 100 suggestions are near 0.75, when that and 0.25 have done equally well.
+int suggestions_near(int running_there) {
   const Domain unit = range("float(0,1)");
   int near = 0;
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
@@ -161,16 +161,16 @@ int suggestions_near_a_quarter(int running_there) {
       const double x = (trial + 0.5) / 40;
       study.succeed(study.add_trial(0, {{"x", unit, x}}), std::abs(std::abs(x - 0.5) - 0.25));
     }
-    for (int trial = 0; trial < running_there; ++trial) study.add_trial(0, {{"x", unit, 0.25}});
+    for (int trial = 0; trial < running_there; ++trial) study.add_trial(0, {{"x", unit, 0.75}});
     study.begin();
-    near += std::abs(study.ask("x", "float(0,1)") - 0.25) < 0.1 ? 1 : 0;
+    near += std::abs(study.ask("x", "float(0,1)") - 0.75) < 0.1 ? 1 : 0;
   }
   return near;
 }
 
 TEST(Tpe, KeepsAwayFromRunningTrials) {
-  EXPECT_GT(suggestions_near_a_quarter(0), 25);
-  EXPECT_LT(suggestions_near_a_quarter(4), 10);
+  EXPECT_GT(suggestions_near(0), 25);
+  EXPECT_LT(suggestions_near(4), 10);
 }
 
 Playing with_five_finished(StudySettings settings) {

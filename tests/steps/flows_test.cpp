@@ -43,7 +43,8 @@ class TrainingFlows : public ::testing::Test {
   }
 
   TemporaryFolder folder;
-  EnvironmentChanges environment{{"FLOWRUN_STORE", folder.path() / "store"}, {"FLOWRUN_GPUS", ""}};
+  EnvironmentChanges environment{
+      {"FLOWRUN_STORE", folder.path() / "store"}, {"FLOWRUN_GPUS", ""}, {"FLOWRUN_CONFIG", ""}};
 };
 
 TEST_F(TrainingFlows, ScaleTuningKeepsTheBestModelAndNeverADivergedOne) {

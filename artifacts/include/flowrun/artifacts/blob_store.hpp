@@ -5,10 +5,21 @@
 
 namespace flowrun {
 
+/// All that a process needs to know to reach a store's blobs.
+struct BlobLocation {
+  fs::path folder{};
+
+  void serialize(auto& archive) { archive(folder); }
+};
+
 /// A folder of immutable files named by their digests. Many processes may use it at once.
 class BlobStore {
  public:
   explicit BlobStore(fs::path folder) : folder_(std::move(folder)) {}
+  explicit BlobStore(const BlobLocation& location) : folder_(location.folder) {}
+
+  /// Whether it is there, sound or not.
+  bool contains(const Digest& digest) const { return fs::exists(path_of(digest)); }
 
   /// The blob's file, checked against its digest. Throws if it is missing or damaged.
   fs::path fetch(const Digest& digest) const;
