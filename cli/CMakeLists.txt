@@ -8,11 +8,13 @@ flowrun_use_common_headers(flowrun_typed)
 
 add_library(flowrun_cli STATIC
   command_line.cpp console.cpp
-  commands/cancel.cpp commands/check.cpp commands/debug.cpp commands/exec.cpp commands/flows.cpp
+  commands/cancel.cpp commands/check.cpp commands/debug.cpp commands/doctor.cpp commands/env.cpp
+  commands/exec.cpp commands/flows.cpp commands/notebook.cpp
   commands/get.cpp commands/gpus.cpp commands/graph.cpp commands/logs.cpp commands/new.cpp
   commands/resume.cpp commands/run.cpp commands/runs.cpp commands/show.cpp commands/sweep.cpp
   commands/tensorboard.cpp commands/trials.cpp
   inspecting/browser.cpp inspecting/run_json.cpp inspecting/run_text.cpp inspecting/trial_table.cpp
+  running/build.cpp running/provisions.cpp running/shipping.cpp
   running/detachment.cpp running/display.cpp running/flow_arguments.cpp running/flow_source.cpp
   running/given_command.cpp running/interrupts.cpp running/launch.cpp running/output_relay.cpp
   running/parameter_file.cpp running/parameters.cpp running/progress_meter.cpp
@@ -26,6 +28,7 @@ target_link_libraries(flowrun PRIVATE flowrun_cli)
 set_target_properties(flowrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 flowrun_use_common_headers(flowrun)
 
+add_dependencies(flowrun flowrun-agent)
 foreach(flow exec sweep)
   add_executable(flowrun-${flow} built_in/${flow}.cpp)
   target_link_libraries(flowrun-${flow} PRIVATE flowrun_typed)

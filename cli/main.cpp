@@ -21,6 +21,7 @@ constexpr auto command_table = std::to_array<CommandEntry>({
     {"resume", commands::resume, "Run what failed, or what a change affects"},
     {"exec", commands::exec, "Run any command as a recorded run"},
     {"sweep", commands::sweep, "Tune the arguments of any command"},
+    {"notebook", commands::notebook, "Start JupyterLab, here or on an executor"},
     {"cancel", commands::cancel, "Stop a run, so that it can be resumed"},
     {"runs", commands::runs, "List runs"},
     {"show", commands::show, "Describe a run, a foreach, a task or an artifact"},
@@ -34,6 +35,8 @@ constexpr auto command_table = std::to_array<CommandEntry>({
     {"check", commands::check, "Report a flow's wiring errors"},
     {"graph", commands::graph, "Draw a flow as DOT or Mermaid"},
     {"gpus", commands::gpus, "List this machine's GPUs and who holds them"},
+    {"env", commands::env, "Manage named conda environments"},
+    {"doctor", commands::doctor, "Check the store and the executors"},
 });
 
 std::string usage() {

@@ -5,7 +5,7 @@ find_package(tomlplusplus REQUIRED)
 
 # What a flow's executable links: wiring, and the worker's side of a run.
 add_library(flowrun_flow STATIC
-  flow/main.cpp flow/plan_builder.cpp
+  flow/main.cpp flow/plan_builder.cpp flow/remote_calls.cpp
   plan/plan_text.cpp
   tuning/domain.cpp tuning/trial.cpp
   worker/command.cpp worker/descendants.cpp worker/protocol.cpp worker/server.cpp
@@ -14,6 +14,10 @@ add_library(flowrun::flow ALIAS flowrun_flow)
 target_include_directories(flowrun_flow PUBLIC include PRIVATE .)
 target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization)
 flowrun_use_common_headers(flowrun_flow)
+# By itself, so that only programs that make such calls link it.
+set_source_files_properties(flow/remote_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# On another host, a program is put beside the libraries that are installed for it.
+target_link_options(flowrun_flow INTERFACE "LINKER:-rpath,$ORIGIN/../lib")
 
 # The coordinator's side. It knows no C++ type of any flow.
 add_library(flowrun_engine STATIC
@@ -23,8 +27,12 @@ add_library(flowrun_engine STATIC
   tuning/coverage.cpp tuning/parzen.cpp tuning/pruners.cpp tuning/samplers.cpp tuning/study.cpp
   catalog/catalog.cpp catalog/database.cpp catalog/owner.cpp catalog/records.cpp
   catalog/store_folder.cpp catalog/task_table.cpp
-  config/config.cpp
-  executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
+  conda/environments.cpp conda/recipes.cpp config/config.cpp config/routing.cpp
+  remote/connection.cpp remote/host_jobs.cpp remote/host_link.cpp remote/leftovers.cpp
+  remote/messages.cpp remote/pieces.cpp remote/remote_executor.cpp
+  remote/agent/job.cpp remote/agent/process_backend.cpp remote/agent/relay.cpp
+  remote/agent/site.cpp remote/agent/slurm.cpp
+  executors/executors.cpp executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
   gpus/allocation.cpp gpus/discovery.cpp gpus/leases.cpp gpus/nvml.cpp
   run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
   run/placement.cpp run/recorder.cpp run/reuse.cpp run/studies.cpp)
@@ -34,3 +42,8 @@ target_link_libraries(flowrun_engine
   PUBLIC flowrun::flow
   PRIVATE Boost::headers spdlog::spdlog SQLiteCpp tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 flowrun_use_common_headers(flowrun_engine)
+
+add_executable(flowrun-agent remote/agent/main.cpp)
+target_link_libraries(flowrun-agent PRIVATE flowrun::engine)
+set_target_properties(flowrun-agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+flowrun_use_common_headers(flowrun-agent)

@@ -11,3 +11,5 @@ flowrun_add_training_flow(checkpointed_training
   "Train on CIFAR-10 with checkpoints, TensorBoard and any number of GPUs")
 flowrun_add_training_flow(tune_fashion_mnist
   "Tune a Fashion-MNIST classifier with TPE and pruning")
+flowrun_add_training_flow(remote_train
+  "An ordinary program that sends one training function to a GPU")

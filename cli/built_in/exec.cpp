@@ -2,6 +2,7 @@
 
 #include <flowrun/flow.hpp>
 
+#include "built_in/working_folder.hpp"
 #include "worker/worker.hpp"
 
 namespace flowrun::cli {
@@ -24,9 +25,9 @@ std::string keep_outputs(Task& task, const Words& outputs) {
   return missing;
 }
 
-void run_command(Task& task, const Words& command, const Words& outputs,
-                 const std::string& folder) {
-  fs::current_path(folder);
+void run_command(Task& task, const Words& command, const Words& outputs, const std::string& folder,
+                 const std::vector<Directory>& copy) {
+  fs::current_path(WorkingFolder::of(folder, copy));
   try {
     run_program(task, {.arguments = command});
   } catch (const StepFailed&) {
@@ -41,8 +42,8 @@ void run_command(Task& task, const Words& command, const Words& outputs,
 void exec(Flow& flow) {
   const auto command = flow.required<Words>("command", "The program and its arguments");
   const auto outputs = flow.param("outputs", Words{}, "Files and folders to keep");
-  const auto folder = flow.required<std::string>("folder", "Where the command runs");
-  flow.step("command", run_command, {.cpus = all_cpus})(command, outputs, folder);
+  const WorkingFolder folder(flow);
+  flow.step("command", run_command, {.cpus = all_cpus})(command, outputs, folder.path, folder.copy);
 }
 
 }  // namespace

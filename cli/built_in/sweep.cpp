@@ -11,6 +11,7 @@
 #include <flowrun/flow.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "built_in/working_folder.hpp"
 #include "running/search_space.hpp"
 #include "worker/worker.hpp"
 
@@ -94,14 +95,15 @@ void relay_output(Process& process, int output, ScoreReader& scores) try {
 }
 
 std::tuple<double, Directory> try_command(Trial& trial, const Words& command, const Words& space,
-                                          const std::string& folder) {
+                                          const std::string& folder,
+                                          const std::vector<Directory>& copy) {
   for (const auto& [name, domain] : parse_search_space(space)) trial.suggest(name, domain);
   const fs::path files = trial.store().new_folder();
   Pipe output = make_pipe();
   ScoreReader scores(trial);
   run_program(trial,
               {.arguments = fill_in(command, trial.parameters()),
-               .folder = folder,
+               .folder = WorkingFolder::of(folder, copy),
                .environment = {{"FLOWRUN_OUTPUT", files}},
                .descriptors = {{STDOUT_FILENO, output.write_end.get()}}},
               [&](Process& process) {
@@ -118,7 +120,7 @@ auto keep_best(double score, const Point& parameters, const Ref<Directory>& file
 void sweep(Flow& flow) {
   const auto command = flow.required<Words>("command", "The program and its arguments");
   const auto space = flow.required<Words>("space", "Each --param", parse_search_space);
-  const auto folder = flow.required<std::string>("folder", "Where the command runs");
+  const WorkingFolder folder(flow);
   const StudyOptions search{.direction = flow.required<std::string>("direction"),
                             .trials = flow.param("trials", 100),
                             .time = flow.param("time", Seconds()),
@@ -127,7 +129,7 @@ void sweep(Flow& flow) {
                             .min_reports = flow.param("min-reports", 1),
                             .first = flow.param("first", std::vector<Point>())};
   const auto [score, parameters, files] =
-      flow.study("trial", try_command, search)(command, space, folder)
+      flow.study("trial", try_command, search)(command, space, folder.path, folder.copy)
           .as("score", "parameters", "files");
   flow.step("best", keep_best)(score, parameters, files).as("score", "parameters", "files");
 }

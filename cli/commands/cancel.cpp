@@ -5,6 +5,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
+#include "remote/leftovers.hpp"
 
 namespace flowrun::cli::commands {
 
@@ -20,6 +21,8 @@ int cancel(Arguments arguments) {
   RunRecord run = browser.run_only(address);
   if (run.status != Status::running) {
     tell(fmt::format("{} is not running: its status is {}\n", run.name(), name_of(run.status)));
+    if (const std::size_t jobs = hosts::stop_leftover_jobs(browser.catalog(), run, Config::load()))
+      tell(fmt::format("Told {} that it had left to stop.\n", counted(jobs, "job")));
     return 0;
   }
   browser.catalog().request_cancel(run.id);

@@ -10,6 +10,7 @@
 #include "run/attempts.hpp"
 #include "running/interrupts.hpp"
 #include "running/launch.hpp"
+#include "running/provisions.hpp"
 #include "tuning/study.hpp"
 
 namespace flowrun::cli::commands {
@@ -28,7 +29,10 @@ Job job_for(Browser& browser, const RunRecord& run, const TaskRecord& task,
   }
   for (Plan::Node& other : job.plan.nodes) {
     if (&other != step) other.options = {};
+    other.options.executor.clear();
   }
+  record_environments(job.plan, browser.plan(run).environments);
+  install_local_environments(job);
   job.resources = {machine_capacity({}),
                    wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>()};
   return job;
@@ -99,8 +103,8 @@ int debug(Arguments arguments) {
   Grant grant{.attempt = std::max(1, task.attempts), .threads = std::max(1, options.cpus)};
   std::optional<Lease> lease;
   if (options.gpus > 0) {
-    wait_for_gpus(
-        lease.emplace(lease_folder(), claim_for(options, job.resources.gpus, "debug " + text)));
+    wait_for_gpus(lease.emplace(
+        lease_folder(), claim_for(Needs::of(options), job.resources.gpus, "debug " + text)));
     grant.gpus = tokens_of(lease->claim(), job.resources.gpus);
   }
 

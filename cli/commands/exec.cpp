@@ -30,11 +30,11 @@ int exec(Arguments arguments) {
   RunOptions options;
   std::vector<std::string> outputs;
   line.option("--output", "PATH", into(outputs), "Keep a file or folder as exec/RUN/command/NAME");
-  declare_step_options(line, options, "command");
+  GivenCommand command(line, options, "exec", "command");
 
-  const std::vector<std::string> command = parse_command(line, arguments);
+  command.parse(arguments);
   normalize_outputs(outputs);
-  return launch_built_in("exec", options, command, {{"outputs", as_list(outputs)}});
+  return command.launch({{"outputs", as_list(outputs)}});
 }
 
 }  // namespace flowrun::cli::commands

@@ -36,7 +36,8 @@ int resume(Arguments arguments) {
   }
   const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
   line.parse(sorted.own);
-  return launcher.launch(options, sorted.parameters, earlier, detachment);
+  return launcher.launch(launcher.plan_job(options, earlier), options, sorted.parameters,
+                         detachment);
 }
 
 }  // namespace flowrun::cli::commands

@@ -67,9 +67,9 @@ int sweep(Arguments arguments) {
   setting("min-reports", "N", "Reports before a trial can be pruned (default: 1)");
   line.option("--first", "NAME=VALUE,...", into(first), "A point to try before all others");
   options.declare_workers_and_json(line);
-  declare_step_options(line, options, "trial");
+  GivenCommand given(line, options, "sweep", "trial");
 
-  const std::vector<std::string> command = parse_command(line, arguments);
+  const std::vector<std::string>& command = given.parse(arguments);
   const SearchSpace space = parse_search_space(declarations);
   check_all_used(space, command);
   if (minimize == maximize) throw UsageError("give either --minimize or --maximize");
@@ -80,7 +80,7 @@ int sweep(Arguments arguments) {
                                          {"direction", minimize ? "minimize" : "maximize"},
                                          {"first", first_points(first, space)}};
   for (const auto& [name, text] : settings) parameters.push_back({name, text});
-  return launch_built_in("sweep", options, command, parameters);
+  return given.launch(parameters);
 }
 
 }  // namespace flowrun::cli::commands

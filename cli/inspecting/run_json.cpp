@@ -16,6 +16,7 @@ Document text_or_null(const std::string& text) {
 Document attempt_json(const std::optional<AttemptRecord>& attempt) {
   const AttemptRecord shown = attempt.value_or(AttemptRecord{});
   return {{"executor", text_or_null(shown.executor)},
+          {"machine", text_or_null(shown.machine)},
           {"devices", shown.devices},
           {"started", attempt ? json_time(shown.started) : Document()},
           {"finished", json_time(shown.finished)},
@@ -56,6 +57,7 @@ Document run_with_tasks_json(Browser& browser, const RunRecord& run) {
   json["resumed_from"] =
       run.resumed_from ? Document(browser.catalog().run(*run.resumed_from).name()) : Document();
   json["overrides"] = inputs.overrides;
+  json["environments"] = plan_from_text(inputs.plan).environments;
   json["parameters"] = Document::object();
   for (const auto& [name, value] : inputs.parameter_values())
     json["parameters"][name] = as_json(browser.artifacts(), value);

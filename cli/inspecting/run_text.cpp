@@ -32,16 +32,17 @@ std::string status_of(const TaskRecord& task) {
 
 std::vector<std::string> attempt_cells(const AttemptRecord& attempt, bool may_be_running) {
   return {attempt.finished || may_be_running ? elapsed(attempt.started, attempt.finished) : "",
-          attempt.finished ? format_size(attempt.peak_memory) : "", joined(attempt.devices, ",")};
+          attempt.finished ? format_size(attempt.peak_memory) : "", joined(attempt.devices, ","),
+          attempt.job.empty() ? "" : attempt.executor + " " + attempt.machine};
 }
 
 std::string task_table(Browser& browser, const RunRecord& run,
                        const std::vector<TaskRecord>& tasks) {
-  Table rows{{"TASK", "STATUS", "ATTEMPTS", "TIME", "MEMORY", "GPUS", "ARTIFACTS"}};
+  Table rows{{"TASK", "STATUS", "ATTEMPTS", "TIME", "MEMORY", "GPUS", "WHERE", "ARTIFACTS"}};
   std::map<std::string, std::size_t> seen;
   for (const TaskRecord& task : tasks) {
     if (task.trial || ++seen[task.step()] > most_rows_per_step) continue;
-    std::vector<std::string> cells(3);
+    std::vector<std::string> cells(4);
     if (const auto last = browser.last_attempt(task))
       cells = attempt_cells(*last, task.status == Status::running);
     std::vector<std::string> artifacts;
@@ -52,7 +53,7 @@ std::string task_table(Browser& browser, const RunRecord& run,
     }
     rows.push_back({task.name, status_of(task),
                     task.attempts > 1 ? std::to_string(task.attempts) : "", cells[0], cells[1],
-                    cells[2], joined(artifacts)});
+                    cells[2], cells[3], joined(artifacts)});
   }
   std::string text = format_table(rows);
   for (const auto& [step, count] : seen) {
@@ -209,8 +210,8 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
   for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin)) {
     const auto cells = attempt_cells(attempt, task.status == Status::running);
     attempts.push_back({std::to_string(attempt.number), format_time(attempt.started),
-                        attempt.executor, cells[0], cells[1], cells[2],
-                        attempt.failure.value_or(Failure{}).cause});
+                        attempt.job.empty() ? attempt.executor : cells[3], cells[0], cells[1],
+                        cells[2], attempt.failure.value_or(Failure{}).cause});
   }
   text += section("Inputs", inputs) + section("Artifacts", artifacts) + section("Metrics", metrics);
   if (task.attempts > 0) text += section("Attempts", attempts);

@@ -75,12 +75,16 @@ void Display::waiting(const TaskRecord& task, const std::string& reason) {
 }
 
 void Display::started(const TaskRecord& task, const AttemptRecord& attempt) {
-  const std::string where =
-      attempt.devices.empty() ? "" : fmt::format(" on GPU {}", fmt::join(attempt.devices, ","));
+  const bool is_queued = !attempt.job.empty() && attempt.machine.empty();
+  std::string where = attempt.machine;
+  if (!attempt.devices.empty())
+    where += fmt::format("{}GPU {}", where.empty() ? "" : ", ", fmt::join(attempt.devices, ","));
+  if (!where.empty()) where = " on " + where;
+  if (is_queued) where = " queued for " + attempt.executor;
   running_[task.location.task] = {task.name + where, Clock::now(), {}};
   if (live_ || !is_worth_a_line(task)) return;
-  say(fmt::format("{} started{}{}", task.name, where,
-                  task.checkpoint ? " from its checkpoint" : ""));
+  say(fmt::format("{}{}{}{}", task.name, is_queued ? "" : " started", where,
+                  task.checkpoint && !is_queued ? " from its checkpoint" : ""));
 }
 
 void Display::printed(const TaskRecord& task, Stream stream, std::string_view bytes) {

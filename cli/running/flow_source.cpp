@@ -21,9 +21,9 @@ bool is_source_file(const fs::path& path) {
   return path.extension() == ".cpp" || path.extension() == ".cc" || path.extension() == ".cxx";
 }
 
-FlowSource find_shipped(const std::string& name) {
-  build_target(name);
-  const fs::path executable = this_program().parent_path() / name;
+FlowSource find_shipped(const std::string& name, const Build& build) {
+  build.make(name);
+  const fs::path executable = build.program(name);
   if (!fs::exists(executable))
     throw UsageError(fmt::format("{0} is not built; build the CMake target {0}", name));
   return {name, executable};
@@ -31,12 +31,10 @@ FlowSource find_shipped(const std::string& name) {
 
 }  // namespace
 
-fs::path share_folder() { return this_program().parent_path().parent_path() / "share/flowrun"; }
-
 std::vector<ShippedFlow> shipped_flows() {
   std::vector<ShippedFlow> flows;
   for (const std::string& line :
-       split(try_read_file(share_folder() / "flows.tsv").value_or(""), '\n')) {
+       split(try_read_file(Build::own().share() / "flows.tsv").value_or(""), '\n')) {
     if (const auto fields = split(line, '\t'); fields.size() == 2)
       flows.push_back({fields[0], fields[1]});
   }
@@ -55,7 +53,7 @@ bool names_flow(const std::string& word) {
 }
 
 FlowSource find_flow(const std::string& word) {
-  if (is_shipped(word)) return find_shipped(word);
+  if (is_shipped(word)) return find_shipped(word, Build::own());
   if (!names_flow(word)) {
     throw UsageError(
         fmt::format("there is no flow '{}'{}", word, suggest(word, shipped_flow_names())));
@@ -63,20 +61,21 @@ FlowSource find_flow(const std::string& word) {
   const bool lacks_extension = !fs::is_regular_file(word) && fs::is_regular_file(word + ".cpp");
   const fs::path path = fs::absolute(lacks_extension ? word + ".cpp" : word).lexically_normal();
   if (!fs::is_regular_file(path)) throw UsageError(fmt::format("there is no file {}", word));
-  const fs::path executable = is_source_file(path) ? compile_flow(path) : path;
+  const fs::path executable = is_source_file(path) ? compile_flow(path, Build::own()) : path;
   FlowProgram::check(executable);
   return {path, executable};
 }
 
 std::optional<FlowSource> built_in_flow(const std::string& name) {
   if (name != "exec" && name != "sweep") return std::nullopt;
-  return FlowSource{name, this_program().parent_path() / ("flowrun-" + name)};
+  return FlowSource{name, Build::own().program("flowrun-" + name)};
 }
 
-void build_target(const std::string& target) {
-  const auto builder = nonempty_variable("FLOWRUN_BUILDER");
-  if (builder && !Process({.arguments = {*builder, target}}).wait().ok())
-    throw Error("cannot build " + target);
+std::optional<FlowSource> rebuild_in(const Build& build, const FlowSource& source) {
+  if (is_shipped(source.reference)) return find_shipped(source.reference, build);
+  if (!is_source_file(source.reference)) return std::nullopt;
+  build.make("flowrun_steps");
+  return FlowSource{source.reference, compile_flow(source.reference, build)};
 }
 
 }  // namespace flowrun::cli

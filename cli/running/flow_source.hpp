@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <flowrun/support/files.hpp>
+#include "running/build.hpp"
 
 namespace flowrun::cli {
 
@@ -28,9 +28,7 @@ FlowSource find_flow(const std::string& word);
 /// The flow behind one of flowrun's own commands, such as "exec".
 std::optional<FlowSource> built_in_flow(const std::string& name);
 
-/// Where the build describes itself: its flows, and how to compile one.
-fs::path share_folder();
-/// Has the launcher bring a target up to date. Without a launcher, building is the user's job.
-void build_target(const std::string& target);
+/// The same flow from another build, unless it was given as an executable.
+std::optional<FlowSource> rebuild_in(const Build& build, const FlowSource& source);
 
 }  // namespace flowrun::cli

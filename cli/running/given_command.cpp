@@ -7,11 +7,16 @@
 
 #include <flowrun/artifacts/document.hpp>
 
+#include "conda/recipes.hpp"
+#include "running/shipping.hpp"
+
 namespace flowrun::cli {
 
-void declare_step_options(CommandLine& line, RunOptions& options, const std::string& step) {
+GivenCommand::GivenCommand(CommandLine& line, RunOptions& options, std::string flow,
+                           std::string step)
+    : line_(&line), options_(&options), flow_(std::move(flow)), step_(std::move(step)) {
   const auto sets = [&](const std::string& start) {
-    return [&options, prefix = step + "." + start](const std::string& text) {
+    return [&options, prefix = step_ + "." + start](const std::string& text) {
       options.overrides.push_back(prefix + text);
     };
   };
@@ -25,17 +30,21 @@ void declare_step_options(CommandLine& line, RunOptions& options, const std::str
   line.option("--retries", "N", sets("retries="), "Further attempts after a failure");
   line.option("--var", "NAME=VALUE", sets("env."), "Set an environment variable");
   line.option("--secret", "NAME", sets("secret="), "Keep this variable's value out of the logs");
+  line.option(
+      "--max-upload", "SIZE", [this](const std::string& text) { upload_limit_ = parse_size(text); },
+      "The most of this folder to send to another machine (default: 256MiB)");
+  line.flag("--no-upload", no_upload_, "Send none of it");
   options.declare_common(line);
 }
 
-std::vector<std::string> parse_command(CommandLine& line, Arguments arguments) {
+const std::vector<std::string>& GivenCommand::parse(Arguments arguments) {
   const auto separator = std::ranges::find(arguments, "--");
   const bool has_command = separator != arguments.end() && separator + 1 != arguments.end();
   if (!has_command &&
       std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") == 0)
     throw UsageError("give the command after --, as in: -- python train.py");
-  line.parse({arguments.begin(), separator});
-  return {separator + 1, arguments.end()};
+  line_->parse({arguments.begin(), separator});
+  return words_ = {separator + 1, arguments.end()};
 }
 
 std::string as_list(const std::vector<std::string>& words) try {
@@ -44,17 +53,27 @@ std::string as_list(const std::vector<std::string>& words) try {
   throw UsageError("the command and its options must be UTF-8");
 }
 
-int launch_built_in(const std::string& flow, const RunOptions& options,
-                    const std::vector<std::string>& command,
-                    std::vector<GivenParameter> parameters) {
-  const bool is_filled_in_later = command[0].find('{') != std::string::npos;
-  if (!is_filled_in_later && !find_program(command[0]))
-    throw UsageError(fmt::format("cannot find a program '{}' to run", command[0]));
-  parameters.push_back({"command", as_list(command)});
+int GivenCommand::launch(std::vector<GivenParameter> parameters) {
+  Detachment detachment(options_->detach);
+  Launcher launcher(StoreFolder::locate(), *built_in_flow(flow_));
+  Job job = launcher.plan_job(*options_, {});
+  const Plan::Node step = *job.plan.find_step(step_);
+  const bool is_as_here = !step.is_remote() && step.options.conda.empty();
+  if (is_as_here && words_[0].find('{') == std::string::npos && !find_program(words_[0]))
+    throw UsageError(fmt::format("cannot find a program '{}' to run", words_[0]));
+  if (step.is_remote() && step.options.conda.empty() && nonempty_variable("CONDA_PREFIX")) {
+    options_->overrides.push_back(fmt::format("{}.conda={}", step_, active_environment));
+    job = launcher.plan_job(*options_, {});
+  }
+
+  parameters.push_back({"command", as_list(words_)});
   parameters.push_back({"folder", fs::current_path()});
-  Detachment detachment(options.detach);
-  return Launcher(StoreFolder::locate(), *built_in_flow(flow))
-      .launch(options, parameters, std::nullopt, detachment);
+  const TemporaryFolder files;
+  if (step.is_remote()) {
+    if (!no_upload_) gather_working_files(files.path(), upload_limit_);
+    parameters.push_back({"files", as_list({files.path()})});
+  }
+  return launcher.launch(std::move(job), *options_, parameters, detachment);
 }
 
 }  // namespace flowrun::cli

@@ -2,23 +2,32 @@
 
 #include "running/launch.hpp"
 
-// What `exec` and `sweep` have in common: each runs a user's command through a flow of flowrun's
-// own.
-
 namespace flowrun::cli {
 
-/// Declares the options that set the step's resources and policy.
-void declare_step_options(CommandLine& line, RunOptions& options, const std::string& step);
+/// What `exec` and `sweep` have in common: each runs a user's command through a flow of flowrun's
+/// own, in the step that is named here.
+class GivenCommand {
+ public:
+  /// Declares the options that set the step's resources and policy.
+  GivenCommand(CommandLine& line, RunOptions& options, std::string flow, std::string step);
 
-/// Parses the options before `--`, and gives the command after it.
-std::vector<std::string> parse_command(CommandLine& line, Arguments arguments);
+  /// Parses the options before `--`, and gives the command after it.
+  const std::vector<std::string>& parse(Arguments arguments);
+
+  /// Adds the parameters `command`, `folder` and `files`, and gives the program's exit status.
+  int launch(std::vector<GivenParameter> parameters);
+
+ private:
+  CommandLine* line_;
+  RunOptions* options_;
+  std::string flow_;
+  std::string step_;
+  std::vector<std::string> words_;
+  std::uint64_t upload_limit_ = 256_MiB;
+  bool no_upload_ = false;
+};
 
 /// Words as the text of a list parameter.
 std::string as_list(const std::vector<std::string>& words);
-
-/// Adds the parameters `command` and `folder`, and gives the program's exit status.
-int launch_built_in(const std::string& flow, const RunOptions& options,
-                    const std::vector<std::string>& command,
-                    std::vector<GivenParameter> parameters);
 
 }  // namespace flowrun::cli

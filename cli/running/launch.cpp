@@ -8,17 +8,20 @@
 
 #include <flowrun/support/units.hpp>
 
+#include "config/routing.hpp"
 #include "console.hpp"
-#include "executors/local_executor.hpp"
 #include "executors/machine.hpp"
 #include "inspecting/run_json.hpp"
 #include "plan/graph.hpp"
 #include "plan/overrides.hpp"
 #include "plan/validate.hpp"
+#include "remote/leftovers.hpp"
 #include "run/coordinator.hpp"
 #include "running/display.hpp"
 #include "running/interrupts.hpp"
 #include "running/parameters.hpp"
+#include "running/provisions.hpp"
+#include "running/shipping.hpp"
 #include "running/summary.hpp"
 
 namespace flowrun::cli {
@@ -43,7 +46,6 @@ void apply_overrides(Job& job, const RunOptions& options, const RunInputs& earli
     for (const std::string& fault : faults_in(node.options))
       throw UsageError(fmt::format("step '{}': {}", node.name, fault));
   }
-  job.inputs.plan = to_text(job.plan);
 }
 
 void force_steps(Job& job, const std::vector<std::string>& names) {
@@ -103,15 +105,13 @@ Launcher::Launcher(StoreFolder store, FlowSource source)
     : store_(std::move(store)),
       source_(std::move(source)),
       code_(snapshot_into(store_, source_.executable)),
-      program_(store_.program(code_)) {
+      program_(store_.program(code_)),
+      browser_(store_) {
   validate(plan());
 }
 
-int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter>& parameters,
-                     const std::optional<RunRecord>& resumed, Detachment& detachment) {
-  Browser browser(store_);
-  Catalog& catalog = browser.catalog();
-  const RunInputs earlier = resumed ? catalog.inputs_of(resumed->id) : RunInputs{};
+Job Launcher::plan_job(const RunOptions& options, const std::optional<RunRecord>& resumed) {
+  const RunInputs earlier = resumed ? browser_.catalog().inputs_of(resumed->id) : RunInputs{};
   Job job{.plan = plan(),
           .run = {.flow = plan().flow,
                   .resumed_from = resumed ? std::optional(resumed->id) : std::nullopt,
@@ -121,26 +121,42 @@ int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter
                   .source = source_.reference,
                   .code = code_,
                   .folder = fs::current_path()},
+          .config = Config::load(),
           .keep_going = options.keep_going,
           .pass_through = source_.reference == "exec",
           .strict = options.strict};
   apply_overrides(job, options, earlier);
+  route_steps(job.plan, job.config);
+  record_environments(job.plan,
+                      resumed ? plan_from_text(earlier.plan).environments : job.plan.environments);
+  job.inputs.plan = to_text(job.plan);
+  job.inputs.parameters = earlier.parameters;
   force_steps(job, options.from);
   job.resources = {machine_capacity(options.max_workers),
                    wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(),
                    options.require_gpu};
+  for (const auto& [name, executor] : job.config.executors)
+    job.resources.executor_limits[name] = executor.max_tasks;
   place_steps(job.plan, job.resources);
+  return job;
+}
+
+int Launcher::launch(Job job, const RunOptions& options,
+                     const std::vector<GivenParameter>& parameters, Detachment& detachment) {
+  Catalog& catalog = browser_.catalog();
   {
     const TemporaryFolder scratch(store_.scratch());
     ArtifactStore artifacts(BlobStore(store_.blobs()), scratch.path());
     job.inputs.parameters = resolve_parameters(
-        program_, artifacts, {parameters, options.parameter_files, earlier.parameters});
+        program_, artifacts, {parameters, options.parameter_files, job.inputs.parameters});
     if (options.dry_run) {
       print_forecast(forecast(job, catalog, artifacts), options.json);
       return 0;
     }
   }
 
+  install_local_environments(job);
+  provide_gpu_program(job, source_, store_);
   record_git_state(job.run, job.plan);
   catch_interrupts();
   job.run.started = unix_time();
@@ -150,18 +166,31 @@ int Launcher::launch(const RunOptions& options, const std::vector<GivenParameter
     detachment.complete(store_.coordinator_log(job.run.id));
   }
 
-  LocalExecutor executor(program_);
+  Executors executors(program_, job.config, store_);
   Display display(job, options.json);
-  if (resumed) display.say(fmt::format("{} resumes {}", job.run.name(), resumed->name()));
-  const RunRecord run = coordinate(job, {&store_, &catalog, &executor, &display, interrupt_count});
+  if (const auto resumed = job.run.resumed_from)
+    display.say(fmt::format("{} resumes {}", job.run.name(), catalog.run(*resumed).name()));
+  const RunRecord run = coordinate(job, {&store_, &catalog, &executors, &display, interrupt_count});
   display.close();
+  clear_up_after(job, run);
 
   const std::vector<TaskRecord> failed = display.tally().failed;
-  tell(summarize(browser, run, display.tally(), job.pass_through));
-  if (options.json) print_json(run_with_tasks_json(browser, run));
+  tell(summarize(browser_, run, display.tally(), job.pass_through));
+  if (options.json) print_json(run_with_tasks_json(browser_, run));
   if (run.status == Status::cancelled) return interrupted_status;
   if (run.status == Status::succeeded) return 0;
   return job.pass_through ? exec_status(*catalog.attempts(failed.at(0).origin).back().failure) : 1;
+}
+
+void Launcher::clear_up_after(const Job& job, const RunRecord& run) {
+  if (job.pass_through && job.plan.nodes.at(0).is_remote()) bring_outputs_back(browser_, run);
+  if (!run.resumed_from || run.status != Status::succeeded) return;
+  try {
+    Catalog& catalog = browser_.catalog();
+    hosts::stop_leftover_jobs(catalog, catalog.run(*run.resumed_from), job.config, run);
+  } catch (const Error& error) {
+    tell(fmt::format("flowrun: {}\n", error.what()));
+  }
 }
 
 FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store) {

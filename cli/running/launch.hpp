@@ -2,6 +2,7 @@
 
 #include "catalog/store_folder.hpp"
 #include "executors/flow_program.hpp"
+#include "inspecting/browser.hpp"
 #include "run/job.hpp"
 #include "running/detachment.hpp"
 #include "running/flow_arguments.hpp"
@@ -19,15 +20,20 @@ class Launcher {
 
   const Plan& plan() const { return program_.plan(); }
 
+  /// Applies options and routes to the plan.
+  Job plan_job(const RunOptions& options, const std::optional<RunRecord>& resumed);
   /// Gives the program's exit status.
-  int launch(const RunOptions& options, const std::vector<GivenParameter>& parameters,
-             const std::optional<RunRecord>& resumed, Detachment& detachment);
+  int launch(Job job, const RunOptions& options, const std::vector<GivenParameter>& parameters,
+             Detachment& detachment);
 
  private:
+  void clear_up_after(const Job& job, const RunRecord& run);
+
   StoreFolder store_;
   FlowSource source_;
   Digest code_;
   FlowProgram program_;
+  Browser browser_;
 };
 
 /// A stored run's flow as it is now or, if that is gone, as it was.

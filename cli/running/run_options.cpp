@@ -3,14 +3,19 @@
 namespace flowrun::cli {
 
 void RunOptions::declare_common(CommandLine& line) {
-  const auto route = [this](const std::string& text) {
-    const std::size_t equals = text.find('=');
-    const std::string step = equals == std::string::npos ? "" : text.substr(0, equals) + ".";
-    overrides.push_back(step + "executor=" + text.substr(equals + 1));
+  const auto assigns = [this](const std::string& key) {
+    return [this, key](const std::string& text) {
+      const std::size_t equals = text.find('=');
+      const std::string step = equals == std::string::npos ? "" : text.substr(0, equals) + ".";
+      overrides.push_back(step + key + "=" + text.substr(equals + 1));
+    };
   };
   line.option("--with", "[STEP.]KEY=VALUE", into(overrides),
               "Change an option of one step or all, such as retries=2");
-  line.option("--on", "[STEP=]EXECUTOR", route, "Where steps run; the only executor is local");
+  line.option("--on", "[STEP=]EXECUTOR", assigns("executor"),
+              "Where steps run: local, or a name from flowrun.toml");
+  line.option("--env", "[STEP=]NAME", assigns("conda"),
+              "The conda environment of the programs that steps run");
   line.flag("--require-gpu", require_gpu, "Refuse to run GPU steps on the CPU");
   line.option("--seed", "N", into(seed, 0), "What every task's seed follows from (default: 0)");
   line.option("--tag", "TEXT", into(tags), "Label the run");

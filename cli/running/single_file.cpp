@@ -12,7 +12,6 @@
 #include <flowrun/support/text.hpp>
 
 #include "console.hpp"
-#include "running/flow_source.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -25,34 +24,34 @@ Words operator+(Words first, const Words& second) {
 }
 
 /// CMake writes these files, with a word on each line.
-Words recipe(std::string_view name) {
-  Words words = split(read_file(share_folder() / name), '\n');
+Words recipe(const Build& build, std::string_view name) {
+  Words words = split(read_file(build.share() / name), '\n');
   std::erase(words, "");
   return words;
 }
 
-void run_compiler(const Words& arguments, const fs::path& source) {
-  Command command{.arguments = recipe("compiler") + arguments,
+void run_compiler(const Build& build, const Words& arguments, const fs::path& source) {
+  Command command{.arguments = recipe(build, "compiler") + arguments,
                   .descriptors = {{STDOUT_FILENO, STDERR_FILENO}}};
   if (!Process(command).wait().ok())
     throw UsageError(source.native() + " does not build; the reason is above");
 }
 
 /// The libraries that a flow with these headers needs, brought up to date.
-Words libraries_for(const Words& headers) {
+Words libraries_for(const Build& build, const Words& headers) {
   const auto is_for_training = [](const std::string& header) {
     return std::ranges::any_of(
         Words{"/c10/", "/flowrun/steps", "/flowrun/formats/", "/flowrun/data/"},
         [&](const std::string& part) { return header.find(part) != std::string::npos; });
   };
-  if (std::ranges::none_of(headers, is_for_training)) return recipe("link");
-  build_target("flowrun_steps");
-  return recipe("link-torch") + recipe("link");
+  if (std::ranges::none_of(headers, is_for_training)) return recipe(build, "link");
+  build.make("flowrun_steps");
+  return recipe(build, "link-torch") + recipe(build, "link");
 }
 
-std::string fingerprint(const Words& headers, const Words& libraries) {
+std::string fingerprint(const Build& build, const Words& headers, const Words& libraries) {
   Hasher hasher;
-  for (const std::string& word : recipe("compile") + libraries) {
+  for (const std::string& word : recipe(build, "compile") + libraries) {
     hasher.field(word.ends_with(".a") ? read_file(word) : word);
   }
   for (const std::string& header : headers)
@@ -78,8 +77,8 @@ std::vector<std::string> parse_dependencies(std::string_view rule) {
   return files;
 }
 
-fs::path compile_flow(const fs::path& source) {
-  const Digest identity = Hasher().field(source.native()).field(share_folder().native()).finish();
+fs::path compile_flow(const fs::path& source, const Build& build) {
+  const Digest identity = Hasher().field(source.native()).field(build.share().native()).finish();
   const fs::path folder = user_cache_folder() / "flows" / identity.hex().substr(0, 16);
   fs::create_directories(folder);
   const Descriptor lock = lock_file(folder / "lock");
@@ -90,18 +89,19 @@ fs::path compile_flow(const fs::path& source) {
 
   if (const auto built = try_read_file(stamp); built && fs::exists(executable)) {
     const Words headers = parse_dependencies(read_file(rule));
-    if (*built == fingerprint(headers, libraries_for(headers))) return executable;
+    if (*built == fingerprint(build, headers, libraries_for(build, headers))) return executable;
   }
 
   tell(fmt::format("flowrun: compiling {}\n", source.filename().native()));
   fs::remove(stamp);
   const auto started = fs::file_time_type::clock::now();
-  run_compiler(
-      recipe("compile") + Words{"-MD", "-MT", "flow", "-MF", rule, "-c", source, "-o", object},
-      source);
+  run_compiler(build,
+               recipe(build, "compile") +
+                   Words{"-MD", "-MT", "flow", "-MF", rule, "-c", source, "-o", object},
+               source);
   const Words headers = parse_dependencies(read_file(rule));
-  const Words libraries = libraries_for(headers);
-  run_compiler(Words{object, "-o", folder / "linked"} + libraries, source);
+  const Words libraries = libraries_for(build, headers);
+  run_compiler(build, Words{object, "-o", folder / "linked"} + libraries, source);
   fs::rename(folder / "linked", executable);
   fs::remove(object);
 
@@ -109,7 +109,7 @@ fs::path compile_flow(const fs::path& source) {
     return fs::last_write_time(file) > started;
   };
   if (std::ranges::none_of(headers, edited_meanwhile))
-    write_file(stamp, fingerprint(headers, libraries));
+    write_file(stamp, fingerprint(build, headers, libraries));
   return executable;
 }
 

@@ -42,6 +42,8 @@ class Catalog {
   std::optional<TaskRecord> find_task(const RunRecord& run, const std::string& name);
   /// The newest success or pruned trial with this key and executable in any run.
   std::optional<TaskRecord> find_result(const Digest& key, const Digest& code);
+  /// The attempts that were given to a host.
+  std::vector<AttemptRecord> jobs_of(RunId run);
   // These take a task's `origin`.
   std::vector<AttemptRecord> attempts(TaskLocation origin);
   std::vector<Metric> metrics(TaskLocation origin);

@@ -118,6 +118,18 @@ struct AttemptRecord {
   std::optional<double> finished{};
   std::optional<Failure> failure{};
   std::uint64_t peak_memory = 0;
+
+  // Only on a remote executor:
+  std::string job{};
+  /// That it was given to.
+  std::optional<std::string> host{};
+  /// That it began on.
+  std::string machine{};
+
+  /// Whether its job is still to be heard from, once its run has ended.
+  bool may_be_running() const {
+    return host && (!finished || (failure && failure->kind == Failure::Kind::unreachable));
+  }
 };
 
 struct MetricRecord {

@@ -39,6 +39,7 @@ CREATE TABLE attempts (
   run INTEGER NOT NULL, task INTEGER NOT NULL, number INTEGER NOT NULL,
   executor TEXT NOT NULL, devices BLOB NOT NULL, started REAL NOT NULL, finished REAL,
   failure_kind INTEGER, failure_cause TEXT, failure_code INTEGER, peak_memory INTEGER NOT NULL,
+  job TEXT NOT NULL, host TEXT, machine TEXT NOT NULL,
   PRIMARY KEY (run, task, number)) WITHOUT ROWID;
 
 CREATE TABLE metrics (

@@ -46,7 +46,10 @@ AttemptRecord read_attempt(const Row& row) {
                         .executor = row.bytes("executor"),
                         .devices = decode<std::vector<std::string>>(row.bytes("devices")),
                         .started = row.real("started"),
-                        .peak_memory = static_cast<std::uint64_t>(row.integer("peak_memory"))};
+                        .peak_memory = static_cast<std::uint64_t>(row.integer("peak_memory")),
+                        .job = row.bytes("job"),
+                        .machine = row.bytes("machine")};
+  if (row.has("host")) attempt.host = row.bytes("host");
   if (row.has("finished")) attempt.finished = row.real("finished");
   if (row.has("failure_kind")) {
     attempt.failure =
@@ -78,12 +81,13 @@ void Catalog::save(const TaskRecord& task) {
 
 void Catalog::save(const AttemptRecord& attempt) {
   const std::optional<Failure>& failure = attempt.failure;
-  database_.run("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  database_.run("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 {attempt.task.run, attempt.task.task, attempt.number, attempt.executor,
                  Blob{encode(attempt.devices)}, attempt.started, cell_or_null(attempt.finished),
                  failure ? Cell(static_cast<int>(failure->kind)) : nullptr,
                  failure ? Cell(failure->cause) : nullptr, failure ? Cell(failure->code) : nullptr,
-                 static_cast<std::int64_t>(attempt.peak_memory)});
+                 static_cast<std::int64_t>(attempt.peak_memory), attempt.job,
+                 cell_or_null(attempt.host), attempt.machine});
 }
 
 void Catalog::save(const MetricRecord& point) {
@@ -120,6 +124,11 @@ std::optional<TaskRecord> Catalog::find_result(const Digest& key, const Digest& 
 std::vector<AttemptRecord> Catalog::attempts(TaskLocation origin) {
   return database_.rows("SELECT * FROM attempts WHERE run = ? AND task = ? ORDER BY number",
                         {origin.run, origin.task}, read_attempt);
+}
+
+std::vector<AttemptRecord> Catalog::jobs_of(RunId run) {
+  return database_.rows("SELECT * FROM attempts WHERE run = ? AND host IS NOT NULL", {run},
+                        read_attempt);
 }
 
 std::vector<Metric> Catalog::metrics(TaskLocation origin) {

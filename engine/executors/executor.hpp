@@ -4,12 +4,28 @@
 #include <variant>
 #include <vector>
 
+#include <flowrun/step_options.hpp>
+#include <flowrun/support/overloaded.hpp>
+
 #include "scheduler/status.hpp"
 #include "worker/protocol.hpp"
 
 namespace flowrun {
 
 enum class Stream : std::uint8_t { output, errors };
+
+/// What an attempt asks of a machine, as in `StepOptions`.
+struct Needs {
+  int cpus = 0;
+  std::uint64_t memory = 0;
+  double gpus = 0;
+  std::uint64_t gpu_memory = 0;
+
+  static Needs of(const StepOptions& options) {
+    return {options.cpus, options.memory, options.gpus, options.gpu_memory};
+  }
+  auto operator<=>(const Needs&) const = default;
+};
 
 /// Starts, watches and stops attempts. A task has at most one attempt at a time.
 class Executor {
@@ -21,25 +37,57 @@ class Executor {
     bool separate_streams = false;
     /// A descriptor to keep open while any of its processes lives, or -1.
     int lease = -1;
+
+    // The rest is for an executor that finds a machine and resources itself.
+
+    /// Unique to it, unless it is adopted.
+    std::string job{};
+    /// The host that an earlier run gave this job to.
+    std::optional<std::string> adopted_on{};
+    Needs needs{};
+    fs::path program{};
+    /// The recipe of its conda environment.
+    std::string conda{};
+    /// By name.
+    std::vector<std::string> secrets{};
+  };
+
+  /// Store it before the next `wait`, which hands the job over.
+  struct Placed {
+    TaskId task = 0;
+    std::string host{};
+  };
+  struct Waits {
+    TaskId task = 0;
+    /// Completes "it waits for ...".
+    std::string reason{};
+  };
+  /// The local executor sends none of these three: its attempts begin at once.
+  struct Began {
+    TaskId task = 0;
+    std::string machine{};
+    std::vector<std::string> devices{};
   };
 
   struct Printed {
-    TaskId task;
-    Stream stream;
+    TaskId task = 0;
+    Stream stream = Stream::output;
     std::string bytes;
   };
   /// Any message but the result.
   struct Sent {
-    TaskId task;
+    TaskId task = 0;
     Message message;
   };
   /// Comes last, once none of the attempt's processes is left.
   struct Ended {
-    TaskId task;
+    TaskId task = 0;
     Result result;
     std::uint64_t peak_memory = 0;
+    /// How long it ran, if that is not the time since it was started.
+    std::optional<double> seconds{};
   };
-  using Event = std::variant<Printed, Sent, Ended>;
+  using Event = std::variant<Printed, Sent, Ended, Placed, Waits, Began, Notice>;
 
   virtual ~Executor() = default;
 
@@ -50,6 +98,19 @@ class Executor {
   virtual void stop(TaskId task) = 0;
   /// Returns when there are events, a signal arrives, or the time is up.
   virtual std::vector<Event> wait(std::chrono::milliseconds limit) = 0;
+  /// All that it has told has been stored, so it may clear up.
+  virtual void finish() {}
 };
+
+inline std::optional<TaskId> task_of(const Executor::Event& event) {
+  return std::visit(Overloaded{[](const Notice&) { return std::optional<TaskId>(); },
+                               [](const auto& each) { return std::optional(each.task); }},
+                    event);
+}
+
+inline const Checkpoint* checkpoint_in(const Executor::Event& event) {
+  const auto* sent = std::get_if<Executor::Sent>(&event);
+  return sent ? std::get_if<Checkpoint>(&sent->message.content) : nullptr;
+}
 
 }  // namespace flowrun

@@ -5,6 +5,7 @@
 #include <flowrun/flow.hpp>
 #include <flowrun/support/process.hpp>
 
+#include "flow/entry.hpp"
 #include "flow/plan_builder.hpp"
 #include "worker/server.hpp"
 #include "worker/worker.hpp"
@@ -13,19 +14,21 @@ namespace flowrun {
 namespace {
 
 [[noreturn]] void become_coordinator(std::span<char*> arguments) {
-  std::optional<fs::path> coordinator = find_program(this_program().parent_path() / "flowrun");
-  if (!coordinator) coordinator = find_program("flowrun");
-  if (!coordinator) {
-    throw UsageError(
-        fmt::format("this is a flow, and flowrun is not on PATH; run it with `flowrun {}`",
-                    this_program().native()));
-  }
-  Command command{.arguments = {*coordinator, "run", this_program()}};
+  Command command{.arguments = {find_coordinator(), "run", this_program()}};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   replace_process(command);
 }
 
 }  // namespace
+
+fs::path find_coordinator() {
+  for (const fs::path& name : {fs::path(variable("FLOWRUN_PROGRAM").value_or("")),
+                               this_program().parent_path() / "flowrun", fs::path("flowrun")}) {
+    if (const auto found = find_program(name)) return *found;
+  }
+  throw UsageError(fmt::format("flowrun is not on PATH; run this program with `flowrun {}`",
+                               this_program().native()));
+}
 
 int main(int argc, char** argv, const std::string& name,
          const std::function<void(Flow&)>& wire) try {

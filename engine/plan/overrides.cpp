@@ -51,6 +51,7 @@ const std::map<std::string, Setter>& setters() {
       {"cache", sets(&StepOptions::cache, boolean)},
       {"version", sets(&StepOptions::version, verbatim)},
       {"secret", [](StepOptions& options, auto name) { options.secrets.emplace_back(name); }},
+      {"conda", sets(&StepOptions::conda, verbatim)},
       {"executor", sets(&StepOptions::executor, verbatim)},
       {"max_parallel", sets(&StepOptions::max_parallel, number<int>)}};
   return by_key;

@@ -54,6 +54,8 @@ struct Plan {
     Place place{};
 
     bool is_step() const { return kind == NodeKind::step; }
+    /// Once it has been routed.
+    bool is_remote() const { return !options.executor.empty(); }
   };
 
   /// The flow's top level, or a body of a block.
@@ -82,6 +84,8 @@ struct Plan {
   std::vector<Scope> scopes{Scope{}};
   /// Those that could not be left for `validate` to find.
   std::vector<Mistake> mistakes{};
+  /// In a run's plan: the recipe of each conda environment that a step names.
+  std::map<std::string, std::string> environments{};
 
   const Node* find_step(std::string_view name) const {
     for (const Node& node : nodes) {
@@ -117,6 +121,12 @@ struct Plan {
     return indexed;
   }
 };
+
+/// That of the step's conda environment. Empty if it has none.
+inline std::string recipe_for(const Plan& plan, const Plan::Node& step) {
+  const auto found = plan.environments.find(step.options.conda);
+  return found == plan.environments.end() ? "" : found->second;
+}
 
 /// How the flow's author would name a kind of node.
 inline std::string_view name_of(NodeKind kind) {

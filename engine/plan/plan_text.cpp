@@ -30,7 +30,7 @@ void duration(auto& archive, std::chrono::milliseconds& time) {
 // NOLINTBEGIN(misc-use-internal-linkage): Boost finds these by argument-dependent lookup
 void serialize(auto& archive, StepOptions& o, unsigned /*version*/) {
   fields(archive, o.cpus, o.memory, o.gpus, o.gpu_memory, o.retries, o.memory_growth, o.cache,
-         o.version.text, o.environment, o.secrets, o.executor, o.max_parallel);
+         o.version.text, o.environment, o.secrets, o.conda, o.executor, o.max_parallel);
   duration(archive, o.backoff);
   duration(archive, o.timeout);
 }
@@ -65,7 +65,8 @@ void serialize(auto& archive, Plan::Mistake& mistake, unsigned /*version*/) {
 }
 
 void serialize(auto& archive, Plan& p, unsigned /*version*/) {
-  fields(archive, p.flow, p.parameters, p.constants, p.values, p.nodes, p.scopes, p.mistakes);
+  fields(archive, p.flow, p.parameters, p.constants, p.values, p.nodes, p.scopes, p.mistakes,
+         p.environments);
 }
 // NOLINTEND(misc-use-internal-linkage)
 

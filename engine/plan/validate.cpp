@@ -215,7 +215,6 @@ std::vector<std::string> faults_in(const StepOptions& options) {
           "memory_growth is from 1 to 100");
   require(options.memory_growth == 1 || options.memory > 0, "memory_growth needs memory too");
   require(options.max_parallel >= 0, "max_parallel cannot be negative");
-  require(options.executor.empty() || options.executor == "local", "the only executor is 'local'");
   require(std::ranges::all_of(std::views::keys(options.environment), is_variable_name) &&
               std::ranges::all_of(options.secrets, is_variable_name),
           "the name of a variable or secret cannot be empty or contain '='");

@@ -32,11 +32,9 @@ std::string Redactor::take(std::string_view bytes, bool is_end) {
 }
 
 void AttemptLog::append(std::string_view bytes) {
-  if (!file_) {
-    fs::create_directories(path_.parent_path());
-    file_ = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
-  }
-  write_all(file_.get(), bytes, path_.native());
+  if (!std::exchange(has_folder_, true)) fs::create_directories(path_.parent_path());
+  // Not kept open, since a cluster may run more tasks than a process may have files.
+  write_all(open_file(path_, O_WRONLY | O_CREAT | O_APPEND).get(), bytes, path_.native());
 }
 
 std::vector<std::string> last_lines(const fs::path& log, std::size_t count) {

@@ -33,7 +33,7 @@ class AttemptLog {
 
  private:
   fs::path path_;
-  Descriptor file_;
+  bool has_folder_ = false;
 };
 
 /// The last lines of a log as a terminal would show them, read from its end only.

@@ -1,6 +1,7 @@
 #include "run/attempts.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include <fmt/format.h>
 
@@ -10,13 +11,11 @@
 namespace flowrun {
 namespace {
 
-EnvironmentChanges environment_of(const Plan& plan, const Plan::Node& step, const Grant& grant,
-                                  const fs::path& scratch) {
-  EnvironmentChanges environment = resource_variables(grant.threads, grant.gpus);
-  // A flowrun that the task starts shares out the task's own GPUs, instead of waiting for them.
-  environment["FLOWRUN_GPUS"] = environment["CUDA_VISIBLE_DEVICES"];
-  environment["FLOWRUN_GPU_LEASES"] = scratch / "gpus";
-  for (const Plan::Node& other : plan.nodes) {
+EnvironmentChanges environment_of(const Job& job, const Plan::Node& step) {
+  EnvironmentChanges environment;
+  if (!step.is_remote() && !step.options.conda.empty())
+    environment = job.activations.at(step.options.conda);
+  for (const Plan::Node& other : job.plan.nodes) {
     for (const std::string& secret : other.options.secrets) {
       if (std::ranges::count(step.options.secrets, secret) == 0) environment[secret] = std::nullopt;
     }
@@ -30,37 +29,61 @@ EnvironmentChanges environment_of(const Plan& plan, const Plan::Node& step, cons
 Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const Grant& grant,
                                   const StoreFolder& store, const fs::path& scratch) {
   const Plan::Node& step = *job.plan.find_step(task.step());
-  const fs::path own_scratch = scratch / fmt::format("{}.{}", task.location.task, grant.attempt);
-  // Libraries read their variables once, when they are loaded.
-  const bool is_like_server =
-      grant.gpus.empty() && grant.threads == 1 && step.options.environment.empty();
-  return {.spec = {.step = step.name,
-                   .facts = {.run = job.run.name(),
-                             .name = task.name,
-                             .attempt = grant.attempt,
-                             .seed = seed_of(*task.key),
-                             .cpus = grant.threads,
-                             .gpus = grant.gpus,
-                             .require_gpu = job.resources.require_gpu,
-                             .checkpoint = task.checkpoint},
-                   .inputs = task.inputs,
-                   .blobs = store.blobs(),
-                   .scratch = own_scratch},
-          .launch = {.fresh_process = !is_like_server,
-                     .keep_standard_input = job.pass_through,
-                     .environment = environment_of(job.plan, step, grant, own_scratch),
-                     .timeout_milliseconds = step.options.timeout.count(),
-                     .memory_limit = grant.memory,
-                     .scratch = own_scratch},
-          .separate_streams = job.pass_through};
+  Executor::Attempt attempt{.spec = {.step = step.name,
+                                     .facts = {.run = job.run.name(),
+                                               .name = task.name,
+                                               .attempt = grant.attempt,
+                                               .seed = seed_of(*task.key),
+                                               .require_gpu = job.resources.require_gpu,
+                                               .checkpoint = task.checkpoint},
+                                     .inputs = task.inputs},
+                            .launch = {.fresh_process = !step.options.environment.empty(),
+                                       .keep_standard_input = job.pass_through,
+                                       .environment = environment_of(job, step),
+                                       .timeout_milliseconds = step.options.timeout.count(),
+                                       .memory_limit = grant.memory},
+                            .separate_streams = job.pass_through};
+  if (!step.is_remote()) {
+    locate_attempt(attempt, grant.threads, grant.gpus, store.blobs(),
+                   scratch / fmt::format("{}.{}", task.location.task, grant.attempt));
+    return attempt;
+  }
+  attempt.job = random_name();
+  attempt.needs = Needs::of(step.options);
+  attempt.needs.memory = grant.memory;
+  attempt.program =
+      job.needs_cuda(step) && job.gpu_program ? *job.gpu_program : store.program(job.run.code);
+  attempt.conda = recipe_for(job.plan, step);
+  attempt.secrets = step.options.secrets;
+  return attempt;
 }
 
-std::vector<std::string> secrets_of(const Plan::Node& step) {
+void locate_attempt(Executor::Attempt& attempt, int threads, const std::vector<std::string>& gpus,
+                    const BlobLocation& blobs, const fs::path& scratch) {
+  attempt.spec.facts.cpus = threads;
+  attempt.spec.facts.gpus = gpus;
+  attempt.spec.blobs = blobs;
+  attempt.spec.scratch = attempt.launch.scratch = scratch;
+  // Libraries read their variables once, when they are loaded.
+  attempt.launch.fresh_process |= !gpus.empty() || threads > 1;
+
+  EnvironmentChanges variables = resource_variables(threads, gpus);
+  // A flowrun that the task starts shares out the task's own GPUs, instead of waiting for them.
+  variables["FLOWRUN_GPUS"] = variables["CUDA_VISIBLE_DEVICES"];
+  variables["FLOWRUN_GPU_LEASES"] = scratch / "gpus";
+  attempt.launch.environment.merge(variables);  // The step's own win.
+}
+
+std::vector<std::string> secret_values(const std::vector<std::string>& names) {
   std::vector<std::string> values;
-  values.reserve(step.options.secrets.size());
-  for (const std::string& name : step.options.secrets)
-    values.push_back(variable(name).value_or(""));
+  values.reserve(names.size());
+  for (const std::string& name : names) values.push_back(variable(name).value_or(""));
   return values;
+}
+
+std::string random_name() {
+  std::random_device bits;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", bits(), bits(), bits(), bits());
 }
 
 std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,

@@ -19,8 +19,13 @@ struct Grant {
 Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const Grant& grant,
                                   const StoreFolder& store, const fs::path& scratch);
 
-/// The values of the secrets that a step is given.
-std::vector<std::string> secrets_of(const Plan::Node& step);
+/// Sets all that depends on the machine where an attempt runs.
+void locate_attempt(Executor::Attempt& attempt, int threads, const std::vector<std::string>& gpus,
+                    const BlobLocation& blobs, const fs::path& scratch);
+
+std::vector<std::string> secret_values(const std::vector<std::string>& names);
+/// 128 random bits as text.
+std::string random_name();
 
 /// Names a step's results, and adds what the task kept.
 std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,

@@ -9,10 +9,10 @@
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
-#include "gpus/leases.hpp"
 #include "run/attempt_log.hpp"
 #include "run/attempts.hpp"
 #include "run/diagnostics.hpp"
+#include "run/gpu_claims.hpp"
 #include "run/recorder.hpp"
 #include "run/reuse.hpp"
 
@@ -29,7 +29,8 @@ constexpr auto polling_period = 100ms;
 struct OpenTask {
   /// What only a task that has been admitted needs. Most of a wide foreach has not.
   struct Activity {
-    std::optional<Lease> lease;
+    /// The job of an earlier run that its first attempt takes over.
+    std::optional<AttemptRecord> adopted;
     std::optional<AttemptRecord> attempt;
     std::optional<AttemptLog> log;
     std::array<Redactor, 2> redactors;
@@ -68,11 +69,13 @@ class Coordinator {
     for (advance(); !scheduler_.idle(); advance()) {
       recorder_.commit_if_due();
       context_.observer->tick();
-      for (Executor::Event& event : context_.executor->wait(time_to_wait())) {
+      for (Executor::Event& event : context_.executors->wait(time_to_wait())) {
         std::visit([&](auto& each) { handle(each); }, event);
       }
+      if (std::exchange(has_placed_, false)) recorder_.commit();
     }
     recorder_.commit();
+    context_.executors->finish();
     const Status unfinished = cancelled_ ? Status::cancelled : Status::failed;
     run.status = dataflow_.finished() ? Status::succeeded : unfinished;
     run.error = error_;
@@ -85,9 +88,7 @@ class Coordinator {
     if (is_polling_time) next_poll_ = Clock::now() + polling_period;
     unfold();
     check_for_cancel(is_polling_time);
-    if (is_polling_time || std::exchange(gpus_freed_, false)) {
-      for (const TaskId task : std::set(awaiting_gpus_)) try_gpus(task);
-    }
+    for (const TaskId task : gpus_.newly_granted(is_polling_time)) scheduler_.gpus_granted(task);
     while (carry_out(scheduler_.admit(Clock::now()))) unfold();
   }
 
@@ -133,6 +134,10 @@ class Coordinator {
 
   const Plan::Node& step_of(const OpenTask& task) const { return job_->plan.nodes[task.step]; }
 
+  Executor& executor_of(TaskId task) const {
+    return context_.executors->named(step_of(tasks_.at(task)).options.executor);
+  }
+
   void close(OpenTask& task, Status status) {
     const TaskId id = task.record.location.task;
     task.record.status = status;
@@ -141,9 +146,9 @@ class Coordinator {
     if (status == Status::succeeded) {
       dataflow_.succeed(id, outputs_of(step_of(task), task.record), *task.record.key,
                         task.ancestry);
-    } else if (task.record.trial && status != Status::cancelled) {
+    } else if (task.record.trial && task.record.caught && status != Status::cancelled) {
       dataflow_.fail(id, "", status == Status::skipped ? Ancestry{} : task.ancestry);
-    } else if (status == Status::failed) {
+    } else if (task.record.caught && status == Status::failed) {
       dataflow_.fail(id, task.record.name + " " + task.active().attempt->failure->cause,
                      task.ancestry);
     }
@@ -181,7 +186,11 @@ class Coordinator {
     }
     if (const auto& earlier = decision.unfinished) {
       record.checkpoint = earlier->checkpoint;
-      recorder_.copy_metrics(earlier->origin, record.location);
+      if (record.checkpoint) recorder_.copy_metrics(earlier->origin, record.location);
+    }
+    if (decision.job) {
+      task.active().adopted = decision.job;
+      record.code = decision.unfinished->code;
     }
     recorder_.save(record);
     scheduler_.submit(event.task, event.step, event.caught);
@@ -203,65 +212,69 @@ class Coordinator {
   // From the scheduler
 
   void handle(const Scheduler::ClaimGpus& command) {
-    OpenTask& task = tasks_.at(command.task);
-    const StepOptions& options = steps_[task.step].options;
+    const OpenTask& task = tasks_.at(command.task);
+    const Needs needs = Needs::of(steps_[task.step].options);
     const Claim claim =
-        claim_for(options, job_->resources.gpus, job_->run.name() + "/" + task.record.name);
-    const Lease& lease = task.active().lease.emplace(lease_folder(), claim);
-    awaiting_gpus_.insert(command.task);
-    if (try_gpus(command.task)) return;
-    context_.observer->waiting(task.record, fmt::format("{:g} of {}, behind {}", options.gpus,
-                                                        counted(claim.candidates.size(), "GPU"),
-                                                        fmt::join(lease.blockers(), ", ")));
-  }
-
-  bool try_gpus(TaskId task) {
-    if (!tasks_.at(task).active().lease->try_acquire()) return false;
-    awaiting_gpus_.erase(task);
-    scheduler_.gpus_granted(task);
-    return true;
-  }
-
-  void release_gpus(OpenTask& task) {
-    if (!task.activity || !task.activity->lease) return;
-    task.activity->lease.reset();
-    awaiting_gpus_.erase(task.record.location.task);
-    gpus_freed_ = true;
+        claim_for(needs, job_->resources.gpus, job_->run.name() + "/" + task.record.name);
+    if (gpus_.add(command.task, claim)) {
+      scheduler_.gpus_granted(command.task);
+      return;
+    }
+    context_.observer->waiting(
+        task.record,
+        fmt::format("{:g} of {}, behind {}", needs.gpus, counted(claim.candidates.size(), "GPU"),
+                    fmt::join(gpus_.find(command.task)->blockers(), ", ")));
   }
 
   void handle(const Scheduler::Start& command) {
     OpenTask& task = tasks_.at(command.task);
-    auto& [lease, attempt, log, redactors] = task.active();
+    auto& [adopted, attempt, log, redactors] = task.active();
+    const Lease* lease = gpus_.find(command.task);
     Grant grant{.attempt = command.attempt,
                 .threads = std::max(1, steps_[task.step].options.cpus),
                 .memory = command.memory};
     if (lease) grant.gpus = tokens_of(lease->claim(), job_->resources.gpus);
-    task.record.status = Status::running;
-    task.record.attempts = command.attempt;
-    if (task.record.trial) studies_.started(task.record);
-    attempt = {.task = task.record.location,
-               .number = command.attempt,
-               .executor = context_.executor->name(),
-               .devices = grant.gpus,
-               .started = unix_time()};
-    log.emplace(context_.store->log(task.record.location, command.attempt));
-    redactors.fill(Redactor(secrets_of(step_of(task))));
-    recorder_.save(task.record);
-    recorder_.save(*attempt);
-
     Executor::Attempt prepared =
         prepare_attempt(*job_, task.record, grant, *context_.store, scratch_.path());
     if (lease) prepared.lease = lease->descriptor();
+    if (const auto earlier = std::exchange(adopted, std::nullopt)) {
+      prepared.job = earlier->job;
+      prepared.adopted_on = earlier->host;
+      scheduler_.allow_extra_attempt(command.task);  // If it has failed, `resume` is to rerun it.
+      notify("adopting the jobs that were left on " + earlier->executor);
+    } else {
+      task.record.code = job_->run.code;
+    }
+
+    Executor& executor = executor_of(command.task);
+    task.record.status = Status::running;
+    task.record.attempts = command.attempt;
+    attempt = {.task = task.record.location,
+               .number = command.attempt,
+               .executor = executor.name(),
+               .devices = grant.gpus,
+               .started = unix_time(),
+               .job = prepared.job,
+               .host = prepared.adopted_on};
+    log.emplace(context_.store->log(task.record.location, command.attempt));
+    redactors.fill(Redactor(secret_values(step_of(task).options.secrets)));
+    recorder_.save(task.record);
+    recorder_.save(*attempt);
+    if (task.record.trial) studies_.started(task.record);
+    if (task.record.trial && !step_of(task).is_remote()) studies_.began(task.record);
+
     diagnose(fmt::format("starting {} with seed {}", task.record.name, prepared.spec.facts.seed));
-    context_.executor->start(command.task, prepared);
+    executor.start(command.task, prepared);
     context_.observer->started(task.record, *attempt);
   }
 
-  void handle(const Scheduler::Stop& command) const { context_.executor->stop(command.task); }
+  void handle(const Scheduler::Stop& command) const {
+    executor_of(command.task).stop(command.task);
+  }
 
   void handle(const Scheduler::Retry& command) {
     OpenTask& task = tasks_.at(command.task);
-    release_gpus(task);
+    gpus_.release(command.task);
     task.record.status = Status::pending;
     recorder_.save(task.record);
     context_.observer->retrying(task.record, *task.active().attempt, command.delay);
@@ -269,12 +282,39 @@ class Coordinator {
 
   void handle(const Scheduler::Settle& command) {
     OpenTask& task = tasks_.at(command.task);
-    release_gpus(task);
+    gpus_.release(command.task);
     if (command.status == Status::pending) return;
+    // It is no failure of the step that its host is out of reach, so nothing catches that.
+    if (command.status == Status::failed)
+      task.record.caught &= task.active().attempt->failure->kind != Failure::Kind::unreachable;
     close(task, task.pruned ? Status::pruned : command.status);
   }
 
-  // From the executor
+  // From the executors
+
+  void handle(const Notice& notice) { notify(notice.text); }
+
+  void handle(const Executor::Placed& event) {
+    AttemptRecord& attempt = *tasks_.at(event.task).active().attempt;
+    attempt.host = event.host;
+    recorder_.save(attempt);
+    has_placed_ = true;
+  }
+
+  void handle(const Executor::Waits& event) {
+    context_.observer->waiting(tasks_.at(event.task).record, event.reason);
+  }
+
+  void handle(const Executor::Began& event) {
+    OpenTask& task = tasks_.at(event.task);
+    AttemptRecord& attempt = *task.active().attempt;
+    attempt.machine = event.machine;
+    attempt.devices = event.devices;
+    attempt.started = unix_time();
+    recorder_.save(attempt);
+    if (task.record.trial) studies_.began(task.record);
+    context_.observer->started(task.record, attempt);
+  }
 
   void handle(const Executor::Printed& event) {
     OpenTask& task = tasks_.at(event.task);
@@ -293,7 +333,7 @@ class Coordinator {
   }
 
   std::string redacted(const OpenTask& task, std::string_view text) const {
-    return Redactor(secrets_of(step_of(task))).finish(text);
+    return Redactor(secret_values(step_of(task).options.secrets)).finish(text);
   }
 
   void handle(const Executor::Sent& event) {
@@ -301,7 +341,7 @@ class Coordinator {
     TaskRecord& record = task.record;
     const auto send = [&](Reply reply) {
       reply.sequence = event.message.sequence;
-      context_.executor->reply(event.task, reply);
+      executor_of(event.task).reply(event.task, reply);
     };
     const auto commit_and_send = [&](const Reply& reply) {
       recorder_.save(record);
@@ -328,7 +368,7 @@ class Coordinator {
 
   void handle(Executor::Ended& event) {
     OpenTask& task = tasks_.at(event.task);
-    auto& [lease, attempt, log, redactors] = task.active();
+    auto& [adopted, attempt, log, redactors] = task.active();
     print(task, Stream::output, redactors[0].finish());
     print(task, Stream::errors, redactors[1].finish());
     log.reset();
@@ -342,6 +382,7 @@ class Coordinator {
     }
     task.record.artifacts = name_artifacts(job_->plan, step_of(task), outputs, kept);
     attempt->finished = unix_time();
+    if (event.seconds) attempt->started = *attempt->finished - *event.seconds;
     attempt->failure = failure;
     attempt->peak_memory = event.peak_memory;
     recorder_.save(*attempt);
@@ -362,8 +403,8 @@ class Coordinator {
   Recorder recorder_;
 
   std::unordered_map<TaskId, OpenTask> tasks_;
-  std::set<TaskId> awaiting_gpus_;
-  bool gpus_freed_ = false;
+  GpuClaims gpus_;
+  bool has_placed_ = false;
   Clock::time_point next_poll_;
   int interrupts_ = 0;
   bool cancelled_ = false;

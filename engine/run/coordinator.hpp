@@ -4,6 +4,7 @@
 
 #include "catalog/catalog.hpp"
 #include "catalog/store_folder.hpp"
+#include "executors/executors.hpp"
 #include "run/job.hpp"
 #include "run/observer.hpp"
 
@@ -13,7 +14,7 @@ namespace flowrun {
 struct RunContext {
   const StoreFolder* store;
   Catalog* catalog;
-  Executor* executor;
+  Executors* executors;
   RunObserver* observer;
   /// How often the user has asked to stop. The second time, tasks get no grace.
   std::function<int()> interrupts = [] { return 0; };

@@ -27,7 +27,9 @@ class Comparison {
     const Plan::Node* before = plan_.find_step(step.name);
     if (!before) return "the step is new";
     if (before->options.version.text != step.options.version.text) return "its version changed";
-    if (before->options.environment != step.options.environment) return "its environment changed";
+    if (before->options.environment != step.options.environment ||
+        recipe_for(plan_, *before) != recipe_for(job_->plan, step))
+      return "its environment changed";
     if (definition_of(plan_, *before) != definition_of(job_->plan, step))
       return "its signature changed";
     if (run_.seed != job_->run.seed) return "the seed changed";
@@ -97,7 +99,8 @@ class Forecaster {
     const Reuse::Decision decision = reuse_.decide(task);
     Forecast& entry = tasks_[task.task];
     entry.action = decision.result ? Action::reuse : Action::run;
-    TaskRecord record{.location = {job_->run.id, task.task}, .key = decision.key};
+    TaskRecord record{
+        .location = {job_->run.id, task.task}, .caught = task.caught, .key = decision.key};
     if (task.study) studies_.enrol(task, record, decision.earlier());
     if (const auto& result = decision.result) {
       entry.reason = fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
@@ -118,6 +121,7 @@ class Forecaster {
     }
     if (decision.unfinished && decision.unfinished->checkpoint)
       entry.reason += "; it continues from its checkpoint";
+    if (decision.job) entry.reason += "; it adopts its job on " + decision.job->executor;
     if (task.study && !decision.earlier()) entry.reason += "; the study goes on from here";
   }
 
@@ -126,7 +130,7 @@ class Forecaster {
   void withdraw(TaskId trial) {
     tasks_[trial].action = Action::skip;
     tasks_[trial].reason = "the study's time is up";
-    TaskRecord record{.location = {job_->run.id, trial}, .status = Status::skipped};
+    TaskRecord record{.location = {job_->run.id, trial}, .status = Status::skipped, .caught = true};
     studies_.settled(record);
     dataflow_.fail(trial, "", {});
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "catalog/records.hpp"
+#include "config/config.hpp"
 #include "plan/plan.hpp"
 #include "run/placement.hpp"
 
@@ -10,11 +11,16 @@ namespace flowrun {
 
 /// Everything that decides what a run does.
 struct Job {
-  /// Valid, with the overrides applied.
+  /// Valid, with the overrides and routes applied.
   Plan plan{};
   RunRecord run{};
   RunInputs inputs{};
   Resources resources{};
+  Config config{};
+  /// By the name of each conda environment that a local step uses.
+  std::map<std::string, EnvironmentChanges> activations{};
+  /// Stands in for the flow's executable where a step `needs_cuda`.
+  std::optional<fs::path> gpu_program{};
   bool keep_going = false;
   /// Tasks get the coordinator's standard input, and keep their two output streams apart.
   bool pass_through = false;
@@ -23,6 +29,11 @@ struct Job {
   std::set<std::string> from{};
   /// Reuses nothing that another executable made.
   bool strict = false;
+
+  bool needs_cuda(const Plan::Node& step) const {
+    return step.is_remote() && step.options.gpus > 0 &&
+           !config.executors.at(step.options.executor).allow_cpu;
+  }
 };
 
 }  // namespace flowrun

@@ -21,53 +21,56 @@ namespace {
 std::vector<std::string> gpu_steps(const Plan& plan) {
   std::vector<std::string> names;
   for (const Plan::Node& node : plan.nodes) {
-    if (node.options.gpus > 0) names.push_back(node.name);
+    if (node.options.gpus > 0 && !node.is_remote()) names.push_back(node.name);
   }
   return names;
-}
-
-/// Each completes "step X asks for ...".
-std::vector<std::string> unmet_needs(const StepOptions& options, const Resources& resources) {
-  std::vector<std::string> needs;
-  const Capacity& capacity = resources.capacity;
-  if (options.cpus > capacity.cpus) {
-    needs.push_back(
-        fmt::format("{} cpus, but this machine gives flowrun {}", options.cpus, capacity.cpus));
-  }
-  if (options.memory > capacity.memory) {
-    needs.push_back(fmt::format("{} of memory, but this machine gives flowrun {}",
-                                format_size(options.memory), format_size(capacity.memory)));
-  }
-  if (const Claim claim = claim_for(options, resources.gpus, "");
-      claim.count > claim.candidates.size()) {
-    needs.push_back(
-        fmt::format("{}{}, but this machine has {}", counted(claim.count, "GPU"),
-                    options.gpu_memory > 0 ? " with " + format_size(options.gpu_memory) : "",
-                    claim.candidates.size()));
-  }
-  for (const std::string& secret : options.secrets) {
-    if (!variable(secret))
-      needs.push_back(fmt::format("the secret {}, but no such variable is set", secret));
-  }
-  return needs;
 }
 
 }  // namespace
 
 bool wants_gpus(const Plan& plan) { return !gpu_steps(plan).empty(); }
 
+std::vector<std::string> unmet_needs(const Needs& needs, const Resources& resources) {
+  std::vector<std::string> unmet;
+  const Capacity& capacity = resources.capacity;
+  if (needs.cpus > capacity.cpus) {
+    unmet.push_back(
+        fmt::format("{} cpus, but this machine gives flowrun {}", needs.cpus, capacity.cpus));
+  }
+  if (needs.memory > capacity.memory) {
+    unmet.push_back(fmt::format("{} of memory, but this machine gives flowrun {}",
+                                format_size(needs.memory), format_size(capacity.memory)));
+  }
+  const Claim claim = claim_for(needs, resources.gpus, "");
+  if (claim.count > claim.candidates.size() && (resources.require_gpu || !resources.gpus.empty())) {
+    unmet.push_back(
+        fmt::format("{}{}, but this machine has {}", counted(claim.count, "GPU"),
+                    needs.gpu_memory > 0 ? " with " + format_size(needs.gpu_memory) : "",
+                    claim.candidates.size()));
+  }
+  return unmet;
+}
+
 std::vector<Scheduler::Step> place_steps(const Plan& plan, const Resources& resources) {
   const std::vector<int> depth = depths(plan);
   std::vector<Scheduler::Step> steps;
   std::vector<std::string> refusals;
   for (const Plan::Node& node : plan.nodes) {
-    StepOptions options = node.options;
-    if (options.cpus == all_cpus) options.cpus = resources.capacity.cpus;
-    if (resources.gpus.empty() && !resources.require_gpu) options.gpus = 0;
-    for (const std::string& need : unmet_needs(options, resources)) {
-      refusals.push_back(fmt::format("step '{}' asks for {}", node.name, need));
+    Scheduler::Step& step = steps.emplace_back(node.options, depth[steps.size()]);
+    std::vector<std::string> unmet;
+    if (node.is_remote()) {
+      step.executor_limit = resources.executor_limits.at(node.options.executor);
+    } else {
+      unmet = unmet_needs(Needs::of(node.options), resources);
+      if (step.options.cpus == all_cpus) step.options.cpus = resources.capacity.cpus;
+      if (resources.gpus.empty()) step.options.gpus = 0;
     }
-    steps.push_back({std::move(options), depth[steps.size()]});
+    for (const std::string& secret : node.options.secrets) {
+      if (!variable(secret))
+        unmet.push_back(fmt::format("the secret {}, but no such variable is set", secret));
+    }
+    for (const std::string& need : unmet)
+      refusals.push_back(fmt::format("step '{}' asks for {}", node.name, need));
   }
   if (refusals.empty()) return steps;
   throw UsageError(fmt::format("{}\nA step's needs can be changed with --with STEP.KEY=VALUE.",
@@ -81,14 +84,13 @@ std::optional<std::string> fallback_notice(const Plan& plan, const Resources& re
                      fmt::join(names, " and "));
 }
 
-Claim claim_for(const StepOptions& options, const std::vector<Gpu>& gpus, std::string holder) {
+Claim claim_for(const Needs& needs, const std::vector<Gpu>& gpus, std::string holder) {
   Claim claim{.holder = std::move(holder),
               .process = ::getpid(),
-              .count = static_cast<std::size_t>(std::ceil(options.gpus)),
-              .share = static_cast<int>(std::min(options.gpus, 1.0) * Claim::whole)};
+              .count = static_cast<std::size_t>(std::ceil(needs.gpus)),
+              .share = static_cast<int>(std::min(needs.gpus, 1.0) * Claim::whole)};
   for (const Gpu& gpu : gpus) {
-    if (gpu.memory == 0 || gpu.memory >= options.gpu_memory)
-      claim.candidates.push_back(gpu.identity);
+    if (gpu.memory == 0 || gpu.memory >= needs.gpu_memory) claim.candidates.push_back(gpu.identity);
   }
   return claim;
 }

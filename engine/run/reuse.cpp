@@ -23,11 +23,13 @@ void Reuse::remember(const RunRecord& run) {
                           (task.trial && task.status == Status::failed &&
                            run.status == Status::succeeded && task.code == job_->run.code);
     const bool has_begun =
-        task.checkpoint || (task.trial && (task.attempts > 0 || !task.trial->suggestions.empty()));
+        task.checkpoint || task.attempts > 0 || (task.trial && !task.trial->suggestions.empty());
     if (is_final) {
       results_.try_emplace(key, std::move(task));
     } else if (has_begun && !results_.contains(key)) {
-      unfinished_.try_emplace(key, std::move(task));
+      // A run that never started it has only a copy of what it had.
+      const auto [known, is_new] = unfinished_.try_emplace(key, task);
+      if (!is_new && known->second.attempts == 0) known->second = std::move(task);
     }
   }
   voided_.merge(catalog_->inputs_of(run.id).forced_steps);
@@ -62,6 +64,10 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
   if (!decision.result && !decision.ancestry.forced && unfinished != unfinished_.end() &&
       is_trusted(unfinished->second)) {
     decision.unfinished = unfinished->second;
+    const std::vector<AttemptRecord> attempts = catalog_->attempts(unfinished->second.origin);
+    if (!attempts.empty() && attempts.back().may_be_running() &&
+        attempts.back().executor == step.options.executor)
+      decision.job = attempts.back();
   }
   decision.ancestry.absorb(
       {.newest_run = decision.result ? decision.result->origin.run : job_->run.id});

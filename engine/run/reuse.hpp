@@ -18,6 +18,8 @@ class Reuse {
     std::optional<TaskRecord> result{};
     /// Otherwise: an unfinished earlier task whose checkpoint and suggestions this one takes over.
     std::optional<TaskRecord> unfinished{};
+    /// And its last attempt, if that is a job to be adopted.
+    std::optional<AttemptRecord> job{};
     /// Why it runs, if an earlier result exists or is never looked for.
     std::string_view objection{};
     /// For `Dataflow`, once the task is answered.

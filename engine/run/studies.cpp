@@ -26,7 +26,8 @@ bool Studies::advance(const std::function<void(TaskId)>& withdraw) {
     const double limit = open.study.settings().seconds;
     if (open.waiting && limit > 0 && open.seconds >= limit) {
       open.is_out_of_time = true;
-      withdraw(*std::exchange(open.waiting, std::nullopt));
+      const TaskId trial = *std::exchange(open.waiting, std::nullopt);
+      if (open.study.trials()[trials_.at(trial).number].status == Status::pending) withdraw(trial);
     } else if (!open.waiting && !open.is_out_of_time && open.study.has_room()) {
       dataflow_->add_trial(id);
     } else if (open.unsettled == 0) {
@@ -64,9 +65,13 @@ void Studies::enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRe
   for (const Metric& metric : catalog_->metrics(earlier->origin)) record(task, metric);
 }
 
-void Studies::started(TaskRecord& task) {
+void Studies::began(const TaskRecord& task) {
+  Open& open = *trials_.at(task.location.task).open;
+  if (open.waiting == task.location.task) open.waiting.reset();
+}
+
+void Studies::started(const TaskRecord& task) {
   const auto [open, number] = trials_.at(task.location.task);
-  if (open->waiting == task.location.task) open->waiting.reset();
   if (!open->origin) open->origin = unix_time() - open->seconds;
   open->study.set_status(number, Status::running);
 }
@@ -95,7 +100,9 @@ const StudyProgress& Studies::settled(TaskRecord& task) {
   const auto [open, number] = trials_.extract(task.location.task).mapped();
   Study& study = open->study;
   StudyProgress& progress = open->progress;
-  if (task.status == Status::cancelled) return progress;  // It keeps the study from closing.
+  // One that did not get its chance keeps the study from closing.
+  if (task.status == Status::cancelled || !task.caught) return progress;
+  if (open->waiting == task.location.task) open->waiting.reset();
   --open->unsettled;
   if (!task.reused() && task.attempts > 0)
     open->seconds = task.trial->study_seconds = unix_time() - *open->origin;

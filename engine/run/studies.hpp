@@ -49,7 +49,10 @@ class Studies {
 
   /// `earlier` is the same trial in a run that is resumed.
   void enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRecord* earlier);
-  void started(TaskRecord& task);
+  /// It was given to its executor.
+  void started(const TaskRecord& task);
+  /// It no longer waits in that executor's queue.
+  void began(const TaskRecord& task);
   Reply answer(TaskRecord& task, const AskValue& question);
   void record(const TaskRecord& task, const Metric& metric);
   bool should_prune(const TaskRecord& task);

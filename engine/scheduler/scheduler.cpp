@@ -44,21 +44,25 @@ Scheduler::Commands Scheduler::attempt_ended(TaskId task, std::optional<Failure:
   set_running(entry, false);
   entry.gpus = Gpus::unclaimed;
 
+  // A job that may be running is not started twice unless the step asks for retries.
+  const int extra_attempts = failure == Failure::Kind::unreachable ? 0 : entry.extra_attempts;
   Commands commands;
   if (!failure) {
     settle(task, Status::succeeded, commands);
   } else if (cancelled_) {
     settle(task, Status::cancelled, commands);
-  } else if (entry.attempts <= options.retries && !halted_) {
+  } else if (entry.attempts - extra_attempts <= options.retries && !halted_) {
     if (failure == Failure::Kind::out_of_memory) {
       const double grown = static_cast<double>(entry.memory) * options.memory_growth;
-      entry.memory = std::min(static_cast<std::uint64_t>(grown), capacity_.memory);
+      entry.memory = std::min(static_cast<std::uint64_t>(std::min(grown, 0x1p62)),
+                              options.executor.empty() ? capacity_.memory : UINT64_MAX);
     }
     const auto delay = delay_after(entry.attempts, options.backoff);
     backing_off_.emplace(now + delay, task);
     commands.emplace_back(Retry{task, delay});
   } else {
-    const bool halts = !entry.caught && !keep_going_;
+    const bool is_caught = entry.caught && failure != Failure::Kind::unreachable;
+    const bool halts = !is_caught && !keep_going_;
     settle(task, Status::failed, commands);
     if (halts) drop_waiting(commands);
   }
@@ -96,8 +100,10 @@ Scheduler::Commands Scheduler::admit(Time now) {
     queue.insert(queue.begin() + (behind_claim ? 1 : 0), task);
   }
   Commands commands;
+  bool has_room_here = true;
   for (const NodeId step : deepest_first_) {
-    if (!admit_step(step, commands)) break;
+    if (has_room_here || !steps_[step].options.executor.empty())
+      has_room_here &= admit_step(step, commands);
   }
   return commands;
 }
@@ -117,8 +123,12 @@ bool Scheduler::fits(const Entry& entry) const {
 void Scheduler::set_running(Entry& entry, bool running) {
   const int sign = running ? 1 : -1;
   entry.running = running;
-  running_ += sign;
   running_by_step_[entry.step] += sign;
+  if (const std::string& executor = options_of(entry).executor; !executor.empty()) {
+    running_by_executor_[executor] += sign;
+    return;
+  }
+  running_ += sign;
   reserved_cpus_ += sign * options_of(entry).cpus;
   threads_ += sign * threads_of(options_of(entry));
   reserved_memory_ = running ? reserved_memory_ + entry.memory : reserved_memory_ - entry.memory;
@@ -131,8 +141,11 @@ bool Scheduler::admit_step(NodeId step, Commands& commands) {
     Entry& entry = tasks_.at(task);
     const bool at_cap = options.max_parallel > 0 && running_by_step_[step] >= options.max_parallel;
     if (at_cap || entry.gpus == Gpus::claimed) break;
-    if (!fits(entry)) return false;
-    if (options.gpus > 0 && entry.gpus == Gpus::unclaimed) {
+    if (!options.executor.empty()) {
+      if (running_by_executor_[options.executor] >= steps_[step].executor_limit) break;
+    } else if (!fits(entry)) {
+      return false;
+    } else if (options.gpus > 0 && entry.gpus == Gpus::unclaimed) {
       entry.gpus = Gpus::claimed;
       commands.emplace_back(ClaimGpus{task});
       break;

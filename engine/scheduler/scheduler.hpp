@@ -32,9 +32,11 @@ class Scheduler {
   using Time = std::chrono::steady_clock::time_point;
 
   struct Step {
-    /// Must fit the capacity, with `all_cpus` resolved.
+    /// Must fit the capacity, with `all_cpus` resolved, unless it names an executor.
     StepOptions options{};
     int depth = 0;
+    /// The most tasks that the executor it names takes at once. That is all that they wait for.
+    int executor_limit = 0;
   };
 
   /// Ask for the task's GPUs, and answer with `gpus_granted`. Its next `Retry` or `Settle` ends
@@ -68,6 +70,8 @@ class Scheduler {
   /// A task has its inputs. If it is `caught`, its failure does not stop the run.
   void submit(TaskId task, NodeId step, bool caught);
   void gpus_granted(TaskId task);
+  /// Its running attempt is not to count against its retries.
+  void allow_extra_attempt(TaskId task) { ++tasks_.at(task).extra_attempts; }
   Commands attempt_ended(TaskId task, std::optional<Failure::Kind> failure, Time now);
   /// Settles as skipped a task that has not started.
   Commands withdraw(TaskId task);
@@ -88,6 +92,7 @@ class Scheduler {
     bool caught;
     std::uint64_t memory;
     int attempts = 0;
+    int extra_attempts = 0;
     bool running = false;
     Gpus gpus = Gpus::unclaimed;
   };
@@ -95,7 +100,7 @@ class Scheduler {
   const StepOptions& options_of(const Entry& entry) const { return steps_[entry.step].options; }
   bool fits(const Entry& entry) const;
   void set_running(Entry& entry, bool running);
-  /// False if the step's next task does not fit.
+  /// False if the step's next task does not fit this machine.
   bool admit_step(NodeId step, Commands& commands);
   void settle(TaskId task, Status status, Commands& commands);
   void drop_waiting(Commands& commands);
@@ -112,6 +117,7 @@ class Scheduler {
   std::multimap<Time, TaskId> backing_off_;
 
   std::vector<int> running_by_step_;
+  std::map<std::string, int> running_by_executor_;
   int running_ = 0;
   int reserved_cpus_ = 0;
   int threads_ = 0;

@@ -12,6 +12,7 @@ Digest definition_of(const Plan& plan, const Plan::Node& step) {
     for (const ValueId value : *values) hasher.field(plan.values[value].type);
   }
   for (const auto& [name, value] : step.options.environment) hasher.field(name).field(value);
+  if (!step.options.conda.empty()) hasher.field(recipe_for(plan, step));
   return hasher.finish();
 }
 

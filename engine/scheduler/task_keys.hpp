@@ -6,7 +6,7 @@
 
 namespace flowrun {
 
-/// The part of a key that the plan fixes: the step's name, signature, version and environment.
+/// The part of a key that the plan fixes: the step's name, signature, version and environments.
 Digest definition_of(const Plan& plan, const Plan::Node& step);
 
 /// Gives each task of a run the key by which its result is found again. A key adds to the step's

@@ -17,6 +17,9 @@ struct Failure {
     cancelled = 5,
     /// What ran the attempt broke down, through no fault of the step.
     lost = 6,
+    /// Its executor could not be reached, or could not take it. If it had a job, that may still
+    /// run.
+    unreachable = 7,
   };
 
   Kind kind = Kind::exception;

@@ -113,6 +113,13 @@ TEST_F(Examples, Tuning) {
               trial["parameters"]["method"] == "momentum");
 }
 
+TEST_F(Examples, RemoteCalls) {
+  EXPECT_EQ(ok({"remote_calls"}).out,
+            "3 letters\n5000000 letters\n9 / 2 is 4, and 1 is left\n"
+            "The call threw: cannot divide by zero\n");
+  EXPECT_EQ(json({"runs", "remote_calls"}).size(), 3);
+}
+
 TEST_F(Examples, EveryListedFlowIsWiredCorrectly) {
   const Json flows = json({"flows"});
   EXPECT_GT(flows.size(), 10);

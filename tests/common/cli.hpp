@@ -158,6 +158,7 @@ class Cli : public ::testing::Test {
                                  {"FLOWRUN_GPU_LEASES", work.path() / "leases"},
                                  {"FLOWRUN_DATA_SOURCES", "packages"},
                                  {"FLOWRUN_BUILDER", std::nullopt},
+                                 {"FLOWRUN_CUDA_BUILD", std::nullopt},
                                  {"FLOWRUN_COMMAND", std::nullopt},
                                  {"CUDA_VISIBLE_DEVICES", std::nullopt}};
 };

@@ -39,6 +39,13 @@ std::string act(Task& task, const std::string& action) {
     std::this_thread::sleep_for(task.attempt() == 1 ? 1min : 500ms);
     return hoard.substr(hoard.size() - 1);
   }
+  if (action == "libraries") return read_file("/proc/self/maps");
+  if (action.starts_with("checkpoint; ")) {
+    if (const auto state = task.restore<std::string>())
+      return "restored " + std::to_string(state->size());
+    task.checkpoint(std::string(1_MiB, 'x'));
+    return act(task, action.substr(action.find(' ') + 1));
+  }
   if (action == "progress") {
     for (std::uint64_t done = 0; !fs::exists("go"); ++done) {
       task.progress(done, 100'000, "batches");

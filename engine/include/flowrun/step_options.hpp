@@ -21,7 +21,7 @@ struct Version {
   std::string text;
 };
 
-/// What a step needs and how it is run. Only `version` and `environment` affect what is reused.
+/// What a step needs and how it is run. Only `version`, `environment` and `conda` affect reuse.
 struct StepOptions {
   /// Cores to reserve, and the number of threads that libtorch and OpenMP use. A step that does not
   /// say takes one worker and runs one thread.
@@ -49,7 +49,9 @@ struct StepOptions {
   std::map<std::string, std::string> environment{};
   /// Variables that only this step is given. Their values are never stored.
   std::vector<std::string> secrets{};
-  /// Where it runs. The only executor is "local".
+  /// The name of a conda environment for the programs that it runs.
+  std::string conda{};
+  /// Where it runs: "local", or a name from flowrun.toml. Without one, that file's routes decide.
   std::string executor{};
   /// The most tasks of this step that run at once. Zero is no limit.
   int max_parallel = 0;

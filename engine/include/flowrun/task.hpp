@@ -55,6 +55,8 @@ class Task {
   void keep(const std::string& name, const T& value) {
     keep_artifact(name, save_artifact(*store_, value));
   }
+  /// The same, for what is already in `store()`.
+  virtual void keep_artifact(const std::string& name, const Artifact& artifact) = 0;
 
   /// Replaces the task's checkpoint, and returns once the new one is durable.
   template <Storable T>
@@ -79,7 +81,6 @@ class Task {
                              std::optional<std::int64_t> step) = 0;
   virtual void report_progress(std::uint64_t done, std::uint64_t total, std::string_view unit) = 0;
   virtual void report_notice(const std::string& text) = 0;
-  virtual void keep_artifact(const std::string& name, const Artifact& artifact) = 0;
   virtual void commit_checkpoint(const Artifact& artifact) = 0;
 
   TaskFacts facts_;

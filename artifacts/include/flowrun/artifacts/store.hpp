@@ -35,6 +35,7 @@ class ArtifactStore {
   void read(const Envelope& envelope, const ChunkHandler& handle) const;
 
   const BlobStore& blobs() const { return blobs_; }
+  const fs::path& scratch() const { return scratch_; }
   /// A new empty folder under the scratch folder.
   fs::path new_folder() const;
 

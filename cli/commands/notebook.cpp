@@ -1,0 +1,204 @@
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <regex>
+#include <thread>
+
+#include <fmt/format.h>
+#include <netinet/in.h>
+
+#include <flowrun/support/units.hpp>
+
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "remote/connection.hpp"
+#include "run/attempts.hpp"
+#include "running/given_command.hpp"
+#include "running/interrupts.hpp"
+
+namespace flowrun::cli::commands {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Jupyter moves on to another port if this one is taken.
+constexpr const char* jupyter_script = R"sh(
+  cd && mkdir -p "$1" && cd "$1" || exit
+  command -v jupyter-lab >/dev/null || {
+    echo "there is no jupyter-lab on $(uname -n); give an --env that has jupyterlab" >&2; exit 127; }
+  echo "flowrun-notebook host=${FLOWRUN_HOST:-} node=${SLURMD_NODENAME:-}" >&2
+  exec jupyter-lab --no-browser --allow-root --ip=127.0.0.1 --port="$((20000 + $$ % 10000))" \
+    --ServerApp.shutdown_no_activity_timeout="$2" --MappingKernelManager.cull_idle_timeout="$2" \
+    --MappingKernelManager.cull_connected=True --TerminalManager.cull_inactive_timeout="$2" \
+    --LabApp.news_url=None --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate
+)sh";
+
+sockaddr_in loopback(int port) {
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(static_cast<std::uint16_t>(port));
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  return address;
+}
+
+int free_port() {
+  const Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address = loopback(0);
+  socklen_t size = sizeof address;
+  auto* const raw = reinterpret_cast<sockaddr*>(&address);
+  if (::bind(probe.get(), raw, size) != 0 || ::getsockname(probe.get(), raw, &size) != 0)
+    throw_system_error("find a free port");
+  return ntohs(address.sin_port);
+}
+
+bool is_listening(int port) {
+  const Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in address = loopback(port);
+  return ::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+/// Brings the server's port to this machine, and again whenever the connection breaks.
+class Tunnel {
+ public:
+  Tunnel(const ExecutorSettings& settings, const std::string& host, const std::string& node,
+         int port, int their_port)
+      : words_(hosts::ssh_command(settings)) {
+    const bool is_slurm = settings.type == ExecutorSettings::Type::slurm;
+    if (is_slurm && !host.empty()) words_.insert(words_.end(), {"-J", host});
+    // It ends with its input, so that it cannot outlive this process.
+    words_.insert(words_.end(), {"-oExitOnForwardFailure=yes", "-oControlPath=none", "-L",
+                                 fmt::format("127.0.0.1:{}:127.0.0.1:{}", port, their_port), "--",
+                                 is_slurm ? node : host, "cat"});
+    start();
+    while (!is_listening(port)) {
+      if (ssh_->wait_for(20ms)) throw Error("ssh cannot open a tunnel; its reason is above");
+    }
+  }
+
+  void keep_up() {
+    if (ssh_->wait_for(0ms) && std::chrono::steady_clock::now() > started_ + 5s) start();
+  }
+
+ private:
+  void start() {
+    started_ = std::chrono::steady_clock::now();
+    ssh_.emplace(Command{
+        .arguments = words_,
+        .descriptors = {{STDIN_FILENO, input_.read_end.get()}, {STDOUT_FILENO, STDERR_FILENO}},
+        .own_session = true});
+  }
+
+  std::vector<std::string> words_;
+  Pipe input_ = make_pipe();
+  std::optional<Process> ssh_;
+  std::chrono::steady_clock::time_point started_;
+};
+
+/// Follows the server's log, and opens the way to it once it is up.
+class Attendant {
+ public:
+  Attendant(std::string token, std::optional<int> port) : token_(std::move(token)), port_(port) {}
+
+  void read(std::string_view bytes) {
+    static const std::regex announcement(R"(flowrun-notebook host=(\S*?)/?([^/\s]*) node=(\S*))");
+    static const std::regex address(R"(http://127\.0\.0\.1:(\d+)/)");
+    unread_ += bytes;
+    for (std::size_t end = 0; (end = unread_.find('\n')) != std::string::npos;
+         unread_.erase(0, end + 1)) {
+      const std::string line = unread_.substr(0, std::min<std::size_t>(end, 1000));
+      if (std::smatch match; std::regex_search(line, match, announcement)) {
+        place_ = {match[1], match[2], match[3]};
+      } else if (!is_open_ && std::regex_search(line, match, address)) {
+        open(std::stoi(match[1]));
+      } else if (!line.starts_with("[I ") && !line.starts_with("[W ") && !line.starts_with("  ") &&
+                 !line.empty()) {
+        tell(line + "\n");  // The rest is in the run's log.
+      }
+    }
+  }
+
+  void keep_up() {
+    if (tunnel_) tunnel_->keep_up();
+  }
+
+ private:
+  void open(int their_port) {
+    is_open_ = true;
+    const auto& [executor, host, node] = place_;
+    const int port = executor.empty() ? their_port : port_.value_or(free_port());
+    if (!executor.empty())
+      tunnel_.emplace(Config::load().executors.at(executor), host, node, port, their_port);
+    print(fmt::format("http://127.0.0.1:{}/lab?token={}\n", port, token_));
+    tell("JupyterLab is ready. Ctrl-C ends it.\n");
+  }
+
+  std::string token_;
+  std::optional<int> port_;
+  std::string unread_;
+  std::array<std::string, 3> place_;
+  bool is_open_ = false;
+  std::optional<Tunnel> tunnel_;
+};
+
+}  // namespace
+
+int notebook(Arguments arguments) {
+  CommandLine line("notebook [OPTION]...",
+                   "Starts JupyterLab, here or on an executor, and prints its address. It is a run "
+                   "of `exec`, and ends with Ctrl-C or when it has been idle.");
+  std::string folder = "notebooks";
+  std::chrono::milliseconds idle = 1h;
+  std::optional<int> port;
+  bool one_gpu = false;
+  std::vector<std::string> words{this_program(), "exec", "--tag=notebook", "--secret=JUPYTER_TOKEN",
+                                 "--no-upload"};
+  line.flag("--gpu", one_gpu, "The same as --gpus 1");
+  for (const std::string name : {"--gpus", "--cpus", "--memory", "--timeout", "--on", "--env"}) {
+    const auto hand_on = [&, name](const std::string& text) {
+      words.insert(words.end(), {name, text});
+    };
+    line.option(name, "VALUE", hand_on, "As for `flowrun exec`");
+  }
+  line.option("--folder", "FOLDER", into(folder),
+              "Where notebooks are, from the home folder there (default: notebooks)");
+  line.option(
+      "--idle", "DURATION", [&](const std::string& text) { idle = parse_duration(text); },
+      "End idle kernels, and then the server, after so long (default: 1h)");
+  line.option("--port", "N", into(port, 1), "The tunnel's end on 127.0.0.1 (default: a free one)");
+  line.parse(arguments);
+  if (one_gpu) words.emplace_back("--gpu");
+  words.insert(words.end(),
+               {"--", "sh", "-c", jupyter_script, "jupyter", folder,
+                std::to_string(std::chrono::ceil<std::chrono::seconds>(idle).count())});
+
+  const std::string token = random_name() + random_name();
+  Pipe log = make_pipe();
+  catch_interrupts();
+  Process run(
+      {.arguments = words,
+       .environment = {{"JUPYTER_TOKEN", token}},
+       .descriptors = {{STDOUT_FILENO, log.write_end.get()}, {STDERR_FILENO, log.write_end.get()}},
+       .own_session = true});
+  log.write_end.close();
+
+  Attendant attendant(token, port);
+  int status = 0;
+  std::array<char, 4096> buffer{};
+  for (int interrupts = 0;; attendant.keep_up()) {
+    for (; interrupts < interrupt_count(); ++interrupts) run.send_signal(SIGINT);
+    if (pollfd source{log.read_end.get(), POLLIN, 0}; ::poll(&source, 1, 200) <= 0) continue;
+    const std::size_t count = read_some(log.read_end.get(), buffer, "the server's log");
+    if (count == 0) return status != 0 ? status : run.wait().code;
+    try {
+      attendant.read({buffer.data(), count});
+    } catch (const Error& error) {  // A server that cannot be reached must not keep its GPU.
+      tell(fmt::format("flowrun: {}\n", error.what()));
+      run.send_signal(SIGINT);
+      status = 1;
+    }
+  }
+}
+
+}  // namespace flowrun::cli::commands

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "catalog/store_folder.hpp"
+#include "config/config.hpp"
+#include "executors/local_executor.hpp"
+
+namespace flowrun {
+
+/// All of a run's executors, by name.
+class Executors {
+ public:
+  Executors(FlowProgram& program, const Config& config, const StoreFolder& store)
+      : local_(program), config_(&config), store_(&store) {}
+
+  /// The empty name is the local one.
+  Executor& named(const std::string& name);
+  /// As `Executor::wait`, on all at once.
+  std::vector<Executor::Event> wait(std::chrono::milliseconds limit);
+  void finish();
+
+ private:
+  LocalExecutor local_;
+  const Config* config_;
+  const StoreFolder* store_;
+  std::map<std::string, std::unique_ptr<Executor>> remote_;
+};
+
+}  // namespace flowrun

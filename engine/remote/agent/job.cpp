@@ -1,0 +1,233 @@
+#include "remote/agent/job.hpp"
+
+#include <sys/utsname.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "conda/environments.hpp"
+#include "executors/local_executor.hpp"
+#include "executors/machine.hpp"
+#include "gpus/leases.hpp"
+#include "run/attempt_log.hpp"
+#include "run/attempts.hpp"
+
+namespace flowrun::hosts {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<bool> is_terminated = false;
+
+std::string machine_name() {
+  utsname names{};
+  ::uname(&names);
+  return nonempty_variable("SLURMD_NODENAME").value_or(names.nodename);
+}
+
+class JobRun {
+ public:
+  explicit JobRun(const JobFolder& folder)
+      : folder_(folder),
+        site_{folder.path().parent_path().parent_path()},
+        job_(folder.read_spec()),
+        attempt_(job_.attempt),
+        redactor_(secret_values(attempt_.secrets)) {
+    streams_.fill(redactor_);
+  }
+
+  void run() {
+    if (!read_earlier_go()) return;
+    try {
+      if (acquire()) supervise();
+    } catch (const std::exception& error) {
+      end({.task = 0,
+           .result = {.failure = Failure{
+                          Failure::Kind::lost,
+                          fmt::format("cannot run on {}: {}", machine_name(), error.what())}}});
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// False if that came to an end.
+  bool read_earlier_go() {
+    for (std::vector<Executor::Event> events;
+         !(events = folder_.read_events(written_, message_size)).empty();) {
+      for (const Executor::Event& event : events) {
+        if (std::holds_alternative<Executor::Ended>(event)) return false;
+        if (const Checkpoint* last = checkpoint_in(event))
+          attempt_.spec.facts.checkpoint = last->state;
+      }
+    }
+    folder_.cut_events(written_);
+    return true;
+  }
+
+  void record(const Executor::Event& event, bool durably = false) {
+    const std::string bytes = pack(event);
+    folder_.append(bytes, durably);
+    written_ += bytes.size();
+    last_word_ = Clock::now();
+  }
+
+  /// Finds the cores and GPUs. False if the job was stopped first.
+  bool acquire() {
+    const Needs& needs = attempt_.needs;
+    attempt_.spec.facts.require_gpu |= needs.gpus > 0 && !job_.allow_cpu;
+    Resources resources{machine_capacity({}), {}, attempt_.spec.facts.require_gpu};
+    if (job_.is_allocated) {
+      resources.capacity = {
+          .cpus = parse_number<int>(variable("SLURM_CPUS_ON_NODE").value_or("")).value_or(1),
+          .memory = UINT64_MAX};
+      resources.gpus =
+          select_gpus(query_driver(), variable("CUDA_VISIBLE_DEVICES").value_or(""), {});
+    } else if (needs.gpus > 0) {
+      resources.gpus = discover_gpus();
+    }
+    for (const std::string& need : unmet_needs(needs, resources))
+      throw Error("it asks for " + need);
+    threads_ = needs.cpus == all_cpus ? resources.capacity.cpus : std::max(needs.cpus, 1);
+    if (needs.gpus == 0) return true;
+    if (resources.gpus.empty())
+      record(Notice{"no GPU found on " + machine_name() + ", so tasks run on its CPU"});
+    if (job_.is_allocated || resources.gpus.empty()) {
+      for (const Gpu& gpu : resources.gpus) gpus_.push_back(gpu.token);
+      return true;
+    }
+
+    const TaskFacts& facts = attempt_.spec.facts;
+    lease_.emplace(lease_folder(), claim_for(needs, resources.gpus, facts.run + "/" + facts.name));
+    if (!lease_->try_acquire())
+      record(
+          Executor::Waits{0, fmt::format("a GPU, behind {}", fmt::join(lease_->blockers(), ", "))});
+    for (; !lease_->try_acquire(); std::this_thread::sleep_for(100ms)) {
+      if (!is_terminated && !folder_.must_stop()) continue;
+      end({0, {.failure = Failure{Failure::Kind::cancelled, "was cancelled"}}});
+      return false;
+    }
+    gpus_ = tokens_of(lease_->claim(), resources.gpus);
+    return true;
+  }
+
+  void supervise() {
+    const fs::path scratch = site_.scratch() / attempt_.job;
+    fs::remove_all(scratch);
+    fs::create_directories(scratch / "work");
+    fs::current_path(scratch / "work");
+    if (!attempt_.conda.empty())
+      attempt_.launch.environment.merge(
+          activation_of(site_.environments() / environment_id(attempt_.conda)));
+    locate_attempt(attempt_, threads_, gpus_, {site_.blobs()}, scratch / "task");
+    attempt_.launch.keep_standard_input = false;
+    if (lease_) attempt_.lease = lease_->descriptor();
+
+    FlowProgram program(site_.program(job_));
+    LocalExecutor executor(program);
+    record(Executor::Began{0, machine_name(), gpus_});
+    began_ = Clock::now();
+    executor.start(0, attempt_);
+    for (bool is_stopping = false; !has_ended_;) {
+      if (!is_stopping && (is_terminated || has_stop_order())) {
+        is_stopping = true;
+        executor.stop(0);
+      }
+      for (Executor::Event& event : executor.wait(question_ ? 5ms : 250ms)) take(executor, event);
+      if (auto reply = question_ ? folder_.take_reply(question_->recorded_at) : std::nullopt) {
+        reply->sequence = std::exchange(question_, std::nullopt)->sequence;
+        executor.reply(0, *reply);
+      }
+      // A sign of life, for when Slurm cannot be asked.
+      if (!has_ended_ && Clock::now() - last_word_ > 30s)
+        record(Executor::Printed{0, Stream::output, ""});
+    }
+    std::error_code ignored;
+    fs::remove_all(scratch, ignored);
+  }
+
+  bool has_stop_order() {
+    if (Clock::now() < next_look_) return false;
+    next_look_ = Clock::now() + 250ms;
+    return folder_.must_stop();
+  }
+
+  void take(LocalExecutor& executor, Executor::Event& event) {
+    if (auto* printed = std::get_if<Executor::Printed>(&event)) {
+      printed->bytes = streams_.at(static_cast<std::size_t>(printed->stream)).feed(printed->bytes);
+      record(event);
+    } else if (auto* sent = std::get_if<Executor::Sent>(&event)) {
+      take(executor, sent->message);
+    } else {
+      end(std::get<Executor::Ended>(event));
+    }
+  }
+
+  void take(LocalExecutor& executor, Message message) {
+    if (auto* notice = std::get_if<Notice>(&message.content))
+      notice->text = Redactor(redactor_).finish(notice->text);
+    // Its place among the events is a number that no other go of this job has used.
+    const Question question{std::exchange(message.sequence, written_), written_};
+    const bool is_checkpoint = std::holds_alternative<Checkpoint>(message.content);
+    record(Executor::Sent{0, message}, is_checkpoint);
+    if (is_checkpoint) executor.reply(0, {question.sequence});
+    if (std::holds_alternative<AskValue>(message.content) ||
+        std::holds_alternative<AskToPrune>(message.content))
+      question_ = question;
+  }
+
+  void end(Executor::Ended ended) {
+    has_ended_ = true;
+    record(Executor::Printed{0, Stream::output, streams_[0].finish()});
+    record(Executor::Printed{0, Stream::errors, streams_[1].finish()});
+    if (auto& failure = ended.result.failure) {
+      failure->cause = Redactor(redactor_).finish(failure->cause);
+      // Slurm signals all of a job's processes, and the task's may die first. Only Slurm knows why,
+      // and whether the job will run again.
+      if (job_.is_allocated && !is_terminated) std::this_thread::sleep_for(200ms);
+      if (is_terminated && !folder_.must_stop()) return;
+    }
+    ended.seconds = Seconds(Clock::now() - began_).count();
+    lease_.reset();
+    record(ended, true);
+  }
+
+  struct Question {
+    /// The worker's own number for it.
+    std::uint64_t sequence;
+    std::uint64_t recorded_at;
+  };
+
+  JobFolder folder_;
+  Site site_;
+  JobSpec job_;
+  Executor::Attempt attempt_;
+  Redactor redactor_;
+  std::array<Redactor, 2> streams_;
+
+  int threads_ = 1;
+  std::vector<std::string> gpus_;
+  std::optional<Lease> lease_;
+  std::uint64_t written_ = 0;
+  std::optional<Question> question_;
+  bool has_ended_ = false;
+  Clock::time_point began_ = Clock::now();
+  Clock::time_point last_word_;
+  Clock::time_point next_look_;
+};
+
+}  // namespace
+
+void run_job(const JobFolder& folder) {
+  std::signal(SIGTERM, [](int) { is_terminated = true; });
+  JobRun(folder).run();
+}
+
+}  // namespace flowrun::hosts

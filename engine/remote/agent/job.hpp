@@ -1,0 +1,12 @@
+#pragma once
+
+#include "remote/agent/site.hpp"
+
+namespace flowrun::hosts {
+
+/// Runs a job's attempt on this machine as a coordinator would, and writes down all that happens.
+/// It needs the coordinator only to answer a trial. Run again, as after a preemption, it continues
+/// from its last checkpoint.
+void run_job(const JobFolder& folder);
+
+}  // namespace flowrun::hosts

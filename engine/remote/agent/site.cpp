@@ -1,0 +1,76 @@
+#include "remote/agent/site.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <flowrun/support/error.hpp>
+
+#include "conda/environments.hpp"
+#include "remote/pieces.hpp"
+
+namespace flowrun::hosts {
+
+void JobFolder::create(const JobSpec& job) const {
+  create_folders(orders());
+  write_file(spec(), pack(job));
+}
+
+JobSpec JobFolder::read_spec() const {
+  const std::string bytes = read_file(spec());
+  std::string_view unread = bytes;
+  return unpack<JobSpec>(unread).value();
+}
+
+void JobFolder::append(std::string_view packed_events, bool durably) const {
+  // Closed each time, since a network file system shows nothing to other machines before that.
+  const Descriptor file = open_file(events(), O_WRONLY | O_CREAT | O_APPEND);
+  write_all(file.get(), packed_events, events().native());
+  if (durably && ::fsync(file.get()) != 0) throw_system_error("sync", events().native());
+}
+
+std::vector<Executor::Event> JobFolder::read_events(std::uint64_t& offset, std::size_t most) const {
+  std::vector<Executor::Event> found;
+  for (bool is_cut_short = fs::exists(events()); is_cut_short && found.empty(); most *= 2) {
+    const std::string bytes = read_part(events(), offset, most);
+    std::string_view unread = bytes;
+    while (auto event = unpack<Executor::Event>(unread)) found.push_back(*std::move(event));
+    offset += bytes.size() - unread.size();
+    is_cut_short = bytes.size() == most;
+  }
+  return found;
+}
+
+void JobFolder::cut_events(std::uint64_t size) const {
+  if (fs::exists(events())) fs::resize_file(events(), size);
+}
+
+void JobFolder::order_stop() const {
+  fs::create_directories(orders());
+  write_file(orders() / "stop", "");
+}
+
+void JobFolder::leave_reply(const Reply& reply) const {
+  write_file(orders() / std::to_string(reply.sequence), to_frame(reply));
+}
+
+bool JobFolder::has_order(const std::string& name) const {
+  // Listed, because a network file system remembers for a while that a name did not exist.
+  std::error_code absent;
+  return std::ranges::any_of(fs::directory_iterator(orders(), absent),
+                             [&](const auto& entry) { return entry.path().filename() == name; });
+}
+
+std::optional<Reply> JobFolder::take_reply(std::uint64_t sequence) const {
+  const std::string name = std::to_string(sequence);
+  if (!has_order(name)) return std::nullopt;
+  auto reply = from_frame<Reply>(read_file(orders() / name));
+  fs::remove(orders() / name);
+  return reply;
+}
+
+fs::path Site::program(const JobSpec& job) const {
+  return environments() / environment_id(job.libraries) / "programs" /
+         Digest::from_bytes(job.program).hex();
+}
+
+}  // namespace flowrun::hosts

@@ -1,0 +1,145 @@
+#include "remote/connection.hpp"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <flowrun/support/text.hpp>
+
+#include "conda/environments.hpp"
+#include "conda/recipes.hpp"
+#include "run/attempt_log.hpp"
+
+namespace flowrun::hosts {
+namespace {
+
+constexpr std::string_view installing_line = "flowrun-installing";
+constexpr std::string_view send_line = "flowrun-send";
+
+/// It goes to `sh` as input, so that the user's login shell has nothing to parse. It is one
+/// command, so the shell has read all of it before anything else is sent.
+std::string bootstrap_script(const ExecutorSettings& settings, const Program& agent) {
+  return fmt::format(
+      R"sh({{
+cd
+{{ :
+{setup}
+}} </dev/null >&2
+(umask 077 && mkdir -p {folder}) && cd {folder} || exit
+agent=$PWD/environments/{id}/programs/{digest}
+if [ ! -x "$agent" ]; then
+  printf '\n{installing}\n'
+  {install} && mkdir -p "${{agent%/*}}" || exit
+  printf '\n{send}\n'
+  head -c {size} >"$agent.$$" && [ "$(sha256sum <"$agent.$$")" = '{digest}  -' ] &&
+    chmod +x "$agent.$$" && mv "$agent.$$" "$agent" || {{ rm -f "$agent.$$"; exit 1; }}
+fi
+exec "$agent" relay
+}}
+)sh",
+      fmt::arg("setup", settings.setup), fmt::arg("folder", shell_quoted(settings.folder)),
+      fmt::arg("id", environment_id(agent.libraries)), fmt::arg("digest", agent.digest.hex()),
+      fmt::arg("install", install_script(agent.libraries, R"("$PWD/environments")")),
+      fmt::arg("size", fs::file_size(agent.file)), fmt::arg("installing", installing_line),
+      fmt::arg("send", send_line));
+}
+
+}  // namespace
+
+Program Program::at(const fs::path& file) {
+  return {file, Digest::of_file(file), recipe_for_libraries(libraries_of(file))};
+}
+
+std::vector<std::string> ssh_command(const ExecutorSettings& settings) {
+  std::vector<std::string> words{"ssh"};
+  // The first value given for an option counts, so the user's come first.
+  words.insert(words.end(), settings.ssh_options.begin(), settings.ssh_options.end());
+  words.insert(words.end(), {"-T", "-oBatchMode=yes", "-oConnectTimeout=15",
+                             "-oServerAliveInterval=10", "-oServerAliveCountMax=3"});
+  return words;
+}
+
+Connection::Connection(const ExecutorSettings& settings, const std::string& host,
+                       const Program& agent, std::stop_token stop,
+                       const std::function<void()>& installing)
+    : stop_(std::move(stop)), complaints_(::memfd_create("ssh", MFD_CLOEXEC)) {
+  auto [ours, theirs] = Socket::pair();
+  Command command{.descriptors = {{STDIN_FILENO, theirs.get()},
+                                  {STDOUT_FILENO, theirs.get()},
+                                  {STDERR_FILENO, complaints_.get()}},
+                  .own_session = true};  // After Ctrl-C it is still needed, to stop the jobs.
+  if (!host.empty()) {
+    command.arguments = ssh_command(settings);
+    command.arguments.push_back(host);
+  }
+  command.arguments.emplace_back("sh");
+  process_.emplace(command);
+  theirs.close();
+  socket_ = std::move(ours);
+
+  send(bootstrap_script(settings, agent));
+  await_relay(agent, installing);
+  facts_ = call(Greet{settings.type, settings.gpu_type, settings.sbatch_options});
+}
+
+void Connection::await_relay(const Program& agent, const std::function<void()>& installing) {
+  for (std::string line; line != ready_line;) {
+    while (received_.find('\n') == std::string::npos) receive_more();
+    line = received_.substr(0, received_.find('\n'));
+    received_.erase(0, line.size() + 1);
+    if (line == installing_line) installing();
+    if (line == send_line) read_in_chunks(agent.file, [&](std::string_view bytes) { send(bytes); });
+  }
+}
+
+Response Connection::exchange(const Request& request) {
+  send(pack(request));
+  while (true) {
+    std::string_view unread = received_;
+    if (std::optional<Response> response = unpack<Response>(unread)) {
+      received_.clear();
+      if (!response->error.empty()) throw Error(response->error);
+      return *std::move(response);
+    }
+    receive_more();
+  }
+}
+
+void Connection::wait_until_ready(short event) {
+  for (pollfd source{socket_.get(), event, 0}; ::poll(&source, 1, 50) <= 0;) {
+    if (stop_.stop_requested()) throw Disconnected("flowrun gave up waiting");
+  }
+}
+
+void Connection::send(std::string_view bytes) {
+  while (!bytes.empty()) {
+    wait_until_ready(POLLOUT);
+    const ssize_t count =
+        ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count < 0 && errno != EAGAIN && errno != EINTR) fail();
+    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  }
+}
+
+void Connection::receive_more() {
+  wait_until_ready(POLLIN);
+  std::array<char, 1 << 16> buffer;
+  const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+  if (count <= 0) fail();
+  received_.append(buffer.data(), static_cast<std::size_t>(count));
+}
+
+void Connection::fail() {
+  process_->wait_for(std::chrono::seconds(1));
+  const auto lines = last_lines(fmt::format("/proc/self/fd/{}", complaints_.get()), 5);
+  throw Disconnected(lines.empty() ? "the connection closed"
+                                   : fmt::to_string(fmt::join(lines, "; ")));
+}
+
+}  // namespace flowrun::hosts

@@ -1,0 +1,148 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "executors/executor.hpp"
+#include "gpus/discovery.hpp"
+#include "scheduler/scheduler.hpp"
+
+// What a coordinator and the relay on a host say to each other. Both are from the same build, so
+// none of this has a version. Every request may be made twice, since an answer can get lost.
+
+namespace flowrun::hosts {
+
+/// One attempt, as its host keeps it.
+struct JobSpec {
+  /// Its `job` names the job.
+  Executor::Attempt attempt{};
+  /// The flow's executable, as a blob's digest, and the recipe of its libraries.
+  std::string program{};
+  std::string libraries{};
+  bool allow_cpu = false;
+  /// Slurm has picked its GPUs and cores.
+  bool is_allocated = false;
+};
+
+/// What a host's own scheduler says of a job. Only the job's own record can say that it succeeded.
+struct JobStatus {
+  enum class Phase : std::uint8_t {
+    queued,
+    running,
+    /// It may yet run again, or its result may yet show.
+    unclear,
+    dead,
+  };
+  Phase phase = Phase::unclear;
+  /// Why it waits or, as a failure's cause, why it ended.
+  std::string reason{};
+  Failure::Kind kind = Failure::Kind::lost;
+};
+
+struct HostFacts {
+  Capacity capacity{};
+  std::vector<Gpu> gpus{};
+  /// By id.
+  std::vector<std::string> environments{};
+};
+
+/// A blob, or a part of one. A blob's pieces come in order.
+struct Piece {
+  /// As `Digest::bytes`, as everywhere here.
+  std::string digest;
+  std::uint64_t offset = 0;
+  std::string bytes{};
+  bool is_last = true;
+};
+/// About the most that one message carries.
+inline constexpr std::size_t message_size = std::size_t{4} << 20;
+
+struct Nothing {};
+using Names = std::vector<std::string>;
+
+struct Greet {
+  using Answer = HostFacts;
+  ExecutorSettings::Type type{};
+  std::string gpu_type{};
+  Names sbatch_options{};
+};
+/// Fails unless a job could be submitted.
+struct Examine {
+  using Answer = Nothing;
+};
+
+struct FindMissing {
+  using Answer = Names;
+  Names digests;
+};
+struct PutBlobs {
+  using Answer = Nothing;
+  std::vector<Piece> pieces;
+};
+struct ListBlobs {
+  using Answer = Names;
+  std::vector<Artifact> artifacts;
+};
+/// Gives as many as fit, starting within the first.
+struct GetBlobs {
+  using Answer = std::vector<Piece>;
+  Names digests;
+  std::uint64_t offset = 0;
+};
+
+/// Installs what the jobs need, and starts those that the host does not know yet.
+struct Submit {
+  using Answer = Nothing;
+  std::vector<JobSpec> jobs;
+  /// They reach a job as its variables, and no file.
+  std::map<std::string, std::string> secrets;
+};
+
+struct JobNews {
+  JobStatus status{};
+  std::vector<Executor::Event> events{};
+  /// Where to go on reading.
+  std::uint64_t offset = 0;
+};
+struct News {
+  std::map<std::string, JobNews> jobs{};
+  /// By anyone on the host, waiting or granted.
+  double claimed_gpus = 0;
+};
+struct Poll {
+  using Answer = News;
+  /// How much of each job's events has been read.
+  std::map<std::string, std::uint64_t> offsets;
+};
+
+struct Tell {
+  using Answer = Nothing;
+  std::string job;
+  Reply reply;
+};
+struct StopJobs {
+  using Answer = Nothing;
+  Names jobs;
+};
+struct ForgetJobs {
+  using Answer = Nothing;
+  Names jobs;
+};
+
+using Request = std::variant<Greet, Examine, FindMissing, PutBlobs, ListBlobs, GetBlobs, Submit,
+                             Poll, Tell, StopJobs, ForgetJobs>;
+
+struct Response {
+  std::variant<Nothing, HostFacts, Names, std::vector<Piece>, News> answer{};
+  std::string error{};
+};
+
+/// Defined for `Request`, `Response`, `JobSpec` and `Executor::Event`. Each is its size, then CBOR.
+template <class T>
+std::string pack(const T& value);
+/// Takes a whole one off the front of `bytes`, if there is one.
+template <class T>
+std::optional<T> unpack(std::string_view& bytes);
+
+/// The relay's first line. A login script may print anything before it.
+inline constexpr std::string_view ready_line = "flowrun-ready";
+
+}  // namespace flowrun::hosts

@@ -1,0 +1,58 @@
+// States that a test cluster cannot be made to give.
+
+#include "remote/agent/slurm.hpp"
+
+#include <gmock/gmock.h>
+
+#include "remote/job_watch.hpp"
+
+namespace flowrun::hosts {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Watches a job that leaves no result through these states, a minute apart.
+std::optional<Failure> verdict_after(const Names& states) {
+  JobWatch watch(10min);
+  JobWatch::Time now;
+  for (const std::string& state : states) {
+    if (auto failure = watch.observe(slurm_status(state, "None"), false, now += 1min))
+      return failure;
+  }
+  return std::nullopt;
+}
+
+TEST(SlurmStates, AnEndWithoutAResultIsAFailureWithThatReason) {
+  for (const std::string state : {"OUT_OF_MEMORY", "CANCELLED by 1000", "TIMEOUT", "NODE_FAIL"})
+    EXPECT_EQ(verdict_after({"RUNNING", state, state}).value().cause,
+              "was ended by Slurm: " + state);
+  EXPECT_EQ(verdict_after({"OUT_OF_MEMORY", "OUT_OF_MEMORY"})->kind, Failure::Kind::out_of_memory);
+  EXPECT_EQ(verdict_after({"TIMEOUT", "TIMEOUT"})->kind, Failure::Kind::timeout);
+}
+
+TEST(SlurmStates, APreemptedJobThatIsQueuedAgainIsNotGivenUp) {
+  Names states{"RUNNING", "PREEMPTED", "PREEMPTED"};
+  states.resize(100, "PENDING");
+  EXPECT_FALSE(verdict_after(states));
+  EXPECT_EQ(verdict_after(Names(11, "PREEMPTED")).value().cause, "was ended by Slurm: PREEMPTED");
+}
+
+TEST(SlurmStates, AJobIsLostOnlyAfterTheDeadline) {
+  EXPECT_FALSE(verdict_after(Names(10, "")));
+  EXPECT_FALSE(verdict_after(Names(10, "COMPLETED")));
+  EXPECT_THAT(verdict_after(Names(11, "")).value().cause, ::testing::HasSubstr("was lost"));
+}
+
+TEST(SlurmStates, AJobThatStillWritesIsNeverLost) {
+  JobWatch watch(10min);
+  for (JobWatch::Time now; now < JobWatch::Time(1h); now += 1min)
+    EXPECT_FALSE(watch.observe(slurm_status("", ""), true, now));
+}
+
+TEST(SlurmOptions, AGpuTypeIsPartOfTheRequest) {
+  EXPECT_THAT(sbatch_options({.gpu_type = "a100"}, {.needs = {.gpus = 4}}),
+              ::testing::Contains("--gres=gpu:a100:4"));
+}
+
+}  // namespace
+}  // namespace flowrun::hosts

@@ -1,0 +1,6 @@
+flowrun_add_engine_test(remote_test
+  conformance_test.cpp scripts_test.cpp servers.cpp slurm_test.cpp ssh_test.cpp training_test.cpp)
+target_compile_definitions(remote_test PRIVATE SHARED_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/shared")
+
+get_property(flows GLOBAL PROPERTY FLOWRUN_FLOW_TARGETS)
+add_dependencies(remote_test flowrun probe ${flows})

@@ -1,0 +1,193 @@
+// What every executor must do, and what every remote one must do besides.
+
+#include <csignal>
+
+#include "remote/servers.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+class EveryExecutor : public Remote, public ::testing::WithParamInterface<std::string> {
+ public:
+  void SetUp() override {
+    environment["FLOWRUN_GPUS"] = "0,1";
+    if (GetParam() == "lab") use_lab();
+    if (GetParam() == "cluster") use_cluster();
+  }
+
+  /// Only the step `act` goes to the executor.
+  static Words act_there(const Words& actions, Words options = {}) {
+    options.insert(options.end(), {"--on", "act=" + GetParam()});
+    return act(actions, options);
+  }
+
+  bool lives(const std::string& id_file) const { return ::kill(std::stoi(read(id_file)), 0) == 0; }
+};
+
+TEST_P(EveryExecutor, RunsAFlowWithFilesAndSaysWhere) {
+  write("input.txt", "one\n" + std::string(9'000'000, 'x') + "\n");
+  ok({"files", "--input", "input.txt", "--on", GetParam()});
+  EXPECT_EQ(ok({"get", "files/1/count/report"}).out, "2 lines\n");
+  ok({"get", "files/1/split/lines", "-o", "lines"});
+  EXPECT_EQ(read("lines/2.txt").size(), 9'000'000);
+  EXPECT_EQ(tasks_by("executor")["split"], GetParam());
+  EXPECT_GT(tasks_by("peak_memory")["split"], 9'000'000);
+}
+
+TEST_P(EveryExecutor, ValuesArriveExactly) {
+  const std::string odd = "a 'b' \"c\" $HOME `id` \\ \n;%,=é";
+  ok({"parameters", "--name", "08", "--epochs", "0", "--shuffle", "false", "--labels",
+      Json{"", "-12", odd}.dump(), "--on", GetParam()});
+  EXPECT_EQ(get("parameters/1/echo/name"), "08");
+  EXPECT_EQ(get("parameters/1/echo/labels"), (Json{"", "-12", odd}));
+  EXPECT_EQ(get("parameters/1/echo/shuffle"), false);
+  EXPECT_EQ(ok({"exec", "--on", GetParam(), "--no-upload", "--var", "V=" + odd, "--", "sh", "-c",
+                R"(printf '%s|' "$V" "$@")", "sh", "", odd})
+                .out,
+            odd + "||" + odd + "|");
+}
+
+TEST_P(EveryExecutor, StreamsLogsWhileATaskRuns) {
+  const auto run = start(act_there({here(std::string("echo early; ") + gate)}));
+  EXPECT_TRUE(eventually([&] { return run->out() == "[act.0] early\n"; })) << run->err();
+  write("go");
+  EXPECT_EQ(run->wait().status, 0);
+}
+
+TEST_P(EveryExecutor, NamesEachKindOfFailure) {
+  expect(1,
+         act_there({"throw", "crash", "exit", "hang"}, {"--keep-going", "--with", "timeout=1s"}));
+  const Json errors = tasks_by("error");
+  EXPECT_EQ(errors["act.0"], "threw: as ordered");
+  EXPECT_THAT(errors["act.1"].get<std::string>(), HasSubstr("SIGSEGV"));
+  EXPECT_EQ(errors["act.2"], "exited with status 3");
+  EXPECT_EQ(errors["act.3"], "timed out after 1.0s");
+}
+
+TEST_P(EveryExecutor, KeepsCheckpointsAndMetricsForAnyOther) {
+  expect(1, {"checkpoints", "--on", GetParam()});
+  EXPECT_EQ(ok({"resume", "--on", "local"}).out, "Starting at epoch 3\n");
+  EXPECT_EQ(json({"show", "checkpoints/2/train"})["metrics"]["loss"].size(), 6);
+  ok(act_there({"checkpoint; false"}, {"--with", "retries=1", "--with", "backoff=0"}));
+  EXPECT_EQ(get("actions/1/act.0/result"), "restored 1048576");
+}
+
+TEST_P(EveryExecutor, GivesATaskOnlyItsGpus) {
+  const std::string print = R"(echo "<$CUDA_VISIBLE_DEVICES>")";
+  EXPECT_THAT(ok(act_there({print}, {"--with", "act.gpus=2"})).out,
+              ::testing::MatchesRegex(".act.0. <[0-3],[0-3]>\n"));
+  EXPECT_EQ(tasks_by("devices")["act.0"].size(), 2);
+  EXPECT_EQ(ok(act_there({print})).out, "[act.0] <>\n");
+}
+
+TEST_P(EveryExecutor, RunsTrials) {
+  ok({"tuning", "--trials", "8", "--pruner", "halving", "--on", "trial=" + GetParam()});
+  const Json trials = json({"trials"});
+  EXPECT_EQ(trials.size(), 8);
+  EXPECT_EQ(trials[0]["parameters"]["rate"], 0.01);
+  EXPECT_EQ(tasks_by("executor")["trial.7"], GetParam());
+}
+
+TEST_P(EveryExecutor, CancellingLeavesNoProcess) {
+  const auto run =
+      start(act_there({here("trap '' TERM; echo $$ >id; mv id task; exec sleep 600")}));
+  ASSERT_TRUE(appears("task")) << run->err();
+  run->process().send_signal(SIGINT);
+  EXPECT_EQ(run->wait().status, 130);
+  EXPECT_FALSE(lives("task"));
+  EXPECT_EQ(tasks_by("status")["act.0"], "cancelled");
+}
+
+TEST_P(EveryExecutor, WritesASecretIntoNoFile) {
+  environment["PASSWORD"] = "hunter2-very-secret";
+  const auto run = start(act_there({here(std::string("echo $PASSWORD ${#PASSWORD}; ") + gate)},
+                                   {"--with", "act.secret=PASSWORD"}));
+  EXPECT_TRUE(eventually([&] { return run->out() == "[act.0] *** 19\n"; })) << run->err();
+  const Captured found = run_and_capture({.arguments = {"grep", "-rl", "hunter2", work.path()}});
+  write("go");
+  EXPECT_EQ(found.output, "");
+  EXPECT_EQ(run->wait().status, 0);
+}
+
+TEST_P(EveryExecutor, TakesFunctionCalls) {
+  EXPECT_THAT(
+      ok({"remote_calls", GetParam()}).out,
+      HasSubstr("5000000 letters\n9 / 2 is 4, and 1 is left\nThe call threw: cannot divide"));
+  EXPECT_EQ(tasks_by("executor")["call.0"], GetParam());
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryExecutor, ::testing::Values("local", "lab", "cluster"),
+                         [](const auto& executor) { return executor.param; });
+
+class EveryRemoteExecutor : public EveryExecutor {
+ public:
+  /// Kills the coordinator once `file` is there.
+  void crash(const Words& arguments, const std::string& file) const {
+    const auto run = start(arguments);
+    ASSERT_TRUE(appears(file)) << run->err();
+    run->process().send_signal(SIGKILL);
+    run->wait();
+  }
+};
+
+TEST_P(EveryRemoteExecutor, ResumeAdoptsJobsThatRunOrHaveFinished) {
+  const auto waits_for = [&](const std::string& file) {
+    return here(
+        "echo $TASK >>starts; echo from $TASK; test $(wc -l <starts) = 1 || touch both; "
+        "until test -e " +
+        file + "; do sleep 0.01; done; touch $TASK");
+  };
+  crash(act_there({waits_for("first"), waits_for("second")}), "both");
+  EXPECT_EQ(json({"runs"})[0]["status"], "crashed");
+  write("first");
+  ASSERT_TRUE(appears("act.0"));
+
+  const auto resumed = start({"resume"});
+  EXPECT_TRUE(eventually([&] { return occurrences(resumed->err(), "act.0 succeeded") > 0; }));
+  write("second");
+  EXPECT_EQ(resumed->wait().status, 0);
+  EXPECT_EQ(occurrences(read("starts"), "\n"), 2);
+  EXPECT_EQ(ok({"logs", "actions/2/act.1"}).out, "from act.1\n");
+}
+
+TEST_P(EveryRemoteExecutor, AnAdoptedJobThatFailedIsRunAgainFromItsCheckpoint) {
+  crash(act_there({"checkpoint; " + here(std::string(gate) + "; false")}, {"--with", "backoff=0"}),
+        "started");
+  write("go");
+  ok({"resume"});
+  EXPECT_EQ(get("actions/2/act.0/result"), "restored 1048576");
+}
+
+TEST_P(EveryRemoteExecutor, CancelStopsWhatACrashedRunLeft) {
+  crash(act_there({here("echo $$ >id; mv id task; exec sleep 600")}), "task");
+  EXPECT_TRUE(lives("task"));
+  EXPECT_THAT(ok({"cancel", "actions/1"}).err, HasSubstr("1 job"));
+  EXPECT_TRUE(eventually([&] { return !lives("task"); }));
+}
+
+TEST_P(EveryRemoteExecutor, AFlowRunsOnTheLibrariesThatWereInstalledForItAndLeavesNoJobFiles) {
+  ok(act_there({"libraries"}));
+  const std::string maps = get("actions/1/act.0/result");
+  EXPECT_THAT(maps, ::testing::ContainsRegex("/environments/[0-9a-f]+/lib/libfmt"));
+  EXPECT_THAT(maps, Not(HasSubstr("/env-")));
+  for (const char* host : {"gpu1", "gpu2", "login"})
+    EXPECT_TRUE(!fs::exists(site(host) / "jobs") || fs::is_empty(site(host) / "jobs"));
+}
+
+TEST_P(EveryRemoteExecutor, ARequestThatNoMachineMeetsFailsAtOnce) {
+  expect(1, act_there({"true"}, {"--with", "act.gpus=3"}));
+  EXPECT_THAT(tasks_by("error")["act.0"].get<std::string>(),
+              ::testing::ContainsRegex("asks for 3 GPUs, but this machine has 2|not available"));
+}
+
+TEST_P(EveryRemoteExecutor, PassesTheDoctor) {
+  const Json findings = json({"doctor"});
+  EXPECT_THAT(findings.back()["subject"].get<std::string>(), ::testing::StartsWith(GetParam()));
+  EXPECT_EQ(findings.back()["ok"], true);
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryRemoteExecutor, ::testing::Values("lab", "cluster"),
+                         [](const auto& executor) { return executor.param; });
+
+}  // namespace
+}  // namespace flowrun::testing

@@ -1,0 +1,154 @@
+// Scripts on other machines: their files, their environments, and notebooks.
+
+#include <csignal>
+
+#include <flowrun/support/text.hpp>
+
+#include "remote/servers.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+class Scripts : public Remote {
+ public:
+  Scripts() { environment["XDG_CACHE_HOME"] = path("cache"); }
+
+  Finished in_project(const Words& arguments) const {
+    Command there = command(arguments);
+    there.folder = path("project");
+    return Started(there).wait();
+  }
+
+  void create_environment(const std::string& name, const std::string& package,
+                          Words options = {"--no-install"}) const {
+    write("recipe.yml", "channels: [conda-forge, nodefaults]\ndependencies: [" + package + "]\n");
+    options.insert(options.begin(), {"env", "create", name, "-f", "recipe.yml"});
+    ok(options);
+  }
+
+  static std::string fetch(const std::string& url) {
+    const std::size_t port = url.rfind(':') + 1;
+    const std::size_t target = url.find('/', port);
+    return run_and_capture({.arguments = {"bash", "-c",
+                                          R"(exec 3<>/dev/tcp/127.0.0.1/$0 &&
+                      printf 'GET %s HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n' "$1" >&3 && cat <&3)",
+                                          url.substr(port, target - port), url.substr(target)}})
+        .output;
+  }
+
+  void expect_a_notebook_on(const std::string& executor) {
+    create_environment("lab", "jupyterlab=4");
+    write("notebooks/mine.ipynb", "{}");
+    const auto notebook = start(
+        {"notebook", "--gpu", "--on", executor, "--env", "lab", "--folder", path("notebooks")});
+    const auto has_ended = [&] { return notebook->process().wait_for({}).has_value(); };
+    while (notebook->out().empty() && !has_ended())
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    const std::string address(trim(notebook->out()));
+    ASSERT_THAT(address, HasSubstr("/lab?token=")) << notebook->err();
+    const std::string files = address.substr(0, address.find("/lab")) + "/api/contents";
+    const std::string token = address.substr(address.find('?'));
+    EXPECT_THAT(fetch(files + token), HasSubstr("mine.ipynb"));
+    EXPECT_THAT(fetch(files), HasSubstr("403 Forbidden"));
+    EXPECT_EQ(tasks_by("devices")["command"].size(), 1);
+    EXPECT_THAT(ok({"logs"}).out, Not(HasSubstr(token)));
+
+    notebook->process().send_signal(SIGINT);
+    EXPECT_EQ(notebook->wait().status, 130);
+    EXPECT_EQ(json({"runs"})[0]["status"], "cancelled");
+    EXPECT_THAT(fetch(files), HasSubstr("refused"));
+  }
+};
+
+TEST_F(Scripts, TheFolderGoesWithoutWhatIsIgnoredAndTheOutputsComeBack) {
+  REQUIRE_SERVER(use_lab());
+  write("project/train.sh",
+        "find . -type f | sort; echo weights >out/model.pt; echo warning >&2; exit 4");
+  write("project/.gitignore", "*.log\n");
+  write("project/.flowrunignore", "data/\n");
+  for (const char* file : {"out/a b.txt", "out/old.log", "data/large"})
+    write(fs::path("project") / file);
+  const Finished finished = in_project(
+      {"exec", "--gpu", "--on", "lab", "--output", "out/model.pt", "--", "sh", "train.sh"});
+  EXPECT_EQ(finished.status, 4);
+  EXPECT_EQ(finished.out, "./.flowrunignore\n./.gitignore\n./out/a b.txt\n./train.sh\n");
+  EXPECT_THAT(finished.err, HasSubstr("warning\n"));
+  EXPECT_EQ(read("project/out/model.pt"), "weights\n");
+}
+
+TEST_F(Scripts, TooLargeAFolderIsRefusedWithItsLargestPart) {
+  configure(
+      "[executors.lab]\ntype = 'ssh'\nhosts = ['unused']\nssh_options = ['-oProxyCommand=false']");
+  write("project/small", "x");
+  write("project/data/large", std::string(3000, 'x'));
+  const Finished finished =
+      in_project({"exec", "--on", "lab", "--max-upload", "2KiB", "--", "true"});
+  EXPECT_EQ(finished.status, 2);
+  EXPECT_THAT(finished.err, HasSubstr("2.9 KiB is data; the limit is 2.0 KiB"));
+}
+
+TEST_F(Scripts, ASweepTakesItsFolderAlong) {
+  REQUIRE_SERVER(use_lab());
+  write("project/score.sh", "echo flowrun-report 0 $1; echo $1");
+  const Finished finished =
+      in_project({"sweep", "--param", "x=int(1,4)", "--sampler", "grid", "--maximize", "--on",
+                  "trial=lab", "--", "sh", "score.sh", "{x}"});
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  EXPECT_EQ(get("sweep/1/best/score"), 4);
+}
+
+TEST_F(Scripts, ANamedEnvironmentIsInstalledWhereItIsUsedAndRecorded) {
+  REQUIRE_SERVER(use_lab());
+  create_environment("tools", "ninja");
+  EXPECT_EQ(json({"env", "list"})[0]["installed"], false);
+  const Words which = act({"command -v ninja"}, {"--env", "act=tools"});
+  EXPECT_THAT(ok(which).out, HasSubstr(path("cache/flowrun/environments").native()));
+  EXPECT_EQ(json({"env", "list"})[0]["installed"], true);
+  EXPECT_EQ(json({"show"})["environments"]["tools"], read("recipe.yml"));
+
+  ok({"env", "rm", "tools"});
+  refused(which, "there is no environment 'tools'");
+  EXPECT_THAT(ok({"resume", "--on", "lab", "--from", "act"}).out,
+              HasSubstr("my site/environments"));
+  create_environment("tools", "ninja>=1");
+  EXPECT_EQ(json({"resume", "--dry-run"})[0]["reason"], "its environment changed");
+}
+
+TEST_F(Scripts, WithoutOneAScriptGetsACopyOfTheActiveEnvironment) {
+  REQUIRE_SERVER(use_lab());
+  create_environment("tools", "ninja", {});
+  environment["CONDA_PREFIX"] =
+      path("cache/flowrun/environments") / json({"env"})[0]["id"].get<std::string>();
+  EXPECT_THAT(ok({"exec", "--on", "lab", "--no-upload", "--", "sh", "-c", "command -v ninja"}).out,
+              HasSubstr("my site/environments"));
+  EXPECT_THAT(json({"show"})["environments"]["active"].get<std::string>(),
+              ::testing::ContainsRegex("- ninja=[0-9.]+=h"));
+}
+
+TEST_F(Scripts, AnEnvironmentThatCannotBeInstalledIsNotKept) {
+  write("recipe.yml", "channels: [conda-forge, nodefaults]\ndependencies: [ninja=0.0.0]\n");
+  expect(1, {"env", "create", "broken", "-f", "recipe.yml"});
+  EXPECT_THAT(json({"env", "list"}), IsEmpty());
+  refused({"env", "create", "../x", "-f", "recipe.yml"}, "cannot be the name");
+}
+
+TEST_F(Scripts, ANotebookOnAHostIsBehindATokenAndATunnel) {
+  REQUIRE_SERVER(use_lab());
+  expect_a_notebook_on("lab");
+}
+
+TEST_F(Scripts, ANotebookOnAClusterIsToo) {
+  REQUIRE_SERVER(use_lab());
+  REQUIRE_SERVER(use_cluster("sbatch_options = ['--mem=1G']"));
+  expect_a_notebook_on("cluster");
+}
+
+TEST_F(Scripts, AnIdleNotebookEndsByItself) {
+  REQUIRE_SERVER(use_lab());
+  create_environment("lab", "jupyterlab=4");
+  ok({"notebook", "--on", "lab", "--env", "lab", "--idle", "1s", "--folder", path("notebooks")});
+  EXPECT_EQ(json({"runs"})[0]["status"], "succeeded");
+}
+
+}  // namespace
+}  // namespace flowrun::testing

@@ -1,0 +1,238 @@
+#include "remote/servers.hpp"
+
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include <fmt/format.h>
+#include <netinet/in.h>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
+
+namespace flowrun::testing {
+namespace {
+
+std::optional<fs::path> find_server(const std::string& name) {
+  const auto found = find_program(name);
+  return found ? found : find_program("/usr/sbin/" + name);
+}
+
+int unused_port() {
+  const Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  socklen_t size = sizeof address;
+  auto* const raw = reinterpret_cast<sockaddr*>(&address);
+  if (::bind(probe.get(), raw, size) != 0 || ::getsockname(probe.get(), raw, &size) != 0)
+    throw_system_error("find a port");
+  return ntohs(address.sin_port);
+}
+
+std::string shell(const fs::path& folder, const std::string& script) {
+  const Captured result = run_and_capture({.arguments = {"sh", "-ec", script}, .folder = folder});
+  if (!result.status.ok()) throw Error(script + ": " + result.output);
+  return result.output;
+}
+
+void skip_or_fail(const std::string& obstacle) {
+  ASSERT_FALSE(nonempty_variable("CI")) << obstacle;
+  GTEST_SKIP() << obstacle;
+}
+
+}  // namespace
+
+std::optional<std::string> SshServer::obstacle() {
+  if (find_server("sshd") && find_program("ssh")) return std::nullopt;
+  return "OpenSSH's server and client are not installed";
+}
+
+SshServer::SshServer() : port_(unused_port()) {
+  const std::string folder = folder_.path();
+  shell(folder, "ssh-keygen -qt ed25519 -N '' -f host; ssh-keygen -qt ed25519 -N '' -f id");
+  if (::getuid() == 0) fs::create_directories("/run/sshd");
+  write_file(folder_.path() / "known", "test " + read_file(folder_.path() / "host.pub"));
+  write_file(folder_.path() / "server", fmt::format(R"(ListenAddress 127.0.0.1:{1}
+HostKey {0}/host
+AuthorizedKeysFile {0}/id.pub
+PidFile none
+StrictModes no
+UsePAM no
+PasswordAuthentication no
+KbdInteractiveAuthentication no
+AcceptEnv TEST_HOST
+)",
+                                                    folder, port_));
+  write_file(client_config(), fmt::format(R"(Host gpu1
+  SetEnv TEST_HOST=gpu1
+Host gpu2
+  SetEnv TEST_HOST=gpu2
+Host down
+  Port {2}
+Host *
+  HostName 127.0.0.1
+  Port {1}
+  HostKeyAlias test
+  IdentityFile {0}/id
+  IdentitiesOnly yes
+  UserKnownHostsFile {0}/known
+)",
+                                          folder, port_, unused_port()));
+  start();
+}
+
+void SshServer::start() {
+  server_.emplace(
+      Command{.arguments = {*find_server("sshd"), "-D", "-e", "-f", folder_.path() / "server"}});
+  if (!eventually([&] { return occurrences(server_->err(), "Server listening") > 0; }))
+    throw Error("sshd did not start: " + server_->err());
+}
+
+void SshServer::stop() {
+  std::vector<int> servers{server_->process().id()};
+  for (std::size_t i = 0; i < servers.size(); ++i) {
+    const std::string children =
+        try_read_file(fmt::format("/proc/{0}/task/{0}/children", servers[i])).value_or("");
+    for (const std::string& child : split(trim(children), ' ')) {
+      if (try_read_file("/proc/" + child + "/comm").value_or("").starts_with("sshd"))
+        servers.push_back(std::stoi(child));
+    }
+  }
+  for (const int id : servers) ::kill(id, SIGKILL);
+  server_.reset();
+}
+
+std::optional<std::string> SlurmCluster::obstacle() {
+  if (!find_server("slurmctld") || !find_server("slurmd") || !find_server("munged"))
+    return "Slurm is not installed";
+  return ::getuid() == 0 ? std::nullopt : std::optional("only root can start Slurm");
+}
+
+SlurmCluster::SlurmCluster() {
+  const std::string folder = folder_.path();
+  const std::string host(trim(shell(folder, fmt::format(R"(chmod 755 .; mkdir state n1 n2
+      {} -c -k munge.key; for i in 0 1 2 3; do mknod gpu$i c 1 3; done; hostname -s)",
+                                                        find_server("mungekey")->native()))));
+  write_file(config(), fmt::format(R"(ClusterName=test
+SlurmctldHost={1}(127.0.0.1)
+SlurmctldPort={2}
+SlurmUser=root
+AuthInfo=socket={0}/munge.sock
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+StateSaveLocation={0}/state
+SlurmdSpoolDir={0}/%n
+SlurmctldPidFile={0}/ctld.pid
+SlurmdPidFile={0}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=256
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,requeue_delay=1
+ReturnToService=2
+KillWait=4
+GresTypes=gpu
+NodeName=DEFAULT CPUs=4 RealMemory=4096 Gres=gpu:2
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={3}
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={4}
+PartitionName=main Nodes=n[1-2] Default=YES State=UP
+)",
+                                   folder, host, unused_port(), unused_port(), unused_port()));
+  write_file(folder_.path() / "gres.conf", fmt::format("NodeName=n1 Name=gpu File={0}/gpu[0-1]\n"
+                                                       "NodeName=n2 Name=gpu File={0}/gpu[2-3]\n",
+                                                       folder));
+
+  const auto launch = [&](Words words) {
+    words[0] = *find_server(words[0]);
+    daemons_.emplace_front(Command{.arguments = words, .environment = {{"SLURM_CONF", config()}}});
+  };
+  launch({"munged", "-F", "--key-file=" + folder + "/munge.key", "-S", folder + "/munge.sock",
+          "--pid-file=" + folder + "/munge.pid", "--seed-file=" + folder + "/seed"});
+  if (!eventually([&] { return fs::exists(folder + "/munge.sock"); }))
+    throw Error("munged did not start: " + daemons_.front().err());
+  launch({"slurmctld", "-D"});
+  launch({"slurmd", "-D", "-N", "n1"});
+  launch({"slurmd", "-D", "-N", "n2"});
+  if (!eventually([&] { return run("sinfo -h -t idle -o %D") == "2\n"; }))
+    throw Error("Slurm did not start: " + daemons_.front().err());
+}
+
+SlurmCluster::~SlurmCluster() {
+  run("scancel --user=root");
+  EXPECT_TRUE(eventually([&] { return run("squeue -h").empty(); }));
+}
+
+std::string SlurmCluster::run(const std::string& script) const {
+  return run_and_capture(
+             {.arguments = {"sh", "-c", script}, .environment = {{"SLURM_CONF", config()}}})
+      .output;
+}
+
+std::string SlurmCluster::jobs(const std::string& format) const {
+  return run("squeue -h -r -t all -S i -o " + shell_quoted(format));
+}
+
+Remote::Remote() {
+  environment["FLOWRUN_CONFIG"] = std::nullopt;
+  environment["XDG_CONFIG_HOME"] = path("config");
+  // Installing takes seconds, so tests share the environments of their hosts.
+  fs::create_directories(fs::path(SHARED_FOLDER) / "environments");
+  for (const char* host : {"gpu1", "gpu2", "login"}) {
+    fs::create_directories(site(host));
+    fs::create_directory_symlink(fs::path(SHARED_FOLDER) / "environments",
+                                 site(host) / "environments");
+  }
+  std::string profile = "echo Welcome\n";
+  for (char** entry = environ; *entry; ++entry) {  // So that hosts reach the same package mirror.
+    const std::string text = *entry;
+    const std::string name = lowercase(text.substr(0, text.find('=')));
+    const auto is_in_name = [&](const char* part) { return name.find(part) != std::string::npos; };
+    if (name == "path" || std::ranges::any_of(std::array{"mamba", "condarc", "proxy", "cert",
+                                                         "ca_bundle", "npm_config", "flowrun_data"},
+                                              is_in_name))
+      profile += "export " + shell_quoted(text) + "\n";
+  }
+  write("profile", profile + fmt::format(R"(cd {}/"${{TEST_HOST:-login}}"
+      export FLOWRUN_GPUS=0,1 FLOWRUN_GPU_LEASES="$PWD/leases" FLOWRUN_DATA_SOURCES=packages
+      )",
+                                         shell_quoted(path("homes").native())));
+}
+
+std::string Remote::common_keys() const {
+  return fmt::format("folder = 'my site'\nsetup = '. {}'\nssh_options = ['-F', '{}']\n",
+                     path("profile").native(), ssh ? ssh->client_config().native() : "/dev/null");
+}
+
+void Remote::use_lab(const std::string& more_keys) {
+  if (const auto obstacle = SshServer::obstacle()) {
+    skip_or_fail(*obstacle);
+    return;
+  }
+  ssh.emplace();
+  const char* hosts = more_keys.starts_with("hosts") ? "" : "hosts = ['gpu1', 'gpu2']\n";
+  configure("[executors.lab]\ntype = 'ssh'\n" + common_keys() + hosts + more_keys);
+}
+
+void Remote::use_cluster(const std::string& more_keys) {
+  if (const auto obstacle = SlurmCluster::obstacle()) {
+    skip_or_fail(*obstacle);
+    return;
+  }
+  slurm.emplace();
+  write("profile", read("profile") + "export SLURM_CONF=" + slurm->config().native() + "\n");
+  configure("[executors.cluster]\ntype = 'slurm'\n" + common_keys() + more_keys);
+}
+
+void Remote::configure(const std::string& text) const {
+  write("flowrun.toml", read("flowrun.toml") + text + "\n");
+}
+
+std::string Remote::here(const std::string& script) const {
+  return "cd " + shell_quoted(work.path().native()) + "; " + script;
+}
+
+}  // namespace flowrun::testing

@@ -1,0 +1,94 @@
+#include <csignal>
+
+#include "remote/servers.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+class Slurm : public Remote {
+ public:
+  /// Puts a script before one of Slurm's programs. "$real" is that program.
+  void wrap(const std::string& program, const std::string& script) const {
+    write("bin/" + program,
+          "#!/bin/sh\nreal=" + find_program(program)->native() + "\n" + here(script));
+    fs::permissions(path("bin/" + program), fs::perms::owner_all);
+    write("profile", read("profile") + "PATH=" + path("bin").native() + ":$PATH\n");
+  }
+};
+
+TEST_F(Slurm, ResourcesBecomeOptions) {
+  REQUIRE_SERVER(use_cluster("partition = 'main'\nsbatch_options = ['--comment=a b']"));
+  const Finished finished =
+      ok(act({"echo $OMP_NUM_THREADS"},
+             {"--on", "act=cluster", "--with", "act.cpus=3", "--with", "act.memory=1GiB", "--with",
+              "act.gpus=0.5", "--with", "act.timeout=90s"}));
+  EXPECT_EQ(finished.out, "[act.0] 3\n");
+  EXPECT_EQ(slurm->jobs("%j %C %m %b %l %P %k"), "flowrun-act 3 1G gres:gpu:1 3:00 main a b\n");
+}
+
+TEST_F(Slurm, AWideForeachIsOneArrayAndIsPolledInBatches) {
+  REQUIRE_SERVER(use_cluster());
+  wrap("sbatch", R"(echo >>submissions; exec $real "$@")");
+  wrap("squeue", R"(echo "$@" >>polls; exec $real "$@")");
+  ok({"fanout", "--width", "24", "--on", "square=cluster"});
+  EXPECT_EQ(get("fanout/1/join/total"), 4324);
+  EXPECT_EQ(read("submissions"), "\n");
+  EXPECT_LT(occurrences(read("polls"), "\n"), 24);
+  const std::string machines = tasks_by("machine").dump();
+  EXPECT_THAT(machines, ::testing::AllOf(HasSubstr("n1"), HasSubstr("n2")));
+}
+
+TEST_F(Slurm, AJobThatSomeoneCancelsFailsWithThatReasonAndResumes) {
+  REQUIRE_SERVER(use_cluster());
+  const auto run = start(act({"checkpoint; " + here(gate)}, {"--on", "act=cluster"}));
+  ASSERT_TRUE(appears("started")) << run->err();
+  slurm->run("scancel --user=root");
+  EXPECT_EQ(run->wait().status, 1);
+  EXPECT_EQ(tasks_by("error")["act.0"], "was ended by Slurm: CANCELLED");
+  ok({"resume"});
+  EXPECT_EQ(get("actions/2/act.0/result"), "restored 1048576");
+}
+
+TEST_F(Slurm, ARequeuedJobIsNotSubmittedTwiceAndGoesOnFromItsCheckpoint) {
+  REQUIRE_SERVER(use_cluster());
+  const auto run = start(act({"checkpoint; " + here(gate)}, {"--on", "act=cluster"}));
+  ASSERT_TRUE(appears("started")) << run->err();
+  slurm->run("scontrol requeue 1");
+  ASSERT_TRUE(eventually([&] { return slurm->jobs("%T") == "PENDING\n"; }));
+  slurm->run("sleep 2; scontrol update JobId=1 StartTime=now");
+  EXPECT_EQ(run->wait().status, 0) << run->err();
+  EXPECT_EQ(get("actions/1/act.0/result"), "restored 1048576");
+  EXPECT_EQ(slurm->jobs("%i"), "1\n");
+  EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
+}
+
+TEST_F(Slurm, AStatusThatComesBackEmptyIsNoLoss) {
+  REQUIRE_SERVER(use_cluster());
+  wrap("squeue", "echo >>polls; test $(wc -l <polls) -lt 4 || touch go");
+  ok(act({here(gate)}, {"--on", "act=cluster"}));
+  EXPECT_EQ(slurm->jobs("%i"), "1\n");
+}
+
+TEST_F(Slurm, AQueuedJobSaysWhyAndCanBeCancelled) {
+  REQUIRE_SERVER(use_cluster("sbatch_options = ['--hold']"));
+  const auto run = start(act({"true"}, {"--on", "cluster"}));
+  EXPECT_TRUE(eventually([&] { return occurrences(run->err(), "waits for Slurm (JobHeld") > 0; }));
+  ok({"cancel", "actions/1"});
+  EXPECT_EQ(slurm->jobs("%T"), "CANCELLED\n");
+}
+
+TEST_F(Slurm, JobsCanBeSubmittedThroughALoginHost) {
+  REQUIRE_SERVER(use_lab());
+  REQUIRE_SERVER(use_cluster("host = 'gpu1'"));
+  ok({"diamond", "--on", "b=cluster", "--on", "c=lab"});
+  EXPECT_EQ(get("diamond/1/d/total"), 21);
+  EXPECT_EQ(slurm->jobs("%j"), "flowrun-b\n");
+}
+
+TEST_F(Slurm, TheDoctorSaysWhatSlurmObjectsTo) {
+  REQUIRE_SERVER(use_cluster("partition = 'nowhere'"));
+  EXPECT_THAT(expect(1, {"doctor"}).out, HasSubstr("invalid partition specified: nowhere"));
+}
+
+}  // namespace
+}  // namespace flowrun::testing
