@@ -34,6 +34,8 @@ dependencies:
   - libpng=1.6
   - nodejs=26
   - zlib=1.3
+  # S3
+  - aws-sdk-cpp=1.11.833
   # Tests
   - cpp-httplib=0.43
   - gmock=1.17

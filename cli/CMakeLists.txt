@@ -27,6 +27,7 @@ add_executable(flowrun main.cpp)
 target_link_libraries(flowrun PRIVATE flowrun_cli)
 set_target_properties(flowrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 flowrun_use_common_headers(flowrun)
+add_dependencies(flowrun flowrun-s3)
 
 add_dependencies(flowrun flowrun-agent)
 foreach(flow exec sweep)

@@ -27,6 +27,7 @@ add_library(flowrun_engine STATIC
   tuning/coverage.cpp tuning/parzen.cpp tuning/pruners.cpp tuning/samplers.cpp tuning/study.cpp
   catalog/catalog.cpp catalog/database.cpp catalog/owner.cpp catalog/records.cpp
   catalog/store_folder.cpp catalog/task_table.cpp
+  catalog/blob_places.cpp
   conda/environments.cpp conda/recipes.cpp config/config.cpp config/routing.cpp
   remote/connection.cpp remote/host_jobs.cpp remote/host_link.cpp remote/leftovers.cpp
   remote/messages.cpp remote/pieces.cpp remote/remote_executor.cpp

@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "catalog/blob_places.hpp"
+
 namespace flowrun {
 
-StoreFolder::StoreFolder(const fs::path& root) : root_(fs::weakly_canonical(fs::absolute(root))) {}
+StoreFolder::StoreFolder(const fs::path& root)
+    : root_(fs::weakly_canonical(fs::absolute(root))),
+      blobs_(locate_blobs(root_, Config::load().store)) {}
 
 StoreFolder StoreFolder::locate() {
   if (const auto named = nonempty_variable("FLOWRUN_STORE")) return StoreFolder(*named);
@@ -22,15 +26,16 @@ void StoreFolder::create() const {
     write_file(root_ / ".gitignore", "*\n");
   }
   create_folders(scratch());
+  if (!blobs_.home) return;
+  BlobStore(blobs_).check_access();
+  remember_home(root_, blobs_);
 }
 
 fs::path StoreFolder::log(TaskLocation origin, int attempt) const {
-  return root_ / fmt::format("logs/{}/{}.{}.log", origin.run, origin.task, attempt);
+  return logs(origin.run) / fmt::format("{}.{}.log", origin.task, attempt);
 }
 
-fs::path StoreFolder::coordinator_log(RunId run) const {
-  return root_ / fmt::format("logs/{}/coordinator.log", run);
-}
+fs::path StoreFolder::coordinator_log(RunId run) const { return logs(run) / "coordinator.log"; }
 
 Digest StoreFolder::snapshot(const fs::path& executable) const {
   if (const Digest code = Digest::of_file(executable); fs::exists(program(code))) return code;

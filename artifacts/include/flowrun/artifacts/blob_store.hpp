@@ -1,41 +1,54 @@
 #pragma once
 
+#include <memory>
+
+#include <flowrun/artifacts/blob_location.hpp>
 #include <flowrun/support/digest.hpp>
-#include <flowrun/support/files.hpp>
 
 namespace flowrun {
 
-/// All that a process needs to know to reach a store's blobs.
-struct BlobLocation {
-  fs::path folder{};
+class Buckets;
 
-  void serialize(auto& archive) { archive(folder); }
-};
-
-/// A folder of immutable files named by their digests. Many processes may use it at once.
+/// Immutable files named by their digests, in folders and S3 buckets. Many processes and threads
+/// may use them at once. A store and its copies make one request of S3 at a time.
 class BlobStore {
  public:
-  explicit BlobStore(fs::path folder) : folder_(std::move(folder)) {}
-  explicit BlobStore(const BlobLocation& location) : folder_(location.folder) {}
+  explicit BlobStore(fs::path folder) : folders_{std::move(folder)} {}
+  explicit BlobStore(const BlobLocation& location);
 
-  /// Whether it is there, sound or not.
-  bool contains(const Digest& digest) const { return fs::exists(path_of(digest)); }
+  /// Throws unless the place for new blobs can be reached. A folder is created if need be.
+  void check_access() const;
 
-  /// The blob's file, checked against its digest. Throws if it is missing or damaged.
+  /// Whether it is there, sound or not. A former bucket that cannot be asked counts as empty.
+  bool contains(const Digest& digest) const;
+
+  /// The blob's file, checked against its digest. Throws if it is missing or damaged. A copy from
+  /// a bucket stays until this store has fetched 16 more, or is gone.
   fs::path fetch(const Digest& digest) const;
-  /// Reads and checks in one pass, so damage is only reported after the last piece.
+  /// May read and check in one pass, so damage may only be reported after the last piece.
   void read(const Digest& digest, const ChunkHandler& handle) const;
 
+  /// Where the blob is if it was written to a folder, and to the current one.
   fs::path path_of(const Digest& digest) const;
 
  private:
-  fs::path folder_;
+  friend class BlobWriter;
+
+  bool writes_to_bucket() const;
+  std::vector<fs::path> files_of(const Digest& digest) const;
+
+  /// New blobs go to the first, unless they go to a bucket.
+  std::vector<fs::path> folders_;
+  bool writes_elsewhere_ = false;
+  /// Null if there are none.
+  std::shared_ptr<Buckets> buckets_;
 };
 
 /// Adds one blob to a store. Nothing shows there unless `commit` succeeds.
 class BlobWriter {
  public:
-  /// `staging` holds the unfinished file. It is created if need be, on the store's file system.
+  /// `staging` holds the unfinished file. It is created if need be, and must be on the file system
+  /// of the store's own folder.
   BlobWriter(const BlobStore& store, const fs::path& staging);
 
   void write(std::string_view bytes);
@@ -44,6 +57,7 @@ class BlobWriter {
 
  private:
   const BlobStore* store_;
+  fs::path staging_;
   PendingFile file_;
   Hasher hasher_;
 };

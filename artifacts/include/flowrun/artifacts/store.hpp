@@ -21,7 +21,7 @@ struct Payload {
 class ArtifactStore {
  public:
   /// `scratch` is for unfinished writes and private copies. It is created on first use, must be on
-  /// the blobs' file system, and is the caller's to remove.
+  /// the store's file system, and is the caller's to remove.
   ArtifactStore(BlobStore blobs, fs::path scratch)
       : blobs_(std::move(blobs)), scratch_(std::move(scratch)) {}
 

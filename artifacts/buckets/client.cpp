@@ -1,0 +1,37 @@
+#include "client.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include <fmt/format.h>
+
+#include <flowrun/artifacts/values.hpp>
+#include <flowrun/support/error.hpp>
+
+namespace flowrun {
+
+void BucketClient::start() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_system_error("create a socket");
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  // It stays in our session, so that Ctrl-C ends a wait for the server.
+  process_.emplace(Command{.arguments = {program_, place_.address, place_.endpoint, place_.region},
+                           .descriptors = {{bucket_socket, theirs.get()}}});
+}
+
+BucketReply BucketClient::ask(const BucketRequest& request) {
+  const std::scoped_lock lock(mutex_);
+  const std::string packet = encode(request);
+  if (!process_ || !send_packet(socket_.get(), packet)) {
+    start();
+    send_packet(socket_.get(), packet);
+  }
+  if (const auto reply = receive_packet(socket_.get())) return decode<BucketReply>(*reply);
+  throw Error(fmt::format("cannot use {}: {} {}", place_.address, program_.native(),
+                          process_->wait().describe()));
+}
+
+}  // namespace flowrun

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <flowrun/support/files.hpp>
+
+// What a process and its flowrun-s3 say to each other: a request, then its reply, each one packet
+// on a local socket. The bytes of blobs pass through files.
+
+namespace flowrun {
+
+/// flowrun-s3's end of the connection.
+inline constexpr int bucket_socket = 3;
+
+struct BucketRequest {
+  enum class Verb : std::uint8_t { find, download, upload };
+
+  Verb verb = Verb::find;
+  /// The object's key within the prefix.
+  std::string name{};
+  /// For a download it must exist.
+  std::string file{};
+  std::int64_t patience_milliseconds = 0;
+
+  void serialize(auto& archive) { archive(verb, name, file, patience_milliseconds); }
+};
+
+struct BucketReply {
+  enum class Outcome : std::uint8_t {
+    done,
+    /// There is no such object.
+    absent,
+    /// More patience might have helped.
+    unreachable,
+    failed
+  };
+
+  Outcome outcome = Outcome::done;
+  std::string error{};
+
+  void serialize(auto& archive) { archive(outcome, error); }
+};
+
+/// False if the other end is gone.
+bool send_packet(int socket, std::string_view bytes);
+/// Nothing once the other end is gone.
+std::optional<std::string> receive_packet(int socket);
+
+}  // namespace flowrun

@@ -1,0 +1,101 @@
+#include "catalog/blob_places.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/process.hpp>
+
+namespace flowrun {
+namespace {
+
+struct RememberedPlaces {
+  /// The most recently used come first.
+  std::vector<BlobPlace> places{};
+  /// As they were last set, for commands that run with no `[store]`.
+  std::uint64_t cache_bytes = 0;
+  std::int64_t patience_milliseconds = 0;
+
+  bool operator==(const RememberedPlaces&) const = default;
+};
+
+fs::path places_file(const fs::path& root) { return root / "places.json"; }
+
+RememberedPlaces read_places(const fs::path& root) try {
+  if (std::error_code no_store; !fs::exists(places_file(root), no_store)) return {};
+  const auto json = nlohmann::json::parse(read_file(places_file(root)));
+  RememberedPlaces remembered{.cache_bytes = json.at("cache_bytes"),
+                              .patience_milliseconds = json.at("patience_milliseconds")};
+  for (const nlohmann::json& place : json.at("places"))
+    remembered.places.push_back({place.at("blobs"), place.at("endpoint"), place.at("region")});
+  return remembered;
+} catch (const nlohmann::json::exception& error) {
+  throw Error(fmt::format("{} is damaged: {}", places_file(root).native(), error.what()));
+}
+
+void write_places(const fs::path& root, const RememberedPlaces& remembered) {
+  nlohmann::json json{{"cache_bytes", remembered.cache_bytes},
+                      {"patience_milliseconds", remembered.patience_milliseconds}};
+  for (const auto& [address, endpoint, region] : remembered.places)
+    json["places"].push_back({{"blobs", address}, {"endpoint", endpoint}, {"region", region}});
+  write_file(places_file(root), json.dump(2) + "\n");
+}
+
+std::optional<BlobPlace> home_in(const StoreSettings& settings, const fs::path& root) {
+  if (settings.blobs.empty()) return std::nullopt;
+  BlobPlace home{.address = settings.blobs};
+  const bool is_bucket = home.is_bucket();
+  while (home.address.size() > 1 && home.address.ends_with('/')) home.address.pop_back();
+  if (!is_bucket) {
+    const fs::path folder = fs::weakly_canonical(home.address);
+    if (folder.native().starts_with((root / "cache").native() + "/") || folder == root / "cache")
+      throw UsageError(fmt::format("[store]: blobs cannot be in the cache, {}", folder.native()));
+    return folder == root / "blobs" ? std::nullopt : std::optional(home);
+  }
+  if (!home.is_bucket() || home.address.starts_with("s3:///"))
+    throw UsageError(fmt::format("[store]: '{}' names no bucket", settings.blobs));
+  // The variables count as settings, so that the server is remembered too.
+  home.endpoint = !settings.endpoint.empty()
+                      ? settings.endpoint
+                      : nonempty_variable("AWS_ENDPOINT_URL_S3")
+                            .value_or(variable("AWS_ENDPOINT_URL").value_or(""));
+  if (!home.endpoint.empty() && !home.endpoint.starts_with("http://") &&
+      !home.endpoint.starts_with("https://")) {
+    throw UsageError(fmt::format("[store]: the endpoint '{}' must start with https:// or http://",
+                                 home.endpoint));
+  }
+  home.region = settings.region;
+  return home;
+}
+
+}  // namespace
+
+BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings) {
+  RememberedPlaces remembered = read_places(root);
+  BlobLocation location{.folder = root / "blobs", .home = home_in(settings, root)};
+  if (location.home || remembered.places.empty()) {
+    remembered.cache_bytes = settings.cache;
+    remembered.patience_milliseconds = settings.patience.count();
+  }
+  std::erase(remembered.places, location.home);
+  location.former = std::move(remembered.places);
+  if (location.home || !location.former.empty()) {
+    location.access = {.program = this_program().parent_path() / "flowrun-s3",
+                       .cache = root / "cache",
+                       .cache_bytes = remembered.cache_bytes,
+                       .patience_milliseconds = remembered.patience_milliseconds};
+  }
+  return location;
+}
+
+void remember_home(const fs::path& root, const BlobLocation& location) {
+  const Descriptor lock = lock_file(root / "places.lock");
+  const RememberedPlaces before = read_places(root);
+  RememberedPlaces after{before.places, location.access.cache_bytes,
+                         location.access.patience_milliseconds};
+  std::erase(after.places, location.home);
+  after.places.insert(after.places.begin(), location.home.value());
+  if (after != before) write_places(root, after);
+}
+
+}  // namespace flowrun

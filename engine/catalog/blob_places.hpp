@@ -1,0 +1,18 @@
+#pragma once
+
+#include <flowrun/artifacts/blob_location.hpp>
+
+#include "config/config.hpp"
+
+// The settings say where new blobs go. The store's places.json lists everywhere that they have
+// gone, so that they are found whatever the settings become.
+
+namespace flowrun {
+
+/// For the store at `root`. Throws `UsageError` if the settings name no proper place.
+BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings);
+
+/// Adds the location's home to the store's list.
+void remember_home(const fs::path& root, const BlobLocation& location);
+
+}  // namespace flowrun
