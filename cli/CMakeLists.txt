@@ -13,6 +13,7 @@ add_library(flowrun_cli STATIC
   commands/get.cpp commands/gpus.cpp commands/graph.cpp commands/logs.cpp commands/new.cpp
   commands/resume.cpp commands/run.cpp commands/runs.cpp commands/show.cpp commands/sweep.cpp
   commands/tensorboard.cpp commands/trials.cpp
+  commands/export.cpp commands/import.cpp
   inspecting/browser.cpp inspecting/run_json.cpp inspecting/run_text.cpp inspecting/trial_table.cpp
   running/build.cpp running/provisions.cpp running/shipping.cpp
   running/detachment.cpp running/display.cpp running/flow_arguments.cpp running/flow_source.cpp
@@ -21,6 +22,7 @@ add_library(flowrun_cli STATIC
   running/run_options.cpp running/single_file.cpp running/summary.cpp)
 target_link_libraries(flowrun_cli PUBLIC flowrun_typed flowrun::engine flowrun::formats)
 target_link_libraries(flowrun_cli PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_link_libraries(flowrun_cli PRIVATE flowrun_run_archives)
 flowrun_use_common_headers(flowrun_cli)
 
 add_executable(flowrun main.cpp)

@@ -30,6 +30,8 @@ constexpr auto command_table = std::to_array<CommandEntry>({
     {"trials", commands::trials, "List the trials of a study"},
     {"tensorboard", commands::tensorboard, "Open a run's metrics in TensorBoard"},
     {"debug", commands::debug, "Rerun one stored task in the foreground"},
+    {"export", commands::export_run, "Write a whole run to one file"},
+    {"import", commands::import_run, "Add an exported run to this store"},
     {"flows", commands::flows, "List the flows that come with flowrun"},
     {"new", commands::create, "Write a flow to start from"},
     {"check", commands::check, "Report a flow's wiring errors"},

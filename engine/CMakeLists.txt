@@ -1,4 +1,5 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS serialization)
+find_package(LibArchive REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
@@ -43,6 +44,13 @@ target_link_libraries(flowrun_engine
   PUBLIC flowrun::flow
   PRIVATE Boost::headers spdlog::spdlog SQLiteCpp tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 flowrun_use_common_headers(flowrun_engine)
+
+# Export and import. Apart from the engine, so that the agent does not load libarchive.
+add_library(flowrun_run_archives STATIC
+  catalog/run_contents.cpp catalog/run_export.cpp catalog/run_import.cpp catalog/run_manifest.cpp
+  catalog/run_rows.cpp catalog/tar.cpp)
+target_link_libraries(flowrun_run_archives PUBLIC flowrun::engine PRIVATE LibArchive::LibArchive)
+flowrun_use_common_headers(flowrun_run_archives)
 
 add_executable(flowrun-agent remote/agent/main.cpp)
 target_link_libraries(flowrun-agent PRIVATE flowrun::engine)

@@ -1,0 +1,52 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/units.hpp>
+
+#include "catalog/run_archive.hpp"
+#include "commands/commands.hpp"
+#include "console.hpp"
+#include "inspecting/browser.hpp"
+
+namespace flowrun::cli::commands {
+
+int export_run(Arguments arguments) {
+  CommandLine line("export [RUN] -o FILE",
+                   "Writes a run to one file, with all that `flowrun import` needs to let another "
+                   "store show and resume it.");
+  std::string address;
+  std::string output;
+  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
+                  false);
+  line.option("-o,--output", "FILE", into(output), "Where to write it; - is standard output");
+  line.parse(arguments);
+  if (output.empty()) throw UsageError("say where to write it, with -o FILE");
+
+  Browser browser;
+  const RunRecord run = browser.run_only(address);
+  if (output == "-") {
+    if (::isatty(STDOUT_FILENO) != 0) throw UsageError("an archive cannot go to a terminal");
+    write_run_archive(browser.store(), run.id, print);
+    return 0;
+  }
+  if (fs::is_directory(output)) throw UsageError(output + " is a folder; name a file");
+  if (fs::exists(output) && (!fs::is_regular_file(output) || fs::is_symlink(output))) {
+    // A device, a pipe or a link is written through, not replaced.
+    const Descriptor device = open_file(output, O_WRONLY | O_TRUNC);
+    write_run_archive(browser.store(), run.id,
+                      [&](std::string_view bytes) { write_all(device.get(), bytes, output); });
+    return 0;
+  }
+  const fs::path folder = fs::absolute(output).parent_path();
+  if (!fs::is_directory(folder)) throw UsageError("there is no folder " + folder.native());
+  PendingFile file(folder);
+  write_run_archive(browser.store(), run.id, [&](std::string_view bytes) { file.write(bytes); });
+  file.commit(output);
+  tell(
+      fmt::format("Wrote {} to {} ({})\n", run.name(), output, format_size(fs::file_size(output))));
+  return 0;
+}
+
+}  // namespace flowrun::cli::commands
