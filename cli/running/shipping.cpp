@@ -26,7 +26,10 @@ class FileLister {
     std::vector<std::string> arguments{"ls-files", "-z", "--others", "--exclude-standard",
                                        "--exclude=.flowrun"};
     const auto names = [&](const fs::path& tree) {
-      return split(git(arguments, folder, tree), '\0');
+      std::vector<std::string> found = split(git(arguments, folder, tree), '\0');
+      std::erase(found, "");
+      std::ranges::sort(found);
+      return found;
     };
     std::vector<std::string> kept = names(top.has_relative_path() ? top : folder);
     if (fs::exists(folder / ".flowrunignore")) {
@@ -39,7 +42,7 @@ class FileLister {
     for (const std::string& name : kept) {
       if (name.ends_with('/')) {  // A checkout of its own.
         list(folder / name.substr(0, name.size() - 1), files);
-      } else if (!name.empty() && fs::is_regular_file(folder / name)) {
+      } else if (fs::is_regular_file(folder / name)) {
         files.push_back(folder / name);
       }
     }

@@ -37,8 +37,10 @@ if [ ! -x "$agent" ]; then
   printf '\n{installing}\n'
   {install} && mkdir -p "${{agent%/*}}" || exit
   printf '\n{send}\n'
-  head -c {size} >"$agent.$$" && [ "$(sha256sum <"$agent.$$")" = '{digest}  -' ] &&
-    chmod +x "$agent.$$" && mv "$agent.$$" "$agent" || {{ rm -f "$agent.$$"; exit 1; }}
+  new=$(mktemp "$agent.XXXXXX") || exit
+  head -c {size} >"$new" && [ "$(sha256sum <"$new")" = '{digest}  -' ] && chmod +x "$new" &&
+    ln "$new" "$agent" 2>/dev/null # Not mv: a host that shares the folder may be running it already.
+  rm -f "$new"
 fi
 exec "$agent" relay
 }}
