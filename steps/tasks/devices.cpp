@@ -23,7 +23,8 @@ std::vector<torch::Device> devices_of(Task& task) {
 
   if (const auto obstacle = obstacle_to(gpus)) {
     const std::string problem = "the task was given " + counted(gpus, "GPU") + ", but " + *obstacle;
-    if (task.requires_gpu()) throw Error(problem + ", and --require-gpu or its executor rules out the CPU");
+    if (task.requires_gpu())
+      throw Error(problem + ", and --require-gpu or its executor rules out the CPU");
     task.notice("NOT USING THE GPU: " + problem + ", so it runs on the CPU");
     return {torch::kCPU};
   }

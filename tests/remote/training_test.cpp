@@ -2,6 +2,7 @@
 
 #include <flowrun/support/digest.hpp>
 
+#include "common/minio.hpp"
 #include "remote/servers.hpp"
 
 namespace flowrun::testing {
@@ -30,6 +31,36 @@ TEST_F(RemoteTraining, OneLineMovesTheGpuStepsAndTheResultIsTheSame) {
   const Json there = tasks_by("artifacts");
   ok(shrunk({}));
   EXPECT_EQ(tasks_by("artifacts"), there);
+}
+
+TEST_F(RemoteTraining, ARunOverSlurmSshAndS3OutlastsAKilledJobAndAnOutage) {
+  ok(shrunk({"--epochs", "2"}));
+  const Json undisturbed = tasks_by("artifacts");
+
+  Minio minio;
+  REQUIRE_MINIO(minio);
+  REQUIRE_SERVER(use_lab());
+  REQUIRE_SERVER(use_cluster("allow_cpu = true\nsbatch_options = ['--mem=1G']"));
+  configure(minio.store_table());
+  minio.add_variables_to(environment);
+  environment["FLOWRUN_STORE"] = path("store on S3");
+  const auto run = start(shrunk({"--epochs", "2", "--gpu-on", "cluster", "--on",
+                                 "evaluate_model=lab", "--with", "train.retries=1"}));
+  const auto has_said = [&](const char* words) {
+    return eventually([&] { return occurrences(run->err(), words) > 0; });
+  };
+  ASSERT_TRUE(has_said("train.0 started on n")) << run->err();
+  slurm->run("scancel 1_0");
+  minio.stop();
+  // So a model is waiting to be stored.
+  ASSERT_TRUE(eventually([&] { return occurrences(slurm->jobs("%T"), "COMPLETED") > 0; }));
+  minio.start();
+
+  const Finished finished = run->wait();
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(finished.err, HasSubstr("train.0 was ended by Slurm: CANCELLED"));
+  fs::remove_all(path("store on S3/cache"));
+  EXPECT_EQ(tasks_by("artifacts"), undisturbed);
 }
 
 TEST_F(RemoteTraining, AFunctionBringsItsModelBack) {
