@@ -19,7 +19,8 @@ RunManifest read_manifest(TarReader& tar) {
   if (tar.next() != RunManifest::file_name) throw UsageError("it is not an exported run");
   std::string text;
   tar.read([&](std::string_view chunk) {
-    if ((text += chunk).size() > largest) throw UsageError("its list of files is too long");
+    text += chunk;
+    if (text.size() > largest) throw UsageError("its list of files is too long");
   });
   return RunManifest::parse(text);
 }

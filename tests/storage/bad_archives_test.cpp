@@ -11,7 +11,7 @@ namespace {
 
 /// A sound archive, taken apart so that a test can spoil it.
 class BadArchives : public Storage {
- public:
+ protected:
   void SetUp() override {
     ok(keeping(weights, "echo said"));
     hand_over("exec");

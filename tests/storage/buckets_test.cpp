@@ -13,7 +13,7 @@ namespace flowrun::testing {
 namespace {
 
 class BucketBlobs : public ::testing::Test {
- public:
+ protected:
   void SetUp() override {
     for (const auto& [name, value] : minio.variables()) variables_before[name] = variable(name);
     change_environment(minio.variables());

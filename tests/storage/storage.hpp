@@ -56,7 +56,7 @@ class Storage : public Cli {
 
 /// The same, with a server.
 class StorageWithS3 : public Storage {
- public:
+ protected:
   void SetUp() override {
     minio.add_variables_to(environment);
     REQUIRE_MINIO(minio);
