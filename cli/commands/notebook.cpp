@@ -1,22 +1,19 @@
 #include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <regex>
-#include <thread>
 
 #include <fmt/format.h>
-#include <netinet/in.h>
 
 #include <flowrun/support/units.hpp>
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "remote/connection.hpp"
 #include "run/attempts.hpp"
 #include "running/given_command.hpp"
 #include "running/interrupts.hpp"
+#include "running/tunnel.hpp"
 
 namespace flowrun::cli::commands {
 namespace {
@@ -34,67 +31,6 @@ constexpr const char* jupyter_script = R"sh(
     --MappingKernelManager.cull_connected=True --TerminalManager.cull_inactive_timeout="$2" \
     --LabApp.news_url=None --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate
 )sh";
-
-sockaddr_in loopback(int port) {
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_port = htons(static_cast<std::uint16_t>(port));
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  return address;
-}
-
-int free_port() {
-  const Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_in address = loopback(0);
-  socklen_t size = sizeof address;
-  auto* const raw = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), raw, size) != 0 || ::getsockname(probe.get(), raw, &size) != 0)
-    throw_system_error("find a free port");
-  return ntohs(address.sin_port);
-}
-
-bool is_listening(int port) {
-  const Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const sockaddr_in address = loopback(port);
-  return ::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
-}
-
-/// Brings the server's port to this machine, and again whenever the connection breaks.
-class Tunnel {
- public:
-  Tunnel(const ExecutorSettings& settings, const std::string& host, const std::string& node,
-         int port, int their_port)
-      : words_(hosts::ssh_command(settings)) {
-    const bool is_slurm = settings.type == ExecutorSettings::Type::slurm;
-    if (is_slurm && !host.empty()) words_.insert(words_.end(), {"-J", host});
-    // It ends with its input, so that it cannot outlive this process.
-    words_.insert(words_.end(), {"-oExitOnForwardFailure=yes", "-oControlPath=none", "-L",
-                                 fmt::format("127.0.0.1:{}:127.0.0.1:{}", port, their_port), "--",
-                                 is_slurm ? node : host, "cat"});
-    start();
-    while (!is_listening(port)) {
-      if (ssh_->wait_for(20ms)) throw Error("ssh cannot open a tunnel; its reason is above");
-    }
-  }
-
-  void keep_up() {
-    if (ssh_->wait_for(0ms) && std::chrono::steady_clock::now() > started_ + 5s) start();
-  }
-
- private:
-  void start() {
-    started_ = std::chrono::steady_clock::now();
-    ssh_.emplace(Command{
-        .arguments = words_,
-        .descriptors = {{STDIN_FILENO, input_.read_end.get()}, {STDOUT_FILENO, STDERR_FILENO}},
-        .own_session = true});
-  }
-
-  std::vector<std::string> words_;
-  Pipe input_ = make_pipe();
-  std::optional<Process> ssh_;
-  std::chrono::steady_clock::time_point started_;
-};
 
 /// Follows the server's log, and opens the way to it once it is up.
 class Attendant {
@@ -127,9 +63,9 @@ class Attendant {
   void open(int their_port) {
     is_open_ = true;
     const auto& [executor, host, node] = place_;
-    const int port = executor.empty() ? their_port : port_.value_or(free_port());
     if (!executor.empty())
-      tunnel_.emplace(Config::load().executors.at(executor), host, node, port, their_port);
+      tunnel_.emplace(Config::load().executors.at(executor), host, node, their_port, port_);
+    const int port = tunnel_ ? tunnel_->port() : their_port;
     print(fmt::format("http://127.0.0.1:{}/lab?token={}\n", port, token_));
     tell("JupyterLab is ready. Ctrl-C ends it.\n");
   }
