@@ -14,14 +14,6 @@
 namespace flowrun {
 namespace {
 
-/// Refuses a stored name that would lead out of `folder`.
-fs::path path_inside(const fs::path& folder, const fs::path& name) {
-  if (name.empty() || name.is_absolute() || std::ranges::count(name, "..") > 0) {
-    throw Error(fmt::format("the stored name '{}' leads out of its folder", name.native()));
-  }
-  return folder / name;
-}
-
 void require(const fs::path& path, fs::file_type type, std::string_view noun) {
   std::error_code error;
   const fs::file_type found = fs::status(path, error).type();
@@ -122,6 +114,13 @@ Artifact Codec<Directory>::save(ArtifactStore& store, const Directory& directory
   }
   return save_document(store, std::move(entries), type(),
                        fmt::format("{} ({})", counted(files, "file"), format_size(bytes)));
+}
+
+fs::path path_inside(const fs::path& folder, const fs::path& name) {
+  if (name.empty() || name.is_absolute() || std::ranges::count(name, "..") > 0) {
+    throw Error(fmt::format("the stored name '{}' leads out of its folder", name.native()));
+  }
+  return folder / name;
 }
 
 void export_artifact(const ArtifactStore& store, const Artifact& artifact, const fs::path& target) {

@@ -7,5 +7,4 @@ target_compile_features(flowrun_support PUBLIC cxx_std_20)
 target_link_libraries(flowrun_support PRIVATE OpenSSL::Crypto)
 flowrun_use_common_headers(flowrun_support)
 # For projects that add this one as a folder.
-target_compile_features(flowrun_support PUBLIC cxx_std_20)
 target_link_options(flowrun_support INTERFACE -pthread)

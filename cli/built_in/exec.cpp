@@ -28,6 +28,9 @@ std::string keep_outputs(Task& task, const Words& outputs) {
 void run_command(Task& task, const Words& command, const Words& outputs, const std::string& folder,
                  const std::vector<Directory>& copy) {
   fs::current_path(WorkingFolder::of(folder, copy));
+  for (const fs::path output : copy.empty() ? Words() : outputs) {  // A copy has no empty folders.
+    if (output.is_relative()) fs::create_directories(fs::absolute(output).parent_path());
+  }
   try {
     run_program(task, {.arguments = command});
   } catch (const StepFailed&) {

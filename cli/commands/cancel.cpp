@@ -19,13 +19,11 @@ int cancel(Arguments arguments) {
 
   Browser browser;
   RunRecord run = browser.run_only(address);
-  if (run.status != Status::running) {
-    tell(fmt::format("{} is not running: its status is {}\n", run.name(), name_of(run.status)));
-    if (const std::size_t jobs = hosts::stop_leftover_jobs(browser.catalog(), run, Config::load()))
-      tell(fmt::format("Told {} that it had left to stop.\n", counted(jobs, "job")));
-    return 0;
+  if (run.status == Status::running) {
+    browser.catalog().request_cancel(run.id);
+  } else {
+    tell(run.name() + " is not running\n");
   }
-  browser.catalog().request_cancel(run.id);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
   while ((run = browser.catalog().run(run.id)).status == Status::running) {
     if (std::chrono::steady_clock::now() > deadline) {
@@ -35,6 +33,8 @@ int cancel(Arguments arguments) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   tell(fmt::format("{} {}\n", run.name(), name_of(run.status)));
+  if (const std::size_t jobs = hosts::stop_leftover_jobs(browser.catalog(), run, Config::load()))
+    tell(fmt::format("Told {} that it had left to stop.\n", counted(jobs, "job")));
   return 0;
 }
 

@@ -9,7 +9,7 @@ namespace flowrun::cli::commands {
 
 int resume(Arguments arguments) {
   CommandLine line("resume [RUN] [--PARAMETER VALUE]... [OPTION]...",
-                   "Starts a new run that takes over an earlier one's parameters, seed and --with "
+                   "Starts a new run that takes over an earlier one's parameters, seed and "
                    "options, and reuses every finished task whose inputs are the same.");
   std::string address;
   RunOptions options;

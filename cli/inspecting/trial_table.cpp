@@ -73,7 +73,7 @@ std::vector<TrialRow> read_trials(Browser& browser, const RunRecord& run,
                                   const std::string& prefix) {
   std::vector<TrialRow> rows;
   for (const TaskRecord& task : browser.tasks(run, prefix)) {
-    if (!task.trial || task.attempts == 0) continue;
+    if (!task.trial || task.attempts == 0 || task.status == Status::skipped) continue;
     TrialRow& row = rows.emplace_back(task, point_of(task.trial->suggestions));
     const AttemptRecord last = *browser.last_attempt(task);
     if (last.finished) row.seconds = std::round((*last.finished - last.started) * 1e3) / 1e3;

@@ -22,6 +22,7 @@ class Display final : public RunObserver {
   /// Leaves the terminal ready for other output.
   void close();
   const Tally& tally() const { return tally_; }
+  bool has_lost_its_reader() const { return output_closed_; }
 
   void appeared(const TaskRecord& task) override;
   void waiting(const TaskRecord& task, const std::string& reason) override;

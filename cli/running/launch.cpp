@@ -131,12 +131,14 @@ Job Launcher::plan_job(const RunOptions& options, const std::optional<RunRecord>
                       resumed ? plan_from_text(earlier.plan).environments : job.plan.environments);
   job.inputs.plan = to_text(job.plan);
   job.inputs.parameters = earlier.parameters;
+  const std::optional<int> workers = options.max_workers ? options.max_workers : earlier.max_workers;
+  job.inputs.max_workers = workers;
+  job.inputs.require_gpu = options.require_gpu || earlier.require_gpu;
   force_steps(job, options.from);
-  job.resources = {machine_capacity(options.max_workers),
-                   wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(),
-                   options.require_gpu};
+  job.resources = {machine_capacity(workers),
+                   wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(), job.inputs.require_gpu};
   for (const auto& [name, executor] : job.config.executors)
-    job.resources.executor_limits[name] = executor.max_tasks;
+    job.resources.executor_limits[name] = std::min(executor.max_tasks, workers.value_or(INT32_MAX));
   place_steps(job.plan, job.resources);
   return job;
 }
@@ -170,24 +172,26 @@ int Launcher::launch(Job job, const RunOptions& options,
   Display display(job, options.json);
   if (const auto resumed = job.run.resumed_from)
     display.say(fmt::format("{} resumes {}", job.run.name(), catalog.run(*resumed).name()));
-  const RunRecord run = coordinate(job, {&store_, &catalog, &executors, &display, interrupt_count});
+  // A command in a pipe ends with its reader, as it would without flowrun.
+  const auto is_cut_off = [&] { return job.pass_through && display.has_lost_its_reader(); };
+  const auto interrupts = [&] { return interrupt_count() + (is_cut_off() ? 1 : 0); };
+  const RunRecord run = coordinate(job, {&store_, &catalog, &executors, &display, interrupts});
   display.close();
   clear_up_after(job, run);
 
   const std::vector<TaskRecord> failed = display.tally().failed;
   tell(summarize(browser_, run, display.tally(), job.pass_through));
   if (options.json) print_json(run_with_tasks_json(browser_, run));
-  if (run.status == Status::cancelled) return interrupted_status;
+  if (run.status == Status::cancelled) return is_cut_off() ? 128 + SIGPIPE : interrupted_status;
   if (run.status == Status::succeeded) return 0;
   return job.pass_through ? exec_status(*catalog.attempts(failed.at(0).origin).back().failure) : 1;
 }
 
 void Launcher::clear_up_after(const Job& job, const RunRecord& run) {
   if (job.pass_through && job.plan.nodes.at(0).is_remote()) bring_outputs_back(browser_, run);
-  if (!run.resumed_from || run.status != Status::succeeded) return;
+  if (run.status != Status::succeeded) return;
   try {
-    Catalog& catalog = browser_.catalog();
-    hosts::stop_leftover_jobs(catalog, catalog.run(*run.resumed_from), job.config, run);
+    hosts::stop_leftover_jobs(browser_.catalog(), run, job.config);
   } catch (const Error& error) {
     tell(fmt::format("flowrun: {}\n", error.what()));
   }

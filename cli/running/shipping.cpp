@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <set>
+
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/values.hpp>
@@ -20,8 +23,10 @@ class FileLister {
  public:
   FileLister() { git({"init", "--quiet", "--bare"}, empty_.path(), {}); }
 
-  void list(const fs::path& folder, std::vector<fs::path>& files) const {
-    fs::path top = folder;  // So that the checkout's ignore files above this folder count.
+  void list(const fs::path& folder, std::vector<fs::path>& files) {
+    fs::path top = fs::canonical(folder);
+    if (!entered_.insert(top).second) return;  // A link leads back to it.
+  // The checkout's ignore files above this folder count.
     while (top.has_relative_path() && !fs::exists(top / ".git")) top = top.parent_path();
     std::vector<std::string> arguments{"ls-files", "-z", "--others", "--exclude-standard",
                                        "--exclude=.flowrun"};
@@ -40,12 +45,13 @@ class FileLister {
       });
     }
     for (const std::string& name : kept) {
-      if (name.ends_with('/')) {  // A checkout of its own.
-        list(folder / name.substr(0, name.size() - 1), files);
+      if (fs::is_directory(folder / name)) {  // A link, or a checkout of its own.
+        list(folder / name.substr(0, name.find_last_not_of('/') + 1), files);
       } else if (fs::is_regular_file(folder / name)) {
         files.push_back(folder / name);
       }
     }
+    entered_.erase(fs::canonical(folder));
   }
 
  private:
@@ -63,6 +69,7 @@ class FileLister {
   }
 
   TemporaryFolder empty_;
+  std::set<fs::path> entered_;
 };
 
 }  // namespace
@@ -95,16 +102,31 @@ void gather_working_files(const fs::path& target, std::uint64_t limit) {
 }
 
 void bring_outputs_back(Browser& browser, const RunRecord& run) {
+  ArtifactStore& store = browser.artifacts();
   const auto given = browser.catalog().inputs_of(run.id).parameter_values();
-  const auto folder = load_artifact<std::string>(browser.artifacts(), given.at("folder"));
+  const fs::path folder = load_artifact<std::string>(store, given.at("folder"));
+  Document sent = Document::object();
+  for (const Artifact& copy : split_list(store, given.at("files"))) sent = load_document(store, copy);
+  const auto write_back = [&](const fs::path& name, const Artifact& file) {
+    // What the command left as it was sent may have been changed here since.
+    if (sent.contains(name.native()) && artifact_in(sent[name.native()]) == file) return;
+    fs::create_directories((folder / name).parent_path());
+    export_artifact(store, file, folder / name);
+  };
+
   const TaskRecord task = browser.task(run, "command");
-  for (const fs::path output :
-       load_artifact<std::vector<std::string>>(browser.artifacts(), given.at("outputs"))) {
+  for (const fs::path output : load_artifact<std::vector<std::string>>(store, given.at("outputs"))) {
     const auto kept =
         std::ranges::find(task.artifacts, output.filename().native(), &NamedArtifact::name);
     if (kept == task.artifacts.end() || task.reused()) continue;
-    fs::create_directories((folder / output).parent_path());
-    export_artifact(browser.artifacts(), kept->artifact, folder / output);
+    if (store.envelope(kept->artifact).type != type_tag<Directory>()) {
+      write_back(output, kept->artifact);
+      continue;
+    }
+    const Document entries = load_document(store, kept->artifact);
+    for (const auto& [name, node] : entries.items()) {
+      if (const auto file = artifact_in(node)) write_back(path_inside(output, name), *file);
+    }
   }
 }
 

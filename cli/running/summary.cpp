@@ -72,6 +72,9 @@ std::string describe_failure(Browser& browser, const TaskRecord& task) {
        last_lines(browser.store().log(task.origin, last.number), log_lines_shown)) {
     text += "  | " + line + "\n";
   }
+  if (last.may_be_running()) {
+    text += fmt::format("If its job still runs, resume adopts it. To give up on a host that is gone, add --with {}.retries=1\n", task.step());
+  }
   return text;
 }
 
@@ -81,6 +84,7 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
   if (is_command) {
     if (!tally.failed.empty())
       text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
+    if (tally.reused > 0) text += ": its result was reused; `resume --from command` runs it again";
     return "flowrun: " + text + "\n";
   }
   text += " (" + counts(tally) + ")\n";

@@ -71,9 +71,9 @@ void Catalog::create_run(RunRecord& run, const RunInputs& inputs) {
          static_cast<std::int64_t>(owner.process_start), run.source,
          Blob{std::string(run.code.bytes())}, run.folder, run.git_commit, run.git_dirty ? 1 : 0},
         [&](const Row& row) { run.id = row.integer("id"); });
-    database_.run("INSERT INTO run_inputs VALUES (?, ?, ?, ?, ?)",
+    database_.run("INSERT INTO run_inputs VALUES (?, ?, ?, ?, ?, ?, ?)",
                   {run.id, Blob{inputs.plan}, Blob{encode(inputs.parameters)},
-                   Blob{encode(inputs.overrides)}, Blob{encode(inputs.forced_steps)}});
+                   Blob{encode(inputs.overrides)}, Blob{encode(inputs.forced_steps)}, cell_or_null(inputs.max_workers), inputs.require_gpu ? 1 : 0});
     for (const std::string& tag : run.tags) {
       database_.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", {run.id, tag});
     }
@@ -138,6 +138,8 @@ RunInputs Catalog::inputs_of(RunId run) {
     inputs.parameters = decode<decltype(inputs.parameters)>(row.bytes("parameters"));
     inputs.overrides = decode<decltype(inputs.overrides)>(row.bytes("overrides"));
     inputs.forced_steps = decode<decltype(inputs.forced_steps)>(row.bytes("forced_steps"));
+    if (row.has("max_workers")) inputs.max_workers = static_cast<int>(row.integer("max_workers"));
+    inputs.require_gpu = row.integer("require_gpu") != 0;
   });
   return inputs;
 }

@@ -59,6 +59,8 @@ struct RunInputs {
   std::vector<std::string> overrides{};
   /// The steps that `resume --from` reached. Results from before this run no longer count for them.
   std::set<std::string> forced_steps{};
+  std::optional<int> max_workers{};
+  bool require_gpu = false;
 
   std::map<std::string, Artifact> parameter_values() const;
 };

@@ -24,7 +24,8 @@ CREATE TABLE tags (run INTEGER NOT NULL, tag TEXT NOT NULL, PRIMARY KEY (run, ta
 
 CREATE TABLE run_inputs (
   run INTEGER PRIMARY KEY, plan BLOB NOT NULL,
-  parameters BLOB NOT NULL, overrides BLOB NOT NULL, forced_steps BLOB NOT NULL);
+  parameters BLOB NOT NULL, overrides BLOB NOT NULL, forced_steps BLOB NOT NULL,
+  max_workers INTEGER, require_gpu INTEGER NOT NULL);
 
 CREATE TABLE tasks (
   run INTEGER NOT NULL, task INTEGER NOT NULL,

@@ -46,6 +46,8 @@ class Executor {
     std::optional<std::string> adopted_on{};
     Needs needs{};
     fs::path program{};
+    /// The digest of the run's executable, for which `program` may stand in.
+    std::string code{};
     /// The recipe of its conda environment.
     std::string conda{};
     /// By name.
@@ -67,6 +69,8 @@ class Executor {
     TaskId task = 0;
     std::string machine{};
     std::vector<std::string> devices{};
+    /// That of the attempt as it was submitted, which may have been by an earlier run.
+    std::string code{};
   };
 
   struct Printed {

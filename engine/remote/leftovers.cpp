@@ -6,17 +6,33 @@
 
 namespace flowrun::hosts {
 
-std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
-                               const std::optional<RunRecord>& successor) {
-  std::set<std::string> adopted;
-  if (successor) {
-    for (const AttemptRecord& attempt : catalog.jobs_of(successor->id)) adopted.insert(attempt.job);
+namespace {
+
+std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last) {
+  std::vector<AttemptRecord> left;
+  std::set<std::string> seen;  // The newest word on a job stands.
+  for (RunRecord run = last;;) {
+    for (const AttemptRecord& attempt : catalog.jobs_of(run.id)) {
+      if (seen.insert(attempt.job).second && attempt.may_be_running()) left.push_back(attempt);
+    }
+    if (!run.resumed_from) break;
+    run = catalog.run(*run.resumed_from);
+    if (run.status == Status::succeeded) break;  // It has cleared up already.
   }
+  for (const RunRecord& other : left.empty() ? std::vector<RunRecord>() : catalog.runs(last.flow)) {
+    if (other.status != Status::running) continue;
+    for (const AttemptRecord& adopted : catalog.jobs_of(other.id))
+      std::erase_if(left, [&](const AttemptRecord& attempt) { return attempt.job == adopted.job; });
+  }
+  return left;
+}
+
+}  // namespace
+
+std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config) {
   std::map<std::pair<std::string, std::string>, StopJobs> orders;
-  for (const AttemptRecord& attempt : catalog.jobs_of(run.id)) {
-    if (attempt.may_be_running() && !adopted.contains(attempt.job))
-      orders[{attempt.executor, *attempt.host}].jobs.push_back(attempt.job);
-  }
+  for (const AttemptRecord& attempt : leftover_jobs(catalog, run))
+    orders[{attempt.executor, *attempt.host}].jobs.push_back(attempt.job);
   std::size_t count = 0;
   for (const auto& [place, order] : orders) {
     const auto& [executor, host] = place;

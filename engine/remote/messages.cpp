@@ -11,14 +11,14 @@ void serialize(auto& archive, Capacity& c) { archive(c.workers, c.cpus, c.memory
 void serialize(auto& archive, Gpu& g) { archive(g.token, g.identity, g.model, g.memory); }
 void serialize(auto& archive, Needs& n) { archive(n.cpus, n.memory, n.gpus, n.gpu_memory); }
 void serialize(auto& archive, Executor::Attempt& a) {
-  archive(a.spec, a.launch, a.separate_streams, a.job, a.needs, a.conda, a.secrets);
+  archive(a.spec, a.launch, a.separate_streams, a.job, a.code, a.needs, a.conda, a.secrets);
 }
 void serialize(auto& archive, Executor::Printed& e) { archive(e.stream, e.bytes); }
 void serialize(auto& archive, Executor::Sent& e) { archive(e.message); }
 void serialize(auto& archive, Executor::Ended& e) { archive(e.result, e.peak_memory, e.seconds); }
 void serialize(auto& archive, Executor::Placed& e) { archive(e.host); }
 void serialize(auto& archive, Executor::Waits& e) { archive(e.reason); }
-void serialize(auto& archive, Executor::Began& e) { archive(e.machine, e.devices); }
+void serialize(auto& archive, Executor::Began& e) { archive(e.machine, e.devices, e.code); }
 
 namespace hosts {
 

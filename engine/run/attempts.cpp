@@ -49,6 +49,7 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
     return attempt;
   }
   attempt.job = random_name();
+  attempt.code = job.run.code.bytes();
   attempt.needs = Needs::of(step.options);
   attempt.needs.memory = grant.memory;
   attempt.program =

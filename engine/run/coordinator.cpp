@@ -188,10 +188,7 @@ class Coordinator {
       record.checkpoint = earlier->checkpoint;
       if (record.checkpoint) recorder_.copy_metrics(earlier->origin, record.location);
     }
-    if (decision.job) {
-      task.active().adopted = decision.job;
-      record.code = decision.unfinished->code;
-    }
+    if (decision.job) task.active().adopted = decision.job;
     recorder_.save(record);
     scheduler_.submit(event.task, event.step, event.caught);
   }
@@ -242,8 +239,6 @@ class Coordinator {
       prepared.adopted_on = earlier->host;
       scheduler_.allow_extra_attempt(command.task);  // If it has failed, `resume` is to rerun it.
       notify("adopting the jobs that were left on " + earlier->executor);
-    } else {
-      task.record.code = job_->run.code;
     }
 
     Executor& executor = executor_of(command.task);
@@ -311,6 +306,8 @@ class Coordinator {
     attempt.machine = event.machine;
     attempt.devices = event.devices;
     attempt.started = unix_time();
+    task.record.code = Digest::from_bytes(event.code);
+    recorder_.save(task.record);
     recorder_.save(attempt);
     if (task.record.trial) studies_.began(task.record);
     context_.observer->started(task.record, attempt);

@@ -16,7 +16,7 @@ Reuse::Reuse(const Job& job, Catalog& catalog)
 // Runs come newest first, and the newest word on a key stands.
 void Reuse::remember(const RunRecord& run) {
   for (TaskRecord& task : catalog_->tasks(run)) {
-    if (!task.key || voided_.contains(task.step())) continue;
+    if (!task.key || task.status == Status::skipped || voided_.contains(task.step())) continue;
     const Digest key = *task.key;
     // A study that got by with a failed trial does not run it again when it is extended.
     const bool is_final = task.status == Status::succeeded || task.status == Status::pruned ||

@@ -26,8 +26,7 @@ bool Studies::advance(const std::function<void(TaskId)>& withdraw) {
     const double limit = open.study.settings().seconds;
     if (open.waiting && limit > 0 && open.seconds >= limit) {
       open.is_out_of_time = true;
-      const TaskId trial = *std::exchange(open.waiting, std::nullopt);
-      if (open.study.trials()[trials_.at(trial).number].status == Status::pending) withdraw(trial);
+      withdraw(*std::exchange(open.waiting, std::nullopt));
     } else if (!open.waiting && !open.is_out_of_time && open.study.has_room()) {
       dataflow_->add_trial(id);
     } else if (open.unsettled == 0) {

@@ -42,7 +42,7 @@ class Studies {
 
   void begin(const Dataflow::StudyReady& event);
   /// Adds trials and closes studies, and tells whether it did either. Call it with the dataflow
-  /// drained. `withdraw` must settle as skipped a trial for which the time is up.
+  /// drained. `withdraw` must have a trial settled as skipped once the time is up.
   bool advance(const std::function<void(TaskId)>& withdraw);
 
   // These take a trial's record, and keep its `trial` up to date.

@@ -49,6 +49,8 @@ Scheduler::Commands Scheduler::attempt_ended(TaskId task, std::optional<Failure:
   Commands commands;
   if (!failure) {
     settle(task, Status::succeeded, commands);
+  } else if (entry.withdrawn) {
+    settle(task, Status::skipped, commands);
   } else if (cancelled_) {
     settle(task, Status::cancelled, commands);
   } else if (entry.attempts - extra_attempts <= options.retries && !halted_) {
@@ -70,8 +72,12 @@ Scheduler::Commands Scheduler::attempt_ended(TaskId task, std::optional<Failure:
 }
 
 Scheduler::Commands Scheduler::withdraw(TaskId task) {
-  if (const auto found = tasks_.find(task); found != tasks_.end())
+  if (const auto found = tasks_.find(task); found != tasks_.end()) {
+    found->second.withdrawn = true;
+    if (found->second.running) return {Stop{task}};
     std::erase(queues_[found->second.step], task);
+    std::erase_if(backing_off_, [&](const auto& due) { return due.second == task; });
+  }
   Commands commands;
   settle(task, Status::skipped, commands);
   return commands;

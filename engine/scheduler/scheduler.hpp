@@ -73,7 +73,7 @@ class Scheduler {
   /// Its running attempt is not to count against its retries.
   void allow_extra_attempt(TaskId task) { ++tasks_.at(task).extra_attempts; }
   Commands attempt_ended(TaskId task, std::optional<Failure::Kind> failure, Time now);
-  /// Settles as skipped a task that has not started.
+  /// Settles a task as skipped, once it has been stopped if it is in an executor's queue.
   Commands withdraw(TaskId task);
   /// Something failed that is no task. Unless the run keeps going, nothing more starts.
   Commands fail();
@@ -94,6 +94,7 @@ class Scheduler {
     int attempts = 0;
     int extra_attempts = 0;
     bool running = false;
+    bool withdrawn = false;
     Gpus gpus = Gpus::unclaimed;
   };
 

@@ -30,11 +30,20 @@ TEST_F(Exec, ExitsAsAShellOrTimeoutWould) {
   expect(128 + SIGUSR1, {"exec", "--", "sh", "-c", "kill -USR1 $$"});
 }
 
+TEST_F(Exec, EndsWithItsReader) {
+  Pipe pipe = make_pipe();
+  pipe.read_end.close();
+  Command exec = command({"exec", "--", "sh", "-c", "while echo more; do sleep 0.01; done"});
+  exec.descriptors[STDOUT_FILENO] = pipe.write_end.get();
+  EXPECT_EQ(Started(exec).wait().status, 128 + SIGPIPE);
+}
+
 TEST_F(Exec, RetriesAndCanBeResumed) {
   const std::string script = "echo x >>tries; test $(wc -l <tries) = 3";
   expect(1, {"exec", "--retries", "1", "--with", "backoff=0", "--", "sh", "-c", script});
   EXPECT_EQ(tasks_by("attempts")["command"], 2);
   ok({"resume"});
+  EXPECT_THAT(ok({"resume"}).err, HasSubstr("its result was reused"));
 }
 
 TEST_F(Exec, KeepsOutputsEvenOfAFailure) {

@@ -64,6 +64,13 @@ TEST_F(Gpus, WithNoneStepsFallBackToTheCpuAfterOneNotice) {
   refused(act({"true"}, {"--with", "act.gpus=1", "--require-gpu"}), "this machine has 0");
 }
 
+TEST_F(Gpus, ResumeStillRequiresThem) {
+  environment["FLOWRUN_GPUS"] = "0";
+  expect(1, act({"false"}, {"--with", "act.gpus=1", "--require-gpu"}));
+  environment["FLOWRUN_GPUS"] = "";
+  refused({"resume"}, "this machine has 0");
+}
+
 TEST_F(Gpus, ATaskSeesExactlyItsOwnAndShowSaysWhich) {
   environment["FLOWRUN_GPUS"] = "4,5";
   const std::string print = R"(echo "<$CUDA_VISIBLE_DEVICES>")";

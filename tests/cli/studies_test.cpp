@@ -34,7 +34,7 @@ TEST_F(Studies, OneThatIsKilledAndResumedGivesTheSequenceOfAnUnbrokenOne) {
   EXPECT_EQ(interrupted["status"], "crashed");
 
   write("go");
-  ok({"resume", "--max-workers", "1"});
+  ok({"resume"});
   const Json resumed = sequence();
   EXPECT_EQ(resumed.size(), 20);
   EXPECT_EQ(resumed[12][1]["x"], interrupted["parameters"]["x"]);

@@ -80,6 +80,10 @@ TEST_P(EveryExecutor, GivesATaskOnlyItsGpus) {
   EXPECT_EQ(ok(act_there({print})).out, "[act.0] <>\n");
 }
 
+TEST_P(EveryExecutor, ObeysMaxWorkers) {
+  ok(act_there(Words(3, here("mkdir busy && sleep 0.2 && rmdir busy")), {"--max-workers", "1"}));
+}
+
 TEST_P(EveryExecutor, RunsTrials) {
   ok({"tuning", "--trials", "8", "--pruner", "halving", "--on", "trial=" + GetParam()});
   const Json trials = json({"trials"});
@@ -163,6 +167,24 @@ TEST_P(EveryRemoteExecutor, CancelStopsWhatACrashedRunLeft) {
   EXPECT_TRUE(lives("task"));
   EXPECT_THAT(ok({"cancel", "actions/1"}).err, HasSubstr("1 job"));
   EXPECT_TRUE(eventually([&] { return !lives("task"); }));
+}
+
+TEST_P(EveryRemoteExecutor, AJobThatNoResumeAdoptedIsStoppedOnceOneSucceeds) {
+  crash(act_there({here("echo $$ >id; mv id task; exec sleep 600")}), "task");
+  expect(1, {"resume", "--actions", "false"});
+  EXPECT_TRUE(lives("task"));
+  ok({"resume", "--actions", "true"});
+  EXPECT_TRUE(eventually([&] { return !lives("task"); }));
+}
+
+TEST_P(EveryRemoteExecutor, CancellingACrashedRunSparesWhatALiveOneAdopted) {
+  crash(act_there({here(gate)}), "started");
+  const auto resumed = start({"resume"});
+  ASSERT_TRUE(eventually([&] { return occurrences(resumed->err(), "act.0 started on") > 0; }));
+  EXPECT_THAT(ok({"cancel", "actions/1"}).err, Not(HasSubstr("1 job")));
+  write("go");
+  EXPECT_EQ(resumed->wait().status, 0);
+  EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
 }
 
 TEST_P(EveryRemoteExecutor, AFlowRunsOnTheLibrariesThatWereInstalledForItAndLeavesNoJobFiles) {

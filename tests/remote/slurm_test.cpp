@@ -17,6 +17,7 @@ class Slurm : public Remote {
 };
 
 TEST_F(Slurm, ResourcesBecomeOptions) {
+  environment["SLURM_ARRAY_TASK_ID"] = "7";  // As if flowrun itself ran in an array.
   REQUIRE_SERVER(use_cluster("partition = 'main'\nsbatch_options = ['--comment=a b']"));
   const Finished finished =
       ok(act({"echo $OMP_NUM_THREADS"},
@@ -75,6 +76,17 @@ TEST_F(Slurm, AQueuedJobSaysWhyAndCanBeCancelled) {
   EXPECT_TRUE(eventually([&] { return occurrences(run->err(), "waits for Slurm (JobHeld") > 0; }));
   ok({"cancel", "actions/1"});
   EXPECT_EQ(slurm->jobs("%T"), "CANCELLED\n");
+}
+
+TEST_F(Slurm, AQueuedTrialIsWithdrawnWhenTheTimeIsUp) {
+  REQUIRE_SERVER(use_cluster());
+  wrap("sbatch", R"(test ! -e first || set -- --hold "$@"; touch first; exec $real "$@")");
+  environment["PROBE"] = "studies";
+  ok({built_program("probe"), "--on", "trial=cluster", "--script", "sleep 1", "--time", "1s"});
+  EXPECT_EQ(json({"trials"}).size(), 1);
+  EXPECT_EQ(tasks_by("status")["trial.0.1"], "skipped");
+  ok({"resume"});
+  EXPECT_THAT(ran(), IsEmpty());
 }
 
 TEST_F(Slurm, JobsCanBeSubmittedThroughALoginHost) {

@@ -1,5 +1,7 @@
 #include "remote/agent/job.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/utsname.h>
 
 #include <atomic>
@@ -44,6 +46,9 @@ class JobRun {
   }
 
   void run() {
+    // An sbatch that reported a failure may have queued the job all the same.
+    const Descriptor lock = open_file(folder_.path() / "running", O_WRONLY | O_CREAT);
+    if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
     if (!read_earlier_go()) return;
     try {
       if (acquire()) supervise();
@@ -132,7 +137,7 @@ class JobRun {
 
     FlowProgram program(site_.program(job_));
     LocalExecutor executor(program);
-    record(Executor::Began{0, machine_name(), gpus_});
+    record(Executor::Began{0, machine_name(), gpus_, attempt_.code});
     began_ = Clock::now();
     executor.start(0, attempt_);
     for (bool is_stopping = false; !has_ended_;) {

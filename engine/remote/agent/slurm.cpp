@@ -71,9 +71,8 @@ class SlurmBackend final : public Backend {
                     const EnvironmentChanges& secrets) {
     std::string script = "#!/bin/sh\nset --";
     for (const JobFolder& job : jobs) script += " " + shell_quoted(job.path().native());
-    script += fmt::format(
-        "\nshift \"${{SLURM_ARRAY_TASK_ID:-0}}\"\n"
-        "exec {} job \"$1\" >>\"$1/agent.log\" 2>&1\n",
+    if (jobs.size() > 1) script += "\nshift $SLURM_ARRAY_TASK_ID";
+    script += fmt::format("\nexec {} job \"$1\" >>\"$1/agent.log\" 2>&1\n",
         shell_quoted(this_program().native()));
     const fs::path file = jobs[0].path() / "script";
     write_file(file, script);

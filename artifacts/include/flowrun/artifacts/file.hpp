@@ -77,6 +77,9 @@ struct Codec<Directory> {
   }
 };
 
+/// Refuses a stored name that would lead out of `folder`.
+fs::path path_inside(const fs::path& folder, const fs::path& name);
+
 /// Writes a directory artifact as a folder, and any other's payload as a file.
 void export_artifact(const ArtifactStore& store, const Artifact& artifact, const fs::path& target);
 
