@@ -131,12 +131,14 @@ Job Launcher::plan_job(const RunOptions& options, const std::optional<RunRecord>
                       resumed ? plan_from_text(earlier.plan).environments : job.plan.environments);
   job.inputs.plan = to_text(job.plan);
   job.inputs.parameters = earlier.parameters;
-  const std::optional<int> workers = options.max_workers ? options.max_workers : earlier.max_workers;
+  const std::optional<int> workers =
+      options.max_workers ? options.max_workers : earlier.max_workers;
   job.inputs.max_workers = workers;
   job.inputs.require_gpu = options.require_gpu || earlier.require_gpu;
   force_steps(job, options.from);
   job.resources = {machine_capacity(workers),
-                   wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(), job.inputs.require_gpu};
+                   wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(),
+                   job.inputs.require_gpu};
   for (const auto& [name, executor] : job.config.executors)
     job.resources.executor_limits[name] = std::min(executor.max_tasks, workers.value_or(INT32_MAX));
   place_steps(job.plan, job.resources);

@@ -26,7 +26,7 @@ class FileLister {
   void list(const fs::path& folder, std::vector<fs::path>& files) {
     fs::path top = fs::canonical(folder);
     if (!entered_.insert(top).second) return;  // A link leads back to it.
-  // The checkout's ignore files above this folder count.
+    // The checkout's ignore files above this folder count.
     while (top.has_relative_path() && !fs::exists(top / ".git")) top = top.parent_path();
     std::vector<std::string> arguments{"ls-files", "-z", "--others", "--exclude-standard",
                                        "--exclude=.flowrun"};
@@ -106,7 +106,8 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
   const auto given = browser.catalog().inputs_of(run.id).parameter_values();
   const fs::path folder = load_artifact<std::string>(store, given.at("folder"));
   Document sent = Document::object();
-  for (const Artifact& copy : split_list(store, given.at("files"))) sent = load_document(store, copy);
+  for (const Artifact& copy : split_list(store, given.at("files")))
+    sent = load_document(store, copy);
   const auto write_back = [&](const fs::path& name, const Artifact& file) {
     // What the command left as it was sent may have been changed here since.
     if (sent.contains(name.native()) && artifact_in(sent[name.native()]) == file) return;
@@ -115,7 +116,8 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
   };
 
   const TaskRecord task = browser.task(run, "command");
-  for (const fs::path output : load_artifact<std::vector<std::string>>(store, given.at("outputs"))) {
+  for (const fs::path output :
+       load_artifact<std::vector<std::string>>(store, given.at("outputs"))) {
     const auto kept =
         std::ranges::find(task.artifacts, output.filename().native(), &NamedArtifact::name);
     if (kept == task.artifacts.end() || task.reused()) continue;

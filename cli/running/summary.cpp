@@ -73,7 +73,10 @@ std::string describe_failure(Browser& browser, const TaskRecord& task) {
     text += "  | " + line + "\n";
   }
   if (last.may_be_running()) {
-    text += fmt::format("If its job still runs, resume adopts it. To give up on a host that is gone, add --with {}.retries=1\n", task.step());
+    text += fmt::format(
+        "If its job still runs, resume adopts it. To give up on a host that is gone, add --with "
+        "{}.retries=1\n",
+        task.step());
   }
   return text;
 }

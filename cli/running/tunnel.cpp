@@ -1,10 +1,10 @@
 #include "running/tunnel.hpp"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
+#include <netinet/in.h>
 
 #include "remote/connection.hpp"
 

@@ -73,7 +73,8 @@ void Catalog::create_run(RunRecord& run, const RunInputs& inputs) {
         [&](const Row& row) { run.id = row.integer("id"); });
     database_.run("INSERT INTO run_inputs VALUES (?, ?, ?, ?, ?, ?, ?)",
                   {run.id, Blob{inputs.plan}, Blob{encode(inputs.parameters)},
-                   Blob{encode(inputs.overrides)}, Blob{encode(inputs.forced_steps)}, cell_or_null(inputs.max_workers), inputs.require_gpu ? 1 : 0});
+                   Blob{encode(inputs.overrides)}, Blob{encode(inputs.forced_steps)},
+                   cell_or_null(inputs.max_workers), inputs.require_gpu ? 1 : 0});
     for (const std::string& tag : run.tags) {
       database_.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", {run.id, tag});
     }

@@ -79,8 +79,10 @@ TEST_F(Scripts, TheFolderGoesWithoutWhatIsIgnoredAndTheOutputsComeBack) {
 TEST_F(Scripts, WhatTheCommandDidNotChangeIsNotWrittenBack) {
   REQUIRE_SERVER(use_lab());
   for (const char* file : {"project/model.pt", "project/plots/old"}) write(file, "as sent");
-  const std::string script = "echo new >plots/new; " + here("echo newer | tee project/model.pt >project/plots/old");
-  in_project({"exec", "--on", "lab", "--output", "model.pt", "--output", "plots", "--", "sh", "-c", script});
+  const std::string script =
+      "echo new >plots/new; " + here("echo newer | tee project/model.pt >project/plots/old");
+  in_project({"exec", "--on", "lab", "--output", "model.pt", "--output", "plots", "--", "sh", "-c",
+              script});
   EXPECT_EQ(read("project/model.pt"), "newer\n");
   EXPECT_EQ(read("project/plots/old"), "newer\n");
   EXPECT_EQ(read("project/plots/new"), "new\n");
@@ -92,7 +94,8 @@ TEST_F(Scripts, LinkedFoldersGoAlongAndAnOutputHasItsFolder) {
   fs::create_directories(path("project/out"));
   fs::create_directory_symlink("../library", path("project/lib"));
   fs::create_directory_symlink(".", path("project/loop"));
-  const Finished finished = in_project({"exec", "--on", "lab", "--output", "out/copy", "--", "cp", "lib/code", "out/copy"});
+  const Finished finished = in_project(
+      {"exec", "--on", "lab", "--output", "out/copy", "--", "cp", "lib/code", "out/copy"});
   EXPECT_EQ(read("project/out/copy"), "shared") << finished.err;
 }
 

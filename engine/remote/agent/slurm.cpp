@@ -73,7 +73,7 @@ class SlurmBackend final : public Backend {
     for (const JobFolder& job : jobs) script += " " + shell_quoted(job.path().native());
     if (jobs.size() > 1) script += "\nshift $SLURM_ARRAY_TASK_ID";
     script += fmt::format("\nexec {} job \"$1\" >>\"$1/agent.log\" 2>&1\n",
-        shell_quoted(this_program().native()));
+                          shell_quoted(this_program().native()));
     const fs::path file = jobs[0].path() / "script";
     write_file(file, script);
 
