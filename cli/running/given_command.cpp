@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/document.hpp>
+#include <flowrun/support/units.hpp>
 
 #include "conda/recipes.hpp"
 #include "running/shipping.hpp"
