@@ -51,7 +51,7 @@ std::tuple<int, double, std::string> order_of(const std::optional<Scalar>& cell)
 /// A spreadsheet would take text that starts like a formula for one, unless an apostrophe leads.
 std::string csv_field(const std::optional<Scalar>& cell) {
   if (!cell) return "";
-  const std::string text = to_string(*cell);
+  std::string text = to_string(*cell);
   const auto* real = std::get_if<double>(&*cell);
   if (!std::holds_alternative<std::string>(*cell) && (!real || std::isfinite(*real))) return text;
   const bool is_like_formula =

@@ -12,8 +12,8 @@ namespace flowrun {
 class GpuClaims {
  public:
   /// Tells whether it was granted at once.
-  bool add(TaskId task, Claim claim) {
-    Lease& lease = leases_.try_emplace(task, lease_folder(), std::move(claim)).first->second;
+  bool add(TaskId task, const Claim& claim) {
+    Lease& lease = leases_.try_emplace(task, lease_folder(), claim).first->second;
     if (!lease.try_acquire()) waiting_.insert(task);
     return !waiting_.contains(task);
   }

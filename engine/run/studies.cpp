@@ -13,6 +13,7 @@ namespace flowrun {
 
 void Studies::begin(const Dataflow::StudyReady& event) try {
   std::vector<Document> inputs;
+  inputs.reserve(event.settings.size());
   for (const Artifact& setting : event.settings) inputs.push_back(as_json(*store_, setting));
   const StudySettings settings = StudySettings::from(inputs);
   studies_.emplace(event.study,

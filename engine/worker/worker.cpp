@@ -36,6 +36,15 @@ class ConnectedTask final : public Trial {
 
   bool should_prune() override { return std::get<bool>(exchange(AskToPrune{})); }
 
+  void keep_artifact(const std::string& name, const Artifact& artifact) override {
+    if (name.empty() || name.find('/') != std::string::npos) {
+      throw Error(fmt::format("'{}' cannot be the name of an artifact", name));
+    }
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(kept_, [&](const NamedArtifact& earlier) { return earlier.name == name; });
+    kept_.push_back({name, artifact});
+  }
+
  private:
   Scalar exchange(Message::Content question) {
     const std::scoped_lock lock(mutex_);
@@ -71,15 +80,6 @@ class ConnectedTask final : public Trial {
   void report_notice(const std::string& text) override {
     const std::scoped_lock lock(mutex_);
     send(Notice{text});
-  }
-
-  void keep_artifact(const std::string& name, const Artifact& artifact) override {
-    if (name.empty() || name.find('/') != std::string::npos) {
-      throw Error(fmt::format("'{}' cannot be the name of an artifact", name));
-    }
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(kept_, [&](const NamedArtifact& earlier) { return earlier.name == name; });
-    kept_.push_back({name, artifact});
   }
 
   void commit_checkpoint(const Artifact& artifact) override { exchange(Checkpoint{artifact}); }

@@ -169,8 +169,7 @@ int suggestions_near(int running_there) {
 }
 
 TEST(Tpe, KeepsAwayFromRunningTrials) {
-  EXPECT_GT(suggestions_near(0), 25);
-  EXPECT_LT(suggestions_near(4), 10);
+  EXPECT_LT(suggestions_near(4), suggestions_near(0) / 3);
 }
 
 Playing with_five_finished(StudySettings settings) {

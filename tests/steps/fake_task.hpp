@@ -18,6 +18,8 @@ class FakeTask final : public Task {
   std::vector<std::string> notices;
   std::vector<Artifact> checkpoints;
 
+  void keep_artifact(const std::string& /*name*/, const Artifact& /*artifact*/) override {}
+
  private:
   void report_metric(const std::string& series, double value,
                      std::optional<std::int64_t> /*step*/) override {
@@ -29,7 +31,6 @@ class FakeTask final : public Task {
     reported_total = total;
   }
   void report_notice(const std::string& text) override { notices.push_back(text); }
-  void keep_artifact(const std::string& /*name*/, const Artifact& /*artifact*/) override {}
   void commit_checkpoint(const Artifact& artifact) override { checkpoints.push_back(artifact); }
 };
 

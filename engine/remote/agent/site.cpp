@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include <flowrun/support/error.hpp>
 
 #include "conda/environments.hpp"

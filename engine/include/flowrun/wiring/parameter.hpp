@@ -26,6 +26,7 @@ auto as_given(const T& value) {
                          value.size();
                        }) {
     std::vector<fs::path> paths;
+    paths.reserve(value.size());
     for (const auto& file : value) paths.push_back(file.path());
     return paths;
   } else {
