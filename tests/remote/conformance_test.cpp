@@ -8,7 +8,7 @@ namespace flowrun::testing {
 namespace {
 
 class EveryExecutor : public Remote, public ::testing::WithParamInterface<std::string> {
- public:
+ protected:
   void SetUp() override {
     environment["FLOWRUN_GPUS"] = "0,1";
     if (GetParam() == "lab") use_lab();

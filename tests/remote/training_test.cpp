@@ -9,7 +9,7 @@ namespace flowrun::testing {
 namespace {
 
 class RemoteTraining : public Remote {
- public:
+ protected:
   void SetUp() override {
     if (!fs::exists(built_program("scale_tuning_gpu")))
       GTEST_SKIP() << "this build has no libtorch";
