@@ -12,7 +12,8 @@ namespace {
 class Launcher : public Cli {
  public:
   Launcher() {
-    for (const char* folder : {"scripts", "cmake", "support", "artifacts", "formats", "s3", "engine"})
+    for (const char* folder :
+         {"scripts", "cmake", "support", "artifacts", "formats", "s3", "engine"})
       fs::create_directories(checkout / folder);
     for (const char* file : {"flowrun", "scripts/toolchain.sh", "CMakePresets.json"})
       fs::copy_file(fs::path(CHECKOUT) / file, checkout / file);

@@ -168,9 +168,7 @@ int suggestions_near(int running_there) {
   return near;
 }
 
-TEST(Tpe, KeepsAwayFromRunningTrials) {
-  EXPECT_LT(suggestions_near(4), suggestions_near(0) / 3);
-}
+TEST(Tpe, KeepsAwayFromRunningTrials) { EXPECT_LT(suggestions_near(4), suggestions_near(0) / 3); }
 
 Playing with_five_finished(StudySettings settings) {
   Playing study(std::move(settings));
