@@ -27,7 +27,12 @@ int main(int argc, char** argv) try {
   const auto [quotient, remainder] = later.get();
   std::cout << "9 / 2 is " << quotient << ", and " << remainder << " is left\n";
 
-  divide_there(1, 0);
-} catch (const flowrun::RemoteError& error) {
-  std::cout << "The call threw: " << error.what() << "\n";
+  try {
+    divide_there(1, 0);
+  } catch (const flowrun::RemoteError& error) {
+    std::cout << "The call threw: " << error.what() << "\n";
+  }
+} catch (const std::exception& error) {
+  std::cerr << "remote_calls: " << error.what() << "\n";
+  return 1;
 }

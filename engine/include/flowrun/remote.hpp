@@ -71,6 +71,7 @@ class Remote<Function, detail::TypeList<Declared...>> {
   template <std::ranges::range Items, class... Rest>
   auto map(const Items& items, const Rest&... rest) const {
     std::vector<std::vector<Artifact>> calls;
+    if constexpr (std::ranges::sized_range<Items>) calls.reserve(std::ranges::size(items));
     for (const auto& item : items) calls.push_back(save(item, rest...));
     const auto outputs = detail::call_remote(registered, options_, calls);
     if constexpr (!std::is_void_v<Result>) {
