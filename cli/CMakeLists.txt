@@ -7,7 +7,7 @@ target_link_libraries(flowrun_typed PUBLIC flowrun::flow)
 flowrun_use_common_headers(flowrun_typed)
 
 add_library(flowrun_cli STATIC
-  command_line.cpp console.cpp
+  command_line.cpp console.cpp syntax.cpp
   commands/cancel.cpp commands/check.cpp commands/debug.cpp commands/doctor.cpp commands/env.cpp
   commands/exec.cpp commands/flows.cpp commands/notebook.cpp
   commands/get.cpp commands/gpus.cpp commands/graph.cpp commands/logs.cpp commands/new.cpp

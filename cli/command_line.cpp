@@ -1,5 +1,7 @@
 #include "command_line.hpp"
 
+#include <algorithm>
+
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
@@ -7,57 +9,69 @@ namespace flowrun::cli {
 
 struct CommandLine::State {
   CLI::App app;
-  std::string usage;
-  std::string footer;
+  Syntax syntax;
+  std::string group = "Options";
   std::vector<std::pair<CLI::Option*, Handler>> handlers;
   std::vector<std::string>* rest = nullptr;
 };
 
 CommandLine::CommandLine(const std::string& usage, const std::string& description)
     : state_(std::make_unique<State>()) {
-  state_->usage = "Usage: flowrun " + usage;
-  state_->app.description(description);
-  state_->app.usage(state_->usage);
+  state_->syntax = {usage, description};
   state_->app.allow_extras();
-  state_->app.set_help_flag("-h,--help", "Show this help");
-  state_->app.get_formatter()->column_width(34);
+  state_->app.set_help_flag("-h,--help");
+  describe("-h,--help", "", "Show this help");
 }
 
 CommandLine::~CommandLine() = default;
 
 void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
-  state_->app.add_flag(names, target, help);
+  state_->app.add_flag(names, target);
+  describe(names, "", help);
 }
 
 void CommandLine::flag(const std::string& names, std::function<void()> handle,
                        const std::string& help) {
-  state_->app.add_flag_callback(names, std::move(handle), help);
+  state_->app.add_flag_callback(names, std::move(handle));
+  describe(names, "", help);
 }
 
 void CommandLine::option(const std::string& names, const std::string& value, Handler handle,
                          const std::string& help) {
-  CLI::Option* option = state_->app.add_option(names)->description(help)->option_text(value);
+  CLI::Option* option = state_->app.add_option(names);
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   state_->handlers.emplace_back(option, std::move(handle));
+  describe(names, value, help);
 }
 
 void CommandLine::positional(const std::string& name, std::string& target, const std::string& help,
                              bool required) {
-  CLI::Option* option = state_->app.add_option(name)->description(help)->option_text(" ");
+  CLI::Option* option = state_->app.add_option(name);
   state_->handlers.emplace_back(option->required(required), into(target));
+  state_->syntax.operands.push_back({name, help});
 }
 
 // Not as a list of CLI11's, which would take a word like [a,b] apart.
 void CommandLine::rest(std::vector<std::string>& target) { state_->rest = &target; }
 
-void CommandLine::footer(const std::string& text) { state_->footer = text; }
+void CommandLine::rest(const std::string& name, std::vector<std::string>& target,
+                       const std::string& help) {
+  rest(target);
+  state_->syntax.operands.push_back({name, help});
+}
+
+void CommandLine::group(const std::string& title) { state_->group = title; }
+
+void CommandLine::internal_flag(const std::string& name) { state_->app.add_flag(name); }
+
+void CommandLine::footer(const std::string& text) { state_->syntax.footer = text; }
 
 void CommandLine::parse(Arguments arguments) {
   std::string complaint;
   try {
     state_->app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
-    throw HelpWanted(fmt::format("{}\n{}", trim(state_->app.help()), state_->footer), syntax());
+    throw HelpWanted(state_->syntax);
   } catch (const CLI::ParseError& error) {
     complaint = error.what();
   }
@@ -73,7 +87,7 @@ void CommandLine::parse(Arguments arguments) {
     complaint = fmt::format("did not expect '{}'; quote a value that has spaces", extra);
     break;
   }
-  if (!complaint.empty()) throw UsageError(complaint + "\n" + state_->usage);
+  if (!complaint.empty()) throw UsageError(complaint + "\n" + usage_of(state_->syntax));
 
   for (const auto& [option, handle] : state_->handlers) {
     try {
@@ -89,24 +103,33 @@ std::optional<bool> CommandLine::takes_value(const std::string& spelling) const 
   return option ? std::optional(option->get_items_expected_max() > 0) : std::nullopt;
 }
 
-Syntax CommandLine::syntax() const {
-  Syntax syntax;
-  for (const CLI::Option* option : state_->app.get_options()) {
-    if (option->get_positional()) syntax.positionals.push_back(option->get_name(true));
-    for (const std::string& name : option->get_lnames())
-      syntax.options.push_back({"--" + name, option->get_option_text()});
-    for (const std::string& name : option->get_snames())
-      syntax.options.push_back({"-" + name, option->get_option_text()});
-  }
-  return syntax;
+std::vector<std::string> CommandLine::long_names() const {
+  std::vector<std::string> names(state_->syntax.options.size());
+  std::ranges::transform(state_->syntax.options, names.begin(), &Syntax::Option::spelling);
+  return names;
 }
 
-std::vector<std::string> CommandLine::long_names() const {
-  std::vector<std::string> names;
-  for (const CLI::Option* option : state_->app.get_options()) {
-    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+void CommandLine::describe(const std::string& names, const std::string& value,
+                           const std::string& help) {
+  const std::vector<std::string> spellings = split(names, ',');
+  state_->syntax.options.push_back(
+      {spellings.back(), value, spellings.size() > 1 ? spellings[0] : "", help, state_->group});
+}
+
+Syntax syntax_of(int (*command)(Arguments)) {
+  try {
+    command(std::vector<std::string>{"--help"});
+  } catch (const HelpWanted& help) {
+    return help.syntax;
   }
-  return names;
+  throw Error("a command did not answer --help");
+}
+
+CommandLine::Handler into_port(std::optional<int>& target) {
+  return [&target](const std::string& text) {
+    into(target, 0)(text);
+    if (target > 65535) throw UsageError("a port is at most 65535");
+  };
 }
 
 }  // namespace flowrun::cli

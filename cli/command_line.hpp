@@ -10,36 +10,28 @@
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "syntax.hpp"
+
 namespace flowrun::cli {
 
 using Arguments = std::span<const std::string>;
 
-/// What a command takes.
-struct Syntax {
-  struct Option {
-    /// Such as "--follow" or "-f".
-    std::string spelling;
-    /// What the help calls its value. Empty for a flag.
-    std::string value;
-  };
-
-  std::vector<Option> options{};
-  std::vector<std::string> positionals{};
-};
-
 /// Thrown in answer to `--help`.
 struct HelpWanted : std::exception {
-  HelpWanted(std::string help, Syntax taken) : text(std::move(help)), syntax(std::move(taken)) {}
+  explicit HelpWanted(Syntax taken) : syntax(std::move(taken)) {}
 
-  std::string text;
   Syntax syntax;
 };
+
+/// Every command describes itself in answer to `--help`, before it does anything else.
+Syntax syntax_of(int (*command)(Arguments));
 
 /// One command's options. It keeps CLI11, which is slow to compile, to a single file.
 class CommandLine {
  public:
   using Handler = std::function<void(const std::string&)>;
 
+  /// `usage` has a line for each form of the command.
   CommandLine(const std::string& usage, const std::string& description);
   CommandLine(const CommandLine&) = delete;
   CommandLine& operator=(const CommandLine&) = delete;
@@ -55,6 +47,12 @@ class CommandLine {
                   bool required = true);
   /// Takes the words after the last positional.
   void rest(std::vector<std::string>& target);
+  /// The same, with an entry of their own in the help.
+  void rest(const std::string& name, std::vector<std::string>& target, const std::string& help);
+  /// The heading of the options that are declared from here on.
+  void group(const std::string& title);
+  /// A flag that flowrun passes to itself. It is accepted, and listed nowhere.
+  void internal_flag(const std::string& name);
   void footer(const std::string& text);
 
   /// Throws `UsageError` or `HelpWanted`.
@@ -65,7 +63,7 @@ class CommandLine {
   std::vector<std::string> long_names() const;
 
  private:
-  Syntax syntax() const;
+  void describe(const std::string& names, const std::string& value, const std::string& help);
 
   struct State;
   std::unique_ptr<State> state_;
@@ -78,6 +76,9 @@ inline CommandLine::Handler into(std::string& target) {
 inline CommandLine::Handler into(std::vector<std::string>& target) {
   return [&target](const std::string& text) { target.push_back(text); };
 }
+
+/// 0 stands for any free port.
+CommandLine::Handler into_port(std::optional<int>& target);
 
 template <class Number>
 CommandLine::Handler into(std::optional<Number>& target, std::type_identity_t<Number> least) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -14,50 +15,61 @@
 namespace flowrun::cli {
 namespace {
 
+constexpr std::string_view running = "Running";
+constexpr std::string_view inspecting = "Inspecting";
+constexpr std::string_view writing = "Writing flows";
+constexpr std::string_view storing = "Keeping the store";
+constexpr std::string_view setting_up = "Machines and setup";
+
 constexpr auto command_table = std::to_array<CommandEntry>({
-    {"run", commands::run, "Run a flow; the word `run` may be left out"},
-    {"resume", commands::resume, "Run what failed, or what a change affects"},
-    {"exec", commands::exec, "Run any command as a recorded run"},
-    {"sweep", commands::sweep, "Tune the arguments of any command"},
-    {"notebook", commands::notebook, "Start JupyterLab, here or on an executor"},
-    {"cancel", commands::cancel, "Stop a run, so that it can be resumed"},
-    {"runs", commands::runs, "List runs"},
-    {"show", commands::show, "Describe a run, a foreach, a task or an artifact"},
-    {"get", commands::get, "Print or export an artifact"},
-    {"logs", commands::logs, "Print what tasks printed"},
-    {"diff", commands::diff, "Compare two runs"},
-    {"tag", commands::tag, "Add tags to a run, or remove them"},
-    {"ui", commands::ui, "Browse the store in a web page"},
-    {"report", commands::report, "Write a run as one HTML file"},
-    {"trials", commands::trials, "List the trials of a study"},
-    {"tensorboard", commands::tensorboard, "Open a run's metrics in TensorBoard"},
-    {"debug", commands::debug, "Rerun one stored task in the foreground"},
-    {"export", commands::export_run, "Write a whole run to one file"},
-    {"import", commands::import_run, "Add an exported run to this store"},
-    {"rm", commands::rm, "Remove runs"},
-    {"gc", commands::gc, "Free what no run needs, and remove old runs"},
-    {"du", commands::du, "Show what holds the store's space"},
-    {"verify", commands::verify, "Check the whole store for damage"},
-    {"flows", commands::flows, "List the flows that come with flowrun"},
-    {"new", commands::create, "Write a flow to start from"},
-    {"check", commands::check, "Report a flow's wiring errors"},
-    {"graph", commands::graph, "Draw a flow as DOT or Mermaid"},
-    {"gpus", commands::gpus, "List this machine's GPUs and who holds them"},
-    {"machines", commands::machines, "List or stop the cloud machines that flowrun started"},
-    {"env", commands::env, "Manage named conda environments"},
-    {"doctor", commands::doctor, "Check the store and the executors"},
-    {"completion", commands::completion, "Set up completion in bash or zsh"},
+    {"run", commands::run, running, "Run a flow; the word `run` may be left out"},
+    {"resume", commands::resume, running, "Run what failed, or what a change affects"},
+    {"exec", commands::exec, running, "Run any command as a recorded run"},
+    {"sweep", commands::sweep, running, "Tune the arguments of any command"},
+    {"notebook", commands::notebook, running, "Start JupyterLab, here or on an executor"},
+    {"cancel", commands::cancel, running, "Stop a run, so that it can be resumed"},
+    {"runs", commands::runs, inspecting, "List runs"},
+    {"show", commands::show, inspecting, "Describe a run, a foreach, a task or an artifact"},
+    {"get", commands::get, inspecting, "Print or export an artifact"},
+    {"logs", commands::logs, inspecting, "Print what tasks printed"},
+    {"diff", commands::diff, inspecting, "Compare two runs"},
+    {"trials", commands::trials, inspecting, "List the trials of a study"},
+    {"ui", commands::ui, inspecting, "Browse the store in a web page"},
+    {"report", commands::report, inspecting, "Write a run as one HTML file"},
+    {"tensorboard", commands::tensorboard, inspecting, "Open a run's metrics in TensorBoard"},
+    {"flows", commands::flows, writing, "List the flows that come with flowrun"},
+    {"new", commands::create, writing, "Write a flow to start from"},
+    {"check", commands::check, writing, "Report a flow's wiring errors"},
+    {"graph", commands::graph, writing, "Draw a flow as DOT or Mermaid"},
+    {"debug", commands::debug, writing, "Rerun one stored task in the foreground"},
+    {"tag", commands::tag, storing, "Add tags to a run, or remove them"},
+    {"export", commands::export_run, storing, "Write a whole run to one file"},
+    {"import", commands::import_run, storing, "Add an exported run to this store"},
+    {"rm", commands::rm, storing, "Remove runs"},
+    {"gc", commands::gc, storing, "Free what no run needs, and remove old runs"},
+    {"du", commands::du, storing, "Show what holds the store's space"},
+    {"verify", commands::verify, storing, "Check the whole store for damage"},
+    {"gpus", commands::gpus, setting_up, "List this machine's GPUs and who holds them"},
+    {"machines", commands::machines, setting_up,
+     "List or stop the cloud machines that flowrun started"},
+    {"env", commands::env, setting_up, "Manage named conda environments"},
+    {"doctor", commands::doctor, setting_up, "Check the store and the executors"},
+    {"completion", commands::completion, setting_up, "Set up completion in bash or zsh"},
 });
 
 std::string usage() {
-  Table rows;
-  for (const CommandEntry& entry : command_table)
-    rows.push_back({std::string(entry.name), std::string(entry.summary)});
-  return "Usage: flowrun FLOW [--PARAMETER VALUE]...\n"
-         "       flowrun COMMAND [ARGUMENT]...\n"
-         "       flowrun --version\n\n"
-         "FLOW is a name from `flowrun flows`, an executable, or a .cpp file.\n\nCommands:\n" +
-         format_table(rows, "  ") + "\nEvery flow and command takes --help.\n";
+  std::string text =
+      "Usage: flowrun FLOW [--PARAMETER VALUE]... [OPTION]...\n"
+      "       flowrun COMMAND [ARGUMENT]...\n"
+      "       flowrun --version\n\n"
+      "FLOW is a name from `flowrun flows`, an executable, or a .cpp file.\n";
+  for (std::string_view group; const CommandEntry& entry : command_table) {
+    if (std::exchange(group, entry.group) != entry.group) text += fmt::format("\n{}:\n", group);
+    text += fmt::format("  {:<13}{}\n", entry.name, entry.summary);
+  }
+  return text +
+         "\nAn ADDRESS is FLOW/RUN/TASK/ARTIFACT or its start, such as fanout/latest/join/total.\n"
+         "Every flow and command takes --help.\n";
 }
 
 /// A closed one's number would go to the next file that is opened, which would then be printed to.
@@ -73,6 +85,9 @@ int dispatch(Arguments arguments) try {
     return 2;
   }
   const std::string& word = arguments[0];
+  if (word == "help" && arguments.size() > 1 && !arguments[1].starts_with('-') &&
+      arguments[1] != "help")
+    return dispatch(std::vector<std::string>{arguments[1], "--help"});
   if (word == "--help" || word == "-h" || word == "help") {
     print(usage());
     return 0;
@@ -89,7 +104,7 @@ int dispatch(Arguments arguments) try {
   for (const CommandEntry& command : command_table) words.emplace_back(command.name);
   throw UsageError(fmt::format("there is no flow or command '{}'{}", word, suggest(word, words)));
 } catch (const HelpWanted& help) {
-  print(help.text);
+  print(help_of(help.syntax));
   return 0;
 }
 

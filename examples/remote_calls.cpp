@@ -17,6 +17,10 @@ std::string repeat(std::size_t count, char letter) { return std::string(count, l
 
 int main(int argc, char** argv) try {
   flowrun::serve_remote_calls(argc, argv, "remote_calls");
+  if (argc > 1 && argv[1][0] == '-') {
+    std::cout << "Usage: flowrun remote_calls [EXECUTOR]\n";
+    return std::string(argv[1]) == "--help" ? 0 : 2;
+  }
   const flowrun::StepOptions there{.executor = argc > 1 ? argv[1] : ""};
   const auto divide_there = flowrun::remote<divide>(there);
 

@@ -15,7 +15,7 @@ int cancel(Arguments arguments) {
       "cancel RUN",
       "Stops a run's tasks, and waits until they are gone. What has finished is kept.");
   std::string address;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest");
+  line.positional("RUN", address, run_help);
   line.parse(arguments);
 
   Browser browser;

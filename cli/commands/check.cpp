@@ -11,7 +11,7 @@ int check(Arguments arguments) {
       "check FLOW",
       "Reports all of a flow's wiring errors, each with its file and line. It runs no step.");
   std::string flow;
-  line.positional("FLOW", flow, "A name from `flowrun flows`, an executable, or a .cpp file");
+  line.positional("FLOW", flow, flow_help);
   line.parse(arguments);
 
   const Plan plan = checked_plan(find_flow(flow));

@@ -5,6 +5,14 @@
 // Each takes the arguments after its name, and gives the program's exit status.
 namespace flowrun::cli::commands {
 
+// What the help says of the arguments that several commands take.
+inline constexpr const char* flow_help =
+    "A name from `flowrun flows`, an executable, or a .cpp file";
+inline constexpr const char* run_help =
+    "FLOW/NUMBER, FLOW/latest, FLOW/@TAG, or FLOW for its latest";
+inline constexpr const char* optional_run_help =
+    "FLOW/NUMBER, FLOW/latest, FLOW/@TAG, or FLOW for its latest (default: the newest run)";
+
 int cancel(Arguments arguments);
 int check(Arguments arguments);
 int completion(Arguments arguments);

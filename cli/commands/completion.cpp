@@ -55,10 +55,10 @@ int completion(Arguments arguments) {
 
   CommandLine line("completion bash|zsh", "Prints the script that lets a shell complete commands.");
   line.footer(
-      "\nPut this line into ~/.bashrc, or with zsh into ~/.zshrc after compinit:\n"
+      "\nPut this line into ~/.bashrc, or with zsh into ~/.zshrc after compinit:\n\n"
       "  eval \"$(flowrun completion bash)\"\n");
   std::string shell;
-  line.positional("SHELL", shell, "bash or zsh");
+  line.positional("bash|zsh", shell, "The shell");
   line.parse(arguments);
   if (shell != "bash" && shell != "zsh")
     throw UsageError("there is no completion for '" + shell + "'" +

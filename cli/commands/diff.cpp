@@ -73,15 +73,15 @@ Document section_json(const ComparisonSection& section, bool all) {
 }  // namespace
 
 int diff(Arguments arguments) {
-  CommandLine line("diff RUN OTHER-RUN [--all] [--json]",
+  CommandLine line("diff RUN OTHER-RUN [OPTION]...",
                    "Shows how two runs differ in code, parameters, results, the last values of "
                    "their metrics, and the time that each step's tasks took together.");
   std::string first_address;
   std::string second_address;
   bool all = false;
   bool json = false;
-  line.positional("RUN", first_address, "FLOW/NUMBER, or FLOW for its latest");
-  line.positional("OTHER-RUN", second_address, "The same");
+  line.positional("RUN", first_address, run_help);
+  line.positional("OTHER-RUN", second_address, "The run to compare it with");
   line.flag("--all", all, "Leave nothing out, whether it is the same or one of many");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);

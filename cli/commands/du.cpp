@@ -65,12 +65,12 @@ std::string space_text(const Space& space, std::size_t limit) {
 
 int du(Arguments arguments) {
   CommandLine line(
-      "du [--limit N]",
+      "du [OPTION]...",
       "Shows what holds the store's space. SIZE counts the blobs and logs of a flow or "
       "a run, and ALONE those of them that no other needs.");
   std::optional<std::size_t> limit;
   bool json = false;
-  line.option("--limit", "N", into(limit, 1), "How many flows and runs to list (default: 20)");
+  line.option("--limit", "N", into(limit, 1), "List at most so many flows and runs (default: 20)");
   line.flag("--json", json, "Print JSON, with all flows and runs");
   line.parse(arguments);
 

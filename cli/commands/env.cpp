@@ -50,18 +50,18 @@ void remove_environment(const std::string& name) {
 
 int env(Arguments arguments) {
   CommandLine line(
-      "env create NAME -f FILE | list | rm NAME",
+      "env [list] [--json]\nenv create NAME -f FILE [--no-install]\nenv rm NAME",
       "Manages named conda environments. Each host installs one when it first needs it.");
   std::string action = "list";
   std::string name;
   std::string file;
   bool no_install = false;
   bool json = false;
-  line.positional("ACTION", action, "create, list or rm", false);
-  line.positional("NAME", name, "", false);
+  line.positional("list|create|rm", action, "What to do (default: list)", false);
+  line.positional("NAME", name, "The environment's name, as --env takes it", false);
   line.option("-f,--file", "FILE", into(file), "A conda environment file");
   line.flag("--no-install", no_install, "Do not install it on this machine yet");
-  line.flag("--json", json, "List as JSON");
+  line.flag("--json", json, "Print JSON");
   line.parse(arguments);
 
   if (action == "create") {

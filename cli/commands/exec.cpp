@@ -29,7 +29,8 @@ int exec(Arguments arguments) {
                    "input and output pass through unchanged.");
   RunOptions options;
   std::vector<std::string> outputs;
-  line.option("--output", "PATH", into(outputs), "Keep a file or folder as exec/RUN/command/NAME");
+  line.option("-o,--output", "PATH", into(outputs),
+              "Keep a file or folder that it writes, as exec/RUN/command/NAME");
   GivenCommand command(line, options, "exec", "command");
 
   command.parse(arguments);

@@ -18,9 +18,8 @@ int export_run(Arguments arguments) {
                    "store show and resume it.");
   std::string address;
   std::string output;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
-                  false);
-  line.option("-o,--output", "FILE", into(output), "Where to write it; - is standard output");
+  line.positional("RUN", address, optional_run_help, false);
+  line.option("-o,--output", "FILE", into(output), "Where to write it, or - for standard output");
   line.parse(arguments);
   if (output.empty()) throw UsageError("say where to write it, with -o FILE");
 

@@ -62,7 +62,7 @@ int gc(Arguments arguments) {
   line.option("--keep-last", "N", into(retention.keep_last, 0),
               "Remove all but the newest N runs of each flow");
   line.flag("--include-tagged", retention.expires_tagged, "Remove tagged runs too");
-  line.flag("--dry-run", dry_run, "Only say what would be removed");
+  line.flag("--dry-run", dry_run, "Say what would be removed, and remove nothing");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
   if (!retention.older_than && !retention.keep_last &&

@@ -64,16 +64,17 @@ void export_directory(const ArtifactStore& store, const Artifact& artifact,
 }  // namespace
 
 int get(Arguments arguments) {
-  CommandLine line("get ADDRESS [-o PATH] [--format FORMAT]",
+  CommandLine line("get ADDRESS [OPTION]...",
                    "Prints a plain value as JSON and a file as it is, or exports an artifact.");
   std::string text;
   std::string output;
   std::string asked;
   bool json = false;
   line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT, or FLOW/RUN/parameters/NAME");
-  line.option("-o,--output", "PATH", into(output), "Write it there");
+  line.option("-o,--output", "PATH", into(output), "Where to write it (default: standard output)");
   line.option("--format", "FORMAT", into(asked),
-              "json; text for a string; safetensors, pt or npy for tensors and models");
+              "json; text for a string; raw for a file; safetensors, pt or npy for tensors and "
+              "models (default: by the type, and the extension of PATH)");
   line.flag("--json", json, "The same as --format json");
   line.parse(arguments);
 

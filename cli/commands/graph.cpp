@@ -24,8 +24,10 @@ Captions statuses_of(const std::vector<TaskRecord>& tasks) {
 
 bool is_run(const std::string& word) {
   const std::vector<std::string> parts = split(word, '/');
-  return parts.size() == 2 && (parts[1] == "latest" || parse_number<int>(parts[1])) &&
-         !fs::exists(word);
+  if (parts.empty() || parts.size() > 2 || fs::exists(word)) return false;
+  const std::string& run = parts.back();
+  return run == "latest" || run == "latest-successful" || run.starts_with('@') ||
+         (parts.size() == 2 && parse_number<int>(run));
 }
 
 }  // namespace
@@ -35,8 +37,8 @@ int graph(Arguments arguments) {
                    "Draws a flow, or a run with its tasks' statuses.");
   std::string subject;
   std::string format = "dot";
-  line.positional("SUBJECT", subject, "A flow as `run` takes it, or FLOW/NUMBER");
-  line.option("--format", "FORMAT", into(format), "dot (the default) or mermaid");
+  line.positional("FLOW|RUN", subject, "A flow as `run` takes it, or a run such as FLOW/latest");
+  line.option("--format", "dot|mermaid", into(format), "The language to draw it in (default: dot)");
   line.parse(arguments);
   if (format != "dot" && format != "mermaid")
     throw UsageError("there is no format '" + format + "'" + suggest(format, {"dot", "mermaid"}));

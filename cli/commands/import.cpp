@@ -26,7 +26,7 @@ int import_run(Arguments arguments) {
   CommandLine line("import FILE",
                    "Adds a run that `flowrun export` wrote to this store, and prints its address.");
   std::string path;
-  line.positional("FILE", path, "The archive; - is standard input");
+  line.positional("FILE", path, "The exported run, or - for standard input");
   line.parse(arguments);
 
   const std::vector<ImportedRun> runs = import_from(path, StoreFolder::locate());

@@ -75,8 +75,8 @@ int logs(Arguments arguments) {
   bool follow = false;
   bool json = false;
   line.positional("ADDRESS", text, "FLOW/RUN/TASK or its start (default: the newest run)", false);
-  line.flag("-f,--follow", follow, "Go on printing until they have ended");
-  line.option("--attempt", "N", into(attempt, 1), "Only this attempt");
+  line.flag("-f,--follow", follow, "Go on printing until the tasks have ended");
+  line.option("--attempt", "N", into(attempt, 1), "Only this attempt, counted from 1");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
   if (json && follow) throw UsageError("--json and --follow do not go together");

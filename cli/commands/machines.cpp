@@ -92,16 +92,16 @@ void stop_machines(MachinesByRegion machines, const std::vector<std::string>& na
 }  // namespace
 
 int machines(Arguments arguments) {
-  CommandLine line("machines [list] | stop NAME... | stop --all",
+  CommandLine line("machines [list] [OPTION]...\nmachines stop NAME...|--all [OPTION]...",
                    "Lists or terminates the EC2 machines that flowrun started. It sees no others.");
   std::string action = "list";
   std::vector<std::string> names;
   std::vector<std::string> regions;
   bool all = false;
   bool json = false;
-  line.positional("ACTION", action, "list (the default) or stop", false);
-  line.rest(names);
-  line.option("--region", "NAME", into(regions),
+  line.positional("list|stop", action, "What to do (default: list)", false);
+  line.rest("NAME", names, "A machine's name or instance id");
+  line.option("--region", "REGION", into(regions),
               "Where to look (default: those of the executors and of this store's machines)");
   line.flag("--all", all, "Stop all that were started under your user name");
   line.flag("--json", json, "Print JSON");

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <regex>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -114,6 +115,31 @@ class Attendant {
   std::optional<Mirror> mirror_;
 };
 
+/// Declares those options of `exec` that suit a server. Each that is given is added to `words`.
+void declare_handed_on(CommandLine& line, std::vector<std::string>& words) {
+  const auto hand_on = [&words](const std::string& name) {
+    return [&words, name](const std::string& text) {
+      if (const Config config = Config::load(); name == "--on" && config.executors.contains(text))
+        require_ssh(config.executors.at(text));
+      words.insert(words.end(), {name, text});
+    };
+  };
+  line.option("--on", "EXECUTOR", hand_on("--on"),
+              "Where it runs: local, or a name from flowrun.toml");
+  line.option("--env", "NAME", hand_on("--env"), "The conda environment that has JupyterLab");
+  const std::set<std::string> resources{"--gpu", "--gpus", "--cpus", "--memory", "--timeout"};
+  for (const Syntax::Option& option : syntax_of(exec).options) {
+    const std::string& name = option.spelling;
+    if (option.group != cloud_options_heading && !resources.contains(name)) continue;
+    line.group(option.group);
+    if (option.value.empty()) {
+      line.flag(name, [&words, name] { words.push_back(name); }, option.help);
+    } else {
+      line.option(name, option.value, hand_on(name), option.help);
+    }
+  }
+}
+
 }  // namespace
 
 int notebook(Arguments arguments) {
@@ -123,29 +149,18 @@ int notebook(Arguments arguments) {
   std::string folder = "notebooks";
   std::chrono::milliseconds idle = 1h;
   std::optional<int> port;
-  bool one_gpu = false;
   std::vector<std::string> words{this_program(), "exec", "--tag=notebook", "--secret=JUPYTER_TOKEN",
                                  "--no-upload"};
-  line.flag("--gpu", one_gpu, "The same as --gpus 1");
-  for (const std::string name : {"--gpus", "--cpus", "--memory", "--timeout", "--on", "--env",
-                                 "--vm-type", "--region", "--image", "--max-cost"}) {
-    const auto hand_on = [&, name](const std::string& text) {
-      if (const Config config = Config::load(); name == "--on" && config.executors.contains(text))
-        require_ssh(config.executors.at(text));
-      words.insert(words.end(), {name, text});
-    };
-    line.option(name, "VALUE", hand_on, "As for `flowrun exec`");
-  }
-  for (const std::string name : {"--spot", "--no-spot"})
-    line.flag(name, [&, name] { words.push_back(name); }, "As for `flowrun exec`");
   line.option("--folder", "FOLDER", into(folder),
               "Where notebooks are, from the home folder there (default: notebooks)");
   line.option(
       "--idle", "DURATION", [&](const std::string& text) { idle = parse_duration(text); },
       "End idle kernels, and then the server, after so long (default: 1h)");
-  line.option("--port", "N", into(port, 1), "The tunnel's end on 127.0.0.1 (default: a free one)");
+  line.option("--port", "N", into_port(port),
+              "The port on 127.0.0.1, or 0 for a free one (default: 0)");
+  declare_handed_on(line, words);
   line.parse(arguments);
-  if (one_gpu) words.emplace_back("--gpu");
+  if (port == 0) port.reset();
   words.insert(words.end(),
                {"--", "sh", "-c", jupyter_script, "jupyter", folder,
                 std::to_string(std::chrono::ceil<std::chrono::seconds>(idle).count())});

@@ -21,8 +21,7 @@ int report(Arguments arguments) {
   CommandLine line("report [RUN] [-o FILE]", "Writes a run as one self-contained HTML file.");
   std::string address;
   std::string output;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
-                  false);
+  line.positional("RUN", address, optional_run_help, false);
   line.option("-o,--output", "FILE", into(output),
               "Where to write it, or - for standard output (default: FLOW-NUMBER.html)");
   line.parse(arguments);

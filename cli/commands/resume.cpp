@@ -14,8 +14,7 @@ int resume(Arguments arguments) {
                    "options, and reuses every finished task whose inputs are the same.");
   std::string address;
   RunOptions options;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
-                  false);
+  line.positional("RUN", address, optional_run_help, false);
   line.option("--from", "STEP", into(options.from), "Run this step again, and all that follows it");
   line.flag("--strict", options.strict, "Reuse nothing that other code made");
   options.declare_for_flow(line);

@@ -29,12 +29,13 @@ bool makes_remote_calls(const fs::path& executable) {
 }  // namespace
 
 int run(Arguments arguments) {
-  CommandLine line("[run] FLOW [--PARAMETER VALUE]... [OPTION]...", "Runs a flow.");
+  CommandLine line("[run] FLOW [--PARAMETER VALUE]... [OPTION]...",
+                   "Runs a flow, and stores what each task returns.");
   std::string flow;
   RunOptions options;
-  line.positional("FLOW", flow, "A name from `flowrun flows`, an executable, or a .cpp file");
+  line.positional("FLOW", flow, flow_help);
   options.declare_for_flow(line);
-  line.flag(remote_call_flag, [] {}, "For a program's own remote calls");
+  line.internal_flag(remote_call_flag);
 
   const SortedArguments scanned = sort_arguments(arguments, line);
   if (!scanned.target) line.parse(scanned.own);  // It answers --help, or asks for the flow.

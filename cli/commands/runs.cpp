@@ -89,15 +89,16 @@ int runs(Arguments arguments) {
   std::vector<RunColumn> columns;
   std::optional<RunColumn> order;
   std::optional<std::int64_t> limit;
-  bool ascending = false;
+  bool reverse = false;
   bool json = false;
   const auto add_statuses = [&](const std::string& names) {
     if (names.empty()) throw UsageError("give a status");
     for (const std::string& name : split(names, ','))
       filter.statuses.push_back(parse_run_status(name));
   };
-  line.positional("FLOW", filter.flow, "Only this flow's", false);
-  line.option("--status", "STATUS", add_statuses, "Such as failed, or failed,crashed for either");
+  line.positional("FLOW", filter.flow, "Only runs of this flow", false);
+  line.option("--status", "STATUS", add_statuses,
+              "With this status, or any of a list such as failed,crashed");
   line.option("--tag", "TAG", into(filter.tags), "With this tag");
   line.option("--user", "NAME", into(filter.user), "Started by this user");
   line.option("-p,--param", "NAME=VALUE", into(conditions),
@@ -105,34 +106,35 @@ int runs(Arguments arguments) {
   line.option("--newer-than", "DURATION", into_time_ago(filter.started_after),
               "Started within so long, such as 2h or 7d");
   line.option("--older-than", "DURATION", into_time_ago(filter.started_before),
-              "Started before that");
+              "Started longer ago than this");
   line.option(
       "--column", "TASK/ARTIFACT",
       [&](const std::string& text) { columns.push_back(RunColumn::parse(text)); },
       "Show this artifact, or parameters/NAME, of each run");
   line.option(
       "--sort", "TASK/ARTIFACT", [&](const std::string& text) { order = RunColumn::parse(text); },
-      "Show it, and put the highest first");
-  line.flag("--ascending", ascending, "Put the lowest first");
-  line.option("--limit", "N", into(limit, 1), "Only the first so many");
+      "Show it, and sort by it, highest first");
+  line.flag("--reverse", reverse, "Reverse the order");
+  line.option("--limit", "N", into(limit, 1), "List at most so many");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
-  if (ascending && !order) throw UsageError("--ascending needs --sort");
 
   Browser browser;
   require_parameters(filter, conditions, browser.artifacts());
-  if (!order) filter.limit = limit.value_or(-1);
-  if (!json && !order && columns.empty()) {
+  if (!order && !reverse) filter.limit = limit.value_or(-1);
+  if (!json && !order && !reverse && columns.empty()) {
     print_briefs(browser, filter);
     return 0;
   }
   std::vector<RunRecord> found = browser.runs(filter);
   if (order) {
-    sort_runs(browser, found, *order, ascending);
-    if (limit && *limit < std::ssize(found)) found.resize(static_cast<std::size_t>(*limit));
+    sort_runs(browser, found, *order, reverse);
     if (std::ranges::count(columns, order->name(), &RunColumn::name) == 0)
       columns.insert(columns.begin(), *order);
+  } else if (reverse) {
+    std::ranges::reverse(found);
   }
+  if (limit && *limit < std::ssize(found)) found.resize(static_cast<std::size_t>(*limit));
 
   if (found.empty()) explain_no_runs(browser, filter.flow);
   if (json) {

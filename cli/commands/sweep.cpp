@@ -56,14 +56,15 @@ int sweep(Arguments arguments) {
     line.option(
         "--" + name, value, [&, name](const std::string& text) { settings[name] = text; }, help);
   };
-  line.option("--param", "NAME=RANGE", into(declarations),
-              "float(A,B[,STEP]), log(A,B), int(A,B[,STEP]), logint(A,B) or choice(X,Y,...)");
+  line.option("-p,--param", "NAME=RANGE", into(declarations),
+              "What to tune: float(A,B[,STEP]), log(A,B), int(A,B[,STEP]), logint(A,B) or "
+              "choice(X,Y,...)");
   line.flag("--minimize", minimize, "Lower scores are better");
   line.flag("--maximize", maximize, "Higher scores are better");
   setting("trials", "N", "The most trials (default: 100, or a whole grid)");
   setting("time", "DURATION", "Start no trial after so long");
-  setting("sampler", "NAME", "tpe (the default), random or grid");
-  setting("pruner", "NAME", "median (the default), halving or none");
+  setting("sampler", "tpe|random|grid", "How values are picked (default: tpe)");
+  setting("pruner", "median|halving|none", "How unpromising trials are stopped (default: median)");
   setting("min-reports", "N", "Reports before a trial can be pruned (default: 1)");
   line.option("--first", "NAME=VALUE,...", into(first), "A point to try before all others");
   options.declare_workers_and_json(line);

@@ -7,6 +7,8 @@ namespace flowrun::cli {
 struct CommandEntry {
   std::string_view name;
   int (*run)(Arguments);
+  /// The heading that it stands under in the help.
+  std::string_view group;
   std::string_view summary;
 };
 

@@ -10,16 +10,16 @@
 namespace flowrun::cli::commands {
 
 int tag(Arguments arguments) {
-  CommandLine line("tag RUN [TAG]... [--remove TAG]...",
+  CommandLine line("tag RUN [TAG]... [OPTION]...",
                    "Adds tags to a run or removes them, and prints those that it then has. "
                    "FLOW/@TAG is the address of the newest run with a tag.");
   std::string address;
   std::vector<std::string> added;
   std::vector<std::string> removed;
   bool json = false;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest");
-  line.rest(added);
-  line.option("--remove", "TAG", into(removed), "Take this one off");
+  line.positional("RUN", address, run_help);
+  line.rest("TAG", added, "A tag to add");
+  line.option("--remove", "TAG", into(removed), "A tag to remove");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
 

@@ -100,10 +100,10 @@ int tensorboard(Arguments arguments) {
   std::string address;
   std::string output;
   std::optional<int> port;
-  line.positional("RUN", address, "FLOW/NUMBER, or FLOW for its latest (default: the newest run)",
-                  false);
+  line.positional("RUN", address, optional_run_help, false);
   line.option("-o,--output", "FOLDER", into(output), "Only write the event files there");
-  line.option("--port", "N", into(port, 0), "Where to listen on 127.0.0.1 (default: 6006)");
+  line.option("--port", "N", into_port(port),
+              "The port on 127.0.0.1, or 0 for a free one (default: 6006)");
   line.parse(arguments);
 
   Browser browser;

@@ -16,10 +16,12 @@ int trials(Arguments arguments) {
   bool reverse = false;
   bool json = false;
   bool csv = false;
-  line.positional("RUN", text, "FLOW/RUN, or FLOW/RUN/STUDY (default: the newest run)", false);
-  line.option("--sort", "COLUMN", into(column), "Such as a hyperparameter; `score` is best first");
-  line.flag("--reverse", reverse, "The other way round");
-  line.option("--limit", "N", into(limit, 1), "Only the first so many");
+  line.positional("RUN", text,
+                  "A run, or RUN/STEP for one of its studies (default: the newest run)", false);
+  line.option("--sort", "COLUMN", into(column),
+              "Sort by a column, such as a hyperparameter; `score` puts the best first");
+  line.flag("--reverse", reverse, "Reverse the order");
+  line.option("--limit", "N", into(limit, 1), "List at most so many");
   line.flag("--json", json, "Print JSON");
   line.flag("--csv", csv, "Print CSV");
   line.parse(arguments);

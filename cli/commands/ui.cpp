@@ -26,10 +26,9 @@ int ui(Arguments arguments) {
   std::string text;
   std::optional<int> port;
   line.positional("ADDRESS", text, "The flow, run, task or artifact that the link opens", false);
-  line.option("--port", "N", into(port, 0),
-              "Where to listen, or 0 for any free port (default: 8321 if it is free)");
+  line.option("--port", "N", into_port(port),
+              "The port on 127.0.0.1, or 0 for a free one (default: 8321 if it is free)");
   line.parse(arguments);
-  if (port > 65535) throw UsageError("--port is at most 65535");
 
   become_web_helper({"serve", port ? std::to_string(*port) : "", checked_address(text)});
 }

@@ -8,7 +8,7 @@
 namespace flowrun::cli::commands {
 
 int verify(Arguments arguments) {
-  CommandLine line("verify",
+  CommandLine line("verify [--json]",
                    "Checks the catalog, and reads all that the store's runs need. If anything is "
                    "missing or damaged, it names the artifacts that are hit, and exits with 1.");
   bool json = false;

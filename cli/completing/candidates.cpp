@@ -13,14 +13,9 @@ namespace {
 
 using Candidates = std::vector<std::string>;
 
-/// Every command describes itself in answer to `--help`, before it does anything else.
-Syntax syntax_of(const CommandEntry& command) {
-  try {
-    command.run(std::vector<std::string>{"--help"});
-  } catch (const HelpWanted& help) {
-    return help.syntax;
-  }
-  return {};
+/// The words of a name like `dot|mermaid`. None if it is a placeholder.
+Candidates listed_in(const std::string& name) {
+  return lowercase(name) == name ? split(name, '|') : Candidates();
 }
 
 class Completer {
@@ -28,7 +23,7 @@ class Completer {
   /// `words` follow the command's name.
   Completer(const CommandEntry& command, Arguments words)
       : command_(command.name),
-        syntax_(syntax_of(command)),
+        syntax_(syntax_of(command.run)),
         before_(words.first(words.size() - 1)),
         word_(words.back()) {}
 
@@ -45,21 +40,23 @@ class Completer {
     }
     if (open_option && !word_.starts_with("--")) return values_of(*open_option);
     if (word_.starts_with('-')) return long_options();
-    return position < syntax_.positionals.size() ? operands(syntax_.positionals[position])
-                                                 : Candidates();
+    if (command_ == "rm" || command_ == "tag")
+      position = std::min(position, syntax_.operands.size() - 1);
+    return position < syntax_.operands.size() ? operands(syntax_.operands[position].name)
+                                              : Candidates();
   }
 
  private:
   const Syntax::Option* option_with_value(const std::string& spelling) const {
-    const auto found = std::ranges::find(syntax_.options, spelling, &Syntax::Option::spelling);
+    const auto found = std::ranges::find_if(syntax_.options, [&](const Syntax::Option& option) {
+      return option.spelling == spelling || option.short_spelling == spelling;
+    });
     return found == syntax_.options.end() || found->value.empty() ? nullptr : &*found;
   }
 
   Candidates long_options() const {
-    Candidates spellings;
-    for (const Syntax::Option& option : syntax_.options) {
-      if (option.spelling.starts_with("--")) spellings.push_back(option.spelling);
-    }
+    Candidates spellings(syntax_.options.size());
+    std::ranges::transform(syntax_.options, spellings.begin(), &Syntax::Option::spelling);
     return spellings;
   }
 
@@ -98,25 +95,28 @@ class Completer {
     }
     if (option.value == "STATUS") return run_status_names();
     if (option.value == "STEP") return plan_.step_names();
-    if (option.value == "TAG" && browser_.store().exists()) return browser_.catalog().tags("");
-    if (!option.value.ends_with("EXECUTOR")) return {};
+    if (option.value == "TAG") return tags();
+    if (!option.value.ends_with("EXECUTOR")) return listed_in(option.value);
     Candidates names{"local"};
     const Config config = Config::load();
     std::ranges::copy(std::views::keys(config.executors), std::back_inserter(names));
     return names;
   }
 
+  Candidates tags() {
+    return browser_.store().exists() ? browser_.catalog().tags("") : Candidates();
+  }
+
   Candidates operands(const std::string& name) {
+    if (name == "FLOW|RUN" && word_.find('/') == std::string::npos) return shipped_flow_names();
     if (name.ends_with("RUN")) return next_addresses(browser_, word_, AddressEnd::run);
     if (name == "TASK" || command_ == "logs")
       return next_addresses(browser_, word_, AddressEnd::task);
     if (name == "ADDRESS") return next_addresses(browser_, word_, AddressEnd::artifact);
-    if (name == "SHELL") return {"bash", "zsh"};
-    if (command_ == "runs")
+    if (name == "TAG") return tags();
+    if (command_ == "runs" || command_ == "gc")
       return browser_.store().exists() ? browser_.catalog().flows() : Candidates();
-    if (name == "SUBJECT" && word_.find('/') != std::string::npos)
-      return next_addresses(browser_, word_, AddressEnd::run);
-    return name == "FLOW" || name == "SUBJECT" ? shipped_flow_names() : Candidates();
+    return name == "FLOW" ? shipped_flow_names() : listed_in(name);
   }
 
   std::string_view command_;

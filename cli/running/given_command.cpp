@@ -21,20 +21,22 @@ GivenCommand::GivenCommand(CommandLine& line, RunOptions& options, std::string f
       options.overrides.push_back(prefix + text);
     };
   };
+  line.group("Resource options");
   line.flag("--gpu", [set = sets("gpus=")] { set("1"); }, "The same as --gpus 1");
   line.option("--gpus", "N", sets("gpus="),
-              "Lease whole GPUs, or a fraction of one; without, the command sees none");
-  line.option("--cpus", "N", sets("cpus="), "The command's thread count");
+              "Lease whole GPUs, or a fraction of one (default: none)");
+  line.option("--cpus", "N", sets("cpus="), "Cores to reserve, and its thread count");
   line.option("--memory", "SIZE", sets("memory="), "Stop it if it uses more, such as 4GiB");
   line.option("--timeout", "DURATION", sets("timeout="),
               "Stop an attempt after so long, such as 30s or 2h");
+  line.group("Command options");
   line.option("--retries", "N", sets("retries="), "Further attempts after a failure");
   line.option("--var", "NAME=VALUE", sets("env."), "Set an environment variable");
   line.option("--secret", "NAME", sets("secret="), "Keep this variable's value out of the logs");
   line.option(
       "--max-upload", "SIZE", [this](const std::string& text) { upload_limit_ = parse_size(text); },
       "The most of this folder to send to another machine (default: 256MiB)");
-  line.flag("--no-upload", no_upload_, "Send none of it");
+  line.flag("--no-upload", no_upload_, "Send nothing of this folder");
   options.declare_common(line);
 }
 

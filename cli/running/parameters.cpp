@@ -162,7 +162,7 @@ std::string placeholder_for(const std::string& type) {
       {"f32", "NUMBER"}, {"f64", "NUMBER"},  {"seconds", "DURATION"}};
   if (by_type.contains(type)) return by_type.at(type);
   if (addressed_type(type)) return "ADDRESS";
-  if (type.size() <= 3) return "INTEGER";
+  if (type.size() <= 3) return "N";
   return element_type(type) ? "LIST" : "JSON";
 }
 
@@ -197,8 +197,9 @@ std::string describe_parameters(const Plan& plan) {
       fallback =
           "default: " + preview_of(no_store, addressed_type(type) ? given["address"] : given);
     }
-    text += fmt::format("  {:<31} {}{}({})\n", fmt::format("--{} {}", parameter.name, value),
-                        parameter.help, parameter.help.empty() ? "" : " ", fallback);
+    text += help_row(
+        fmt::format("    --{} {}", parameter.name, value),
+        fmt::format("{}{}({})", parameter.help, parameter.help.empty() ? "" : " ", fallback));
   }
   return text;
 }

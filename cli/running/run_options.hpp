@@ -5,6 +5,8 @@
 
 namespace flowrun::cli {
 
+inline constexpr const char* cloud_options_heading = "Cloud options";
+
 /// The options of every command that starts a run.
 struct RunOptions {
   std::optional<int> max_workers;

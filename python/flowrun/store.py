@@ -57,7 +57,7 @@ class Store:
         older_than: timedelta | str | None = None,
         columns: Words | None = None,
         sort: str | None = None,
-        ascending: bool = False,
+        reverse: bool = False,
         limit: int | None = None,
     ) -> list[Run]:
         """Newest first, or highest first by the `TASK/ARTIFACT` in `sort`.
@@ -71,7 +71,7 @@ class Store:
             *_options("--tag", tags),
             *_options("--param", parameters),
             *_options("--column", columns),
-            *(["--ascending"] if ascending else []),
+            *(["--reverse"] if reverse else []),
         ]
         single = {
             "--user": user,

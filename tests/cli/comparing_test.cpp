@@ -63,8 +63,9 @@ TEST_F(Finding, SortedByAnArtifactBeforeTheLimit) {
   ok({"diamond"});
   EXPECT_THAT(listed({"--sort", "join/total"}),
               ElementsAre("fanout/1", "fanout/3", "fanout/2", "diamond/1"));
-  EXPECT_THAT(listed({"--sort", "join/total", "--ascending", "--limit", "2"}),
+  EXPECT_THAT(listed({"--sort", "join/total", "--reverse", "--limit", "2"}),
               ElementsAre("fanout/2", "fanout/3"));
+  EXPECT_THAT(listed({"--reverse", "--limit", "2"}), ElementsAre("fanout/1", "fanout/2"));
   EXPECT_THAT(ok({"runs", "--sort", "join/total", "--column", "parameters/width"}).out,
               ContainsRegex("join/total +parameters/width\nfanout/1 [^\n]* 30 +5\n"));
   refused({"runs", "--sort", "join/totl"}, "none of these runs has");

@@ -26,16 +26,18 @@ TEST_F(Completion, NeedsNoStoreAndMakesNone) {
   EXPECT_THAT(offered({"run", "parameters", "--optimizer", ""}),
               ElementsAre("adam", "rmsprop", "sgd"));
   EXPECT_THAT(offered({"exec", "--", "ls", "--t"}), IsEmpty());
+  EXPECT_THAT(offered({"graph", "fanout", "--format", ""}), ElementsAre("dot", "mermaid"));
+  EXPECT_THAT(offered({"env", ""}), ElementsAre("create", "list", "rm"));
+  EXPECT_THAT(offered({"fanout", "--re"}), ElementsAre("--region", "--require-gpu"));
   EXPECT_FALSE(fs::exists(path("store")));
 }
 
 TEST_F(Completion, EveryCommandOffersItsOptions) {
   const std::string help = ok({"--help"}).out;
   std::size_t commands = 0;
-  for (const std::string& line : split(help.substr(help.find("Commands:")), '\n')) {
+  for (const std::string& line : split(help.substr(help.find("Running:")), '\n')) {
     if (!line.starts_with("  ")) continue;
     const std::string name = split(trim(line), ' ')[0];
-    if (flowrun({name, "--help"}).status != 0) continue;
     EXPECT_THAT(offered({name, "--"}), Contains("--help")) << name;
     ++commands;
   }
@@ -51,6 +53,7 @@ TEST_F(Completion, AddressesGoAsFarAsTheCommandTakes) {
   EXPECT_THAT(offered({"get", "latest/parameters/"}), ElementsAre("latest/parameters/width"));
   EXPECT_THAT(offered({"inputs", "--numbers", "fanout/1/st"}), ElementsAre("fanout/1/start/"));
   EXPECT_THAT(offered({"resume", "fanout", "--from", "j"}), ElementsAre("join"));
+  EXPECT_THAT(offered({"rm", "fanout/1", "fanout/@"}), ElementsAre("fanout/@best"));
   EXPECT_THAT(offered({"cancel", "fanout/1/"}), IsEmpty());
   EXPECT_THAT(offered({"show", "fanout/9/"}), IsEmpty());
 }
