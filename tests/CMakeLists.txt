@@ -44,6 +44,7 @@ flowrun_add_engine_test(support_test support/text_test.cpp)
 
 add_subdirectory(cli)
 add_subdirectory(cloud)
+add_subdirectory(docs)
 add_subdirectory(engine)
 add_subdirectory(flows)
 add_subdirectory(formats)
