@@ -4,7 +4,6 @@
 
 #include <flowrun/flow.hpp>
 #include <flowrun/steps.hpp>
-#include <flowrun/steps/class_report.hpp>
 
 namespace {
 

@@ -9,21 +9,18 @@
 #include <array>
 #include <cerrno>
 #include <memory>
-#include <random>
 
 #include <fmt/format.h>
 
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/files.hpp>
 #include <flowrun/support/process.hpp>
+#include <flowrun/support/text.hpp>
 
 namespace flowrun {
 namespace {
 
-std::string temporary_name() {
-  std::random_device random;
-  return fmt::format(".tmp-{:08x}{:08x}", random(), random());
-}
+std::string temporary_name() { return ".tmp-" + random_name(16); }
 
 fs::path folder_of(const fs::path& path) { return fs::absolute(path).parent_path(); }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
+#include <random>
 #include <utility>
 
 #include <fmt/format.h>
@@ -116,6 +117,14 @@ std::string shell_quoted(std::string_view text) {
 
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string random_name(std::size_t digits) {
+  std::random_device bits;
+  std::string name;
+  while (name.size() < digits) name += fmt::format("{:08x}", bits());
+  name.resize(digits);
+  return name;
 }
 
 }  // namespace flowrun

@@ -7,12 +7,12 @@
 
 #include <fmt/format.h>
 
+#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "cloud/machine_folder.hpp"
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "run/attempts.hpp"
 #include "running/given_command.hpp"
 #include "running/interrupts.hpp"
 #include "running/mirror.hpp"
@@ -165,7 +165,7 @@ int notebook(Arguments arguments) {
                {"--", "sh", "-c", jupyter_script, "jupyter", folder,
                 std::to_string(std::chrono::ceil<std::chrono::seconds>(idle).count())});
 
-  const std::string token = random_name() + random_name();
+  const std::string token = random_name(64);
   Pipe log = make_pipe();
   catch_interrupts();
   Process run(

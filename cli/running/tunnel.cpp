@@ -1,10 +1,10 @@
 #include "running/tunnel.hpp"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
-#include <netinet/in.h>
+
+#include <flowrun/support/loopback.hpp>
 
 #include "remote/ssh_connection.hpp"
 
@@ -13,29 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-sockaddr_in loopback(int port) {
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_port = htons(static_cast<std::uint16_t>(port));
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  return address;
-}
-
-int free_port() {
-  const Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_in address = loopback(0);
-  socklen_t size = sizeof address;
-  auto* const raw = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), raw, size) != 0 || ::getsockname(probe.get(), raw, &size) != 0)
-    throw_system_error("find a free port");
-  return ntohs(address.sin_port);
-}
-
-bool is_listening(int port) {
-  const Descriptor probe(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const sockaddr_in address = loopback(port);
-  return ::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
-}
+bool is_listening(int port) { return static_cast<bool>(connect_to_loopback(port)); }
 
 }  // namespace
 

@@ -2,12 +2,11 @@
 
 #include <sys/stat.h>
 
-#include <random>
-
 #include <fmt/format.h>
 
 #include <flowrun/artifacts/bucket_client.hpp>
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
 
 namespace flowrun {
 namespace {
@@ -18,8 +17,7 @@ fs::path identity_file(const StoreFolder& store) { return store.root() / "identi
 void ensure_identity(const StoreFolder& store) {
   const Descriptor lock = lock_file(store.root() / "places.lock");
   if (fs::exists(identity_file(store))) return;
-  std::random_device random;
-  write_file(identity_file(store), fmt::format("{:08x}{:08x}\n", random(), random()));
+  write_file(identity_file(store), random_name(16) + "\n");
 }
 
 }  // namespace

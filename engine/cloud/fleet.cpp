@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "run/attempts.hpp"
+#include <flowrun/support/text.hpp>
 
 namespace flowrun::cloud {
 
@@ -48,7 +48,7 @@ std::optional<std::string> Fleet::place(const Executor::Attempt& attempt,
   if (std::ssize(hosts) >= settings().max_machines) return std::nullopt;
 
   if (region_.empty()) region_ = aws_region(settings().region);
-  std::string name = "flowrun-" + random_name().substr(0, 12);
+  std::string name = "flowrun-" + random_name(12);
   MachineFolder(*store_, name).create({region_, type.name});
   started_[name] = {{name, type.name, attempt.spec.facts.run}, Clock::now()};
   return name;

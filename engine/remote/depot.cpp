@@ -8,8 +8,7 @@
 
 #include <flowrun/artifacts/blob_name.hpp>
 #include <flowrun/artifacts/references.hpp>
-
-#include "run/attempts.hpp"
+#include <flowrun/support/text.hpp>
 
 namespace flowrun::hosts {
 

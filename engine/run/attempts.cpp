@@ -1,9 +1,10 @@
 #include "run/attempts.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include <fmt/format.h>
+
+#include <flowrun/support/text.hpp>
 
 #include "executors/flow_program.hpp"
 #include "scheduler/task_keys.hpp"
@@ -80,11 +81,6 @@ std::vector<std::string> secret_values(const std::vector<std::string>& names) {
   values.reserve(names.size());
   for (const std::string& name : names) values.push_back(variable(name).value_or(""));
   return values;
-}
-
-std::string random_name() {
-  std::random_device bits;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", bits(), bits(), bits(), bits());
 }
 
 std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,

@@ -24,8 +24,6 @@ void locate_attempt(Executor::Attempt& attempt, int threads, const std::vector<s
                     const BlobLocation& blobs, const fs::path& scratch);
 
 std::vector<std::string> secret_values(const std::vector<std::string>& names);
-/// 128 random bits as text.
-std::string random_name();
 
 /// Names a step's results, and adds what the task kept.
 std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,

@@ -7,9 +7,9 @@
 
 #include <flowrun/artifacts/artifact.hpp>
 #include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/detail/task_facts.hpp>
 #include <flowrun/domain.hpp>
 #include <flowrun/support/process.hpp>
-#include <flowrun/task_facts.hpp>
 
 #include "worker/failure.hpp"
 

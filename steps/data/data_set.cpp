@@ -75,8 +75,4 @@ fs::path find_fashion_mnist(const std::string& given, const DataProgress& progre
   return data::find(data::fashion_mnist(), given, progress);
 }
 
-std::vector<std::string> cifar10_files() { return data::cifar10().file_names(); }
-
-std::vector<std::string> fashion_mnist_files() { return data::fashion_mnist().file_names(); }
-
 }  // namespace flowrun

@@ -35,7 +35,7 @@ class Replica {
   void run_pass(const Batch& batch, double share);
 
   std::unique_ptr<Backend> backend_;
-  Network network_;
+  CallableModule network_;
   torch::Tensor parameters_;
   torch::Tensor loss_sum_;
   Feeder feeder_;

@@ -4,9 +4,9 @@
 
 namespace flowrun::steps {
 
-Network AnyModel::copy_to(torch::Device device) const {
+CallableModule AnyModel::copy_to(torch::Device device) const {
   const torch::Tensor random = random_state(torch::kCPU);
-  Network copy = build_();
+  CallableModule copy = build_();
   set_random_state(torch::kCPU, random);
 
   load_weights(*copy.module, weights_of(*module_));

@@ -10,52 +10,52 @@ namespace flowrun::steps {
 namespace {
 
 template <class Module, class Options>
-Network with_weights(const Options& options) {
+CallableModule with_weights(const Options& options) {
   const auto module = std::make_shared<Module>(options);
   return {module, [module](const torch::Tensor& values) { return module->forward(values); }};
 }
 
-Network without_weights(decltype(Network::forward) forward) {
+CallableModule without_weights(decltype(CallableModule::forward) forward) {
   return {std::make_shared<torch::nn::Module>(), std::move(forward)};
 }
 
-Network make_convolution(const Layer& layer) {
+CallableModule make_convolution(const Layer& layer) {
   const auto& sizes = layer.sizes;
   return with_weights<fused::Conv2dImpl>(
       torch::nn::Conv2dOptions(sizes[0], sizes[1], sizes[2]).stride(sizes[3]).padding(sizes[4]));
 }
 
-Network make_linear(const Layer& layer) {
+CallableModule make_linear(const Layer& layer) {
   return with_weights<fused::LinearImpl>(torch::nn::LinearOptions(layer.sizes[0], layer.sizes[1]));
 }
 
 template <class Module>
-Network make_batch_norm(const Layer& layer) {
+CallableModule make_batch_norm(const Layer& layer) {
   return with_weights<Module>(torch::nn::BatchNormOptions(layer.sizes[0]));
 }
 
-Network make_max_pool(const Layer& layer) {
+CallableModule make_max_pool(const Layer& layer) {
   return without_weights([kernel = layer.sizes[0]](auto& x) { return at::max_pool2d(x, kernel); });
 }
 
-Network make_average_pool(const Layer& layer) {
+CallableModule make_average_pool(const Layer& layer) {
   return without_weights([kernel = layer.sizes[0]](auto& x) { return at::avg_pool2d(x, kernel); });
 }
 
-Network make_flatten(const Layer& /*layer*/) {
+CallableModule make_flatten(const Layer& /*layer*/) {
   return without_weights([](auto& x) { return x.flatten(1); });
 }
 
-Network make_gelu(const Layer& /*layer*/) {
+CallableModule make_gelu(const Layer& /*layer*/) {
   return without_weights([](auto& x) { return at::gelu(x); });
 }
 
 template <torch::Tensor (*Function)(const torch::Tensor&)>
-Network make_activation(const Layer& /*layer*/) {
+CallableModule make_activation(const Layer& /*layer*/) {
   return without_weights(Function);
 }
 
-Network make_dropout(const Layer& layer) {
+CallableModule make_dropout(const Layer& layer) {
   const auto module = std::make_shared<torch::nn::Module>();
   return {module, [module, probability = layer.probability](const torch::Tensor& values) {
             return fused::dropout(values, probability, module->is_training());
@@ -66,10 +66,10 @@ struct LayerKind {
   std::string_view name;
   /// The least that each of its sizes may be.
   std::vector<std::int64_t> least_sizes;
-  Network (*make)(const Layer&);
+  CallableModule (*make)(const Layer&);
 };
 
-Network make_layer(const Layer& layer, std::size_t index) {
+CallableModule make_layer(const Layer& layer, std::size_t index) {
   static const std::vector<LayerKind> kinds{
       {"AvgPool2d", {1}, make_average_pool},
       {"BatchNorm1d", {1}, make_batch_norm<torch::nn::BatchNorm1dImpl>},
@@ -121,7 +121,7 @@ bool fuse_into(torch::nn::Module& previous, const Layer& layer) {
 
 Sequential::Sequential(Config config) : config_(std::move(config)) {
   for (std::size_t index = 0; const Layer& layer : config_.layers) {
-    Network made = make_layer(layer, index);
+    CallableModule made = make_layer(layer, index);
     register_module(std::to_string(index++), made.module);
     if (layers_.empty() || !fuse_into(*layers_.back().module, layer)) {
       layers_.push_back(std::move(made));
@@ -130,7 +130,7 @@ Sequential::Sequential(Config config) : config_(std::move(config)) {
 }
 
 torch::Tensor Sequential::forward(torch::Tensor values) {
-  for (const Network& layer : layers_) values = layer.forward(values);
+  for (const CallableModule& layer : layers_) values = layer.forward(values);
   return values;
 }
 

@@ -6,7 +6,6 @@
 #include <torch/utils.h>
 
 #include <flowrun/report.hpp>
-#include <flowrun/steps/class_report.hpp>
 #include <flowrun/steps/devices.hpp>
 #include <flowrun/steps/evaluation.hpp>
 
@@ -21,7 +20,7 @@ torch::Tensor logits_in_order(Task& task, const AnyModel& model, const DataLoade
   if (options.pass_size < 0) throw UsageError("the pass size cannot be negative");
   const std::int64_t pass_size = options.pass_size > 0 ? options.pass_size : loader.batch_size;
   const auto backend = make_backend(devices_of(task).front());
-  const Network network = model.copy_to(backend->device());
+  const CallableModule network = model.copy_to(backend->device());
   network.module->eval();
   // Each sample is needed only once, so keeping the data set on a GPU would save nothing.
   Feeder feeder(*backend, loader, Residence::host);

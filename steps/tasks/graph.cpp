@@ -81,7 +81,7 @@ class GraphTracer {
 }  // namespace
 
 ModelGraph trace_graph(const AnyModel& model, const DataLoader& loader) {
-  const Network network = model.copy_to(torch::kCPU);
+  const CallableModule network = model.copy_to(torch::kCPU);
   network.module->eval();
   const torch::Tensor input = loader.batch(at::zeros({1}, torch::kInt64)).inputs;
   input.set_requires_grad(input.is_floating_point());

@@ -5,10 +5,10 @@
 #include <array>
 #include <csignal>
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/loopback.hpp>
 
 #include "common/cli.hpp"
 
@@ -42,8 +42,8 @@ class Minio {
     const auto servers = nonempty_variable("FLOWRUN_SERVERS");
     if (!servers) throw Error("FLOWRUN_SERVERS is not set; tests/run installs MinIO and sets it");
     server_.emplace(Command{.arguments = {*servers + "/bin/minio", "server", "--quiet", "--address",
-                                          fmt::format("127.0.0.1:{}", port_), "--certs-dir",
-                                          folder_.path() / "certs", data()},
+                                          fmt::format("127.0.0.1:{}", port_.number()),
+                                          "--certs-dir", folder_.path() / "certs", data()},
                             .environment = {{"HOME", folder_.path()},
                                             {"MINIO_ROOT_USER", access_key},
                                             {"MINIO_ROOT_PASSWORD", secret_key},
@@ -57,7 +57,7 @@ class Minio {
   /// Kills it, as a crash would.
   void stop() { server_.reset(); }
 
-  std::string endpoint() const { return fmt::format("http://127.0.0.1:{}", port_); }
+  std::string endpoint() const { return fmt::format("http://127.0.0.1:{}", port_.number()); }
   /// Each object is a folder here, under its bucket and its key.
   fs::path data() const { return folder_.path() / "data"; }
 
@@ -86,42 +86,17 @@ class Minio {
   }
 
  private:
-  static sockaddr_in loopback(std::uint16_t port) {
-    return {.sin_family = AF_INET,
-            .sin_port = htons(port),
-            .sin_addr = {htonl(INADDR_LOOPBACK)},
-            .sin_zero = {}};
-  }
-
-  /// Binds without listening. MinIO can share the port, but the kernel gives it to nobody else.
-  std::uint16_t reserve_port() const {
-    const int on = 1;
-    sockaddr_in address = loopback(0);
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    if (::setsockopt(reservation_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        ::bind(reservation_.get(), generic, size) != 0 ||
-        ::getsockname(reservation_.get(), generic, &size) != 0) {
-      throw_system_error("find a free port");
-    }
-    return ntohs(address.sin_port);
-  }
-
   bool is_ready() const {
-    const Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const sockaddr_in address = loopback(port_);
+    const Descriptor socket = connect_to_loopback(port_.number());
     constexpr std::string_view request = "GET /minio/health/cluster HTTP/1.0\r\n\r\n";
     std::array<char, 64> answer{};
-    return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
-               0 &&
-           ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) > 0 &&
+    return socket && ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) > 0 &&
            std::string_view(answer.data(), read_some(socket.get(), answer, "MinIO's answer"))
                    .find(" 200 ") != std::string_view::npos;
   }
 
   TemporaryFolder folder_;
-  Descriptor reservation_{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  std::uint16_t port_ = reserve_port();
+  ReservedPort port_;
   std::optional<Started> server_;
 };
 

@@ -91,17 +91,6 @@ void LoopbackServer::stall(const std::string& path, const std::string& body) {
   state_->route(path, half_of(body, [this] { state_->stopping.wait(false); }));
 }
 
-ClosedPort::ClosedPort() : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  sockaddr_in local{};
-  local.sin_family = AF_INET;
-  local.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  socklen_t size = sizeof local;
-  auto* generic = reinterpret_cast<sockaddr*>(&local);
-  if (::bind(socket_.get(), generic, size) != 0 ||
-      ::getsockname(socket_.get(), generic, &size) != 0) {
-    throw_system_error("reserve a port");
-  }
-  address_ = address_of(ntohs(local.sin_port));
-}
+std::string ClosedPort::address() const { return address_of(port_.number()); }
 
 }  // namespace flowrun::testing

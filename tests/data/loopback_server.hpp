@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include <flowrun/support/files.hpp>
+#include <flowrun/support/loopback.hpp>
 
 namespace flowrun::testing {
 
@@ -34,12 +34,10 @@ class LoopbackServer {
 /// A port that refuses connections, held so that no other program can take it.
 class ClosedPort {
  public:
-  ClosedPort();
-  const std::string& address() const { return address_; }
+  std::string address() const;
 
  private:
-  Descriptor socket_;
-  std::string address_;
+  ReservedPort port_;
 };
 
 }  // namespace flowrun::testing

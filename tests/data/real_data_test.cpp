@@ -55,8 +55,8 @@ TEST_F(RealData, Cifar10) {
 TEST_F(RealData, ADamagedCopyIsRefusedByFileAndRecord) {
   const fs::path real = find_cifar10("");
   const TemporaryFolder copy;
-  for (const std::string& name : cifar10_files())
-    fs::create_symlink(real / name, copy.path() / name);
+  for (const fs::path& file : fs::directory_iterator(real))
+    fs::create_symlink(file, copy.path() / file.filename());
   std::string batch = read_file(real / "data_batch_2.bin");
   const auto replace_batch = [&](std::string_view bytes) {
     PendingFile file(copy.path());

@@ -1,13 +1,11 @@
 #include "remote/servers.hpp"
 
-#include <sys/socket.h>
-
 #include <csignal>
 
 #include <fmt/format.h>
-#include <netinet/in.h>
 
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/loopback.hpp>
 #include <flowrun/support/text.hpp>
 
 namespace flowrun::testing {
@@ -16,18 +14,6 @@ namespace {
 std::optional<fs::path> find_server(const std::string& name) {
   const auto found = find_program(name);
   return found ? found : find_program("/usr/sbin/" + name);
-}
-
-int unused_port() {
-  const Descriptor probe(::socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address{};
-  address.sin_family = AF_INET;
-  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  socklen_t size = sizeof address;
-  auto* const raw = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(probe.get(), raw, size) != 0 || ::getsockname(probe.get(), raw, &size) != 0)
-    throw_system_error("find a port");
-  return ntohs(address.sin_port);
 }
 
 std::string shell(const fs::path& folder, const std::string& script) {
@@ -48,7 +34,7 @@ std::optional<std::string> SshServer::obstacle() {
   return "OpenSSH's server and client are not installed";
 }
 
-SshServer::SshServer() : port_(unused_port()) {
+SshServer::SshServer() : port_(free_port()) {
   const std::string folder = folder_.path();
   shell(folder, "ssh-keygen -qt ed25519 -N '' -f host; ssh-keygen -qt ed25519 -N '' -f id");
   if (::getuid() == 0) fs::create_directories("/run/sshd");
@@ -78,7 +64,7 @@ Host *
   IdentitiesOnly yes
   UserKnownHostsFile {0}/known
 )",
-                                          folder, port_, unused_port()));
+                                          folder, port_, free_port()));
   start();
 }
 
@@ -141,7 +127,7 @@ NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={3}
 NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={4}
 PartitionName=main Nodes=n[1-2] Default=YES State=UP
 )",
-                                   folder, host, unused_port(), unused_port(), unused_port()));
+                                   folder, host, free_port(), free_port(), free_port()));
   write_file(folder_.path() / "gres.conf", fmt::format("NodeName=n1 Name=gpu File={0}/gpu[0-1]\n"
                                                        "NodeName=n2 Name=gpu File={0}/gpu[2-3]\n",
                                                        folder));

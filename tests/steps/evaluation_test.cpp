@@ -2,7 +2,6 @@
 #include <limits>
 
 #include <flowrun/report.hpp>
-#include <flowrun/steps/class_report.hpp>
 
 #include "steps/fixture.hpp"
 

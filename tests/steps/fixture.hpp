@@ -53,7 +53,7 @@ inline Sequential stateful_model() {
 }
 
 /// A model that shares no weights with the original.
-template <Model T>
+template <StorableModel T>
 T copy_of(const T& model) {
   T copy(model.config());
   load_weights(copy, weights_of(model));

@@ -22,6 +22,7 @@ class Client {
   struct Run {
     /// Such as "fanout/3".
     std::string address;
+    /// "running", "succeeded", "failed", "cancelled" or "crashed".
     std::string status;
     std::vector<std::string> tags;
     std::string user;
@@ -37,6 +38,7 @@ class Client {
     /// A run must have them all.
     std::vector<std::string> tags{};
     std::string user{};
+    /// The most runs to give.
     std::optional<std::int64_t> limit{};
   };
 
@@ -50,6 +52,7 @@ class Client {
 
   /// Newest first.
   std::vector<Run> runs(const Query& query);
+  std::vector<Run> runs() { return runs(Query()); }
   /// To load several artifacts of `FLOW/latest`, use this run's address: another may start.
   Run run(std::string_view address);
   /// The addresses of a run's tasks or of one step's, in the order of steps and then of indices.

@@ -22,6 +22,7 @@ struct Domain {
   double high = 0;
   /// Zero for a continuous range.
   double step = 0;
+  /// Samples evenly in the logarithm.
   bool log = false;
   std::vector<Scalar> choices{};
 
@@ -31,11 +32,13 @@ struct Domain {
 
   /// How many values it has, unless it is continuous.
   std::optional<std::uint64_t> size() const;
+  /// One of those values, counting from 0.
   Scalar at(std::uint64_t index) const;
 
   /// Where a value lies, from 0 to 1 on the domain's scale. Each of finitely many values is in the
   /// middle of a cell of its own. Nothing for a value that is not in the domain.
   std::optional<double> position_of(const Scalar& value) const;
+  /// The inverse of `position_of`.
   Scalar value_at(double position) const;
   /// The value as the domain spells it, such as 2.0 for 2, if it is in the domain.
   std::optional<Scalar> admit(const Scalar& value) const;

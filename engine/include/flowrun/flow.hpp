@@ -1,6 +1,13 @@
 #pragma once
 
+// All that a flow needs. docs/flows.md is its manual.
+//
+// Later releases keep working what <flowrun/*.hpp>, <flowrun/steps/*.hpp> and <flowrun/data/*.hpp>
+// declare and include. The exceptions are installed only because templates need them: names in a
+// `detail` namespace, whatever takes one, and headers or parts that say that they are internal.
+
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -30,7 +37,7 @@ class Flow {
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
 
-  /// A value that the user can set with `--NAME`.
+  /// A value that the user can set with `--NAME`. `fallback` is its default, and gives its type.
   template <class T>
   Value<T> param(const std::string& name, T fallback, const std::string& help = {},
                  Check<T> check = {}, Where where = Where::current()) {

@@ -111,6 +111,7 @@ class Remote<Function, detail::TypeList<Declared...>> {
   StepOptions options_;
 };
 
+/// Makes `Function` callable as a task with these options.
 template <auto Function>
 auto remote(StepOptions options = {}) {
   using Inputs = detail::Signature<decltype(std::function{Function})>::Inputs;

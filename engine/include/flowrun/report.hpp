@@ -24,6 +24,7 @@ struct Markdown {
   void serialize(auto& archive) { archive(CEREAL_NVP(text)); }
 };
 
+/// Each row has a cell for each column.
 struct Table {
   static constexpr auto artifact_type = "report-table";
 
@@ -74,6 +75,7 @@ struct Bitmap {
   }
 };
 
+/// One curve or cloud of points in a `Chart`.
 struct Series {
   std::string name{};
   /// If empty, the points count from 0.
@@ -104,6 +106,7 @@ struct Chart {
   }
 };
 
+/// One bar for each label.
 struct BarChart {
   static constexpr auto artifact_type = "report-bar-chart";
 

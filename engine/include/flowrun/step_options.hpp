@@ -57,6 +57,7 @@ struct StepOptions {
   int max_parallel = 0;
 };
 
+/// Sizes in bytes, such as `4_GiB`, after `using namespace flowrun::literals`.
 inline namespace literals {
 
 // NOLINTBEGIN(readability-identifier-naming): units keep their case

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <flowrun/artifacts/values.hpp>
-#include <flowrun/task_facts.hpp>
+#include <flowrun/detail/task_facts.hpp>
 
 namespace flowrun {
 
@@ -71,9 +71,11 @@ class Task {
     return load_artifact<T>(*store_, *facts_.checkpoint);
   }
 
+  /// Where its artifacts go, for `save_artifact` and `load_artifact`.
   ArtifactStore& store() { return *store_; }
 
  protected:
+  // Deriving from it is internal to flowrun.
   Task(TaskFacts facts, ArtifactStore& store) : facts_(std::move(facts)), store_(&store) {}
 
  private:

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <initializer_list>
 #include <map>
+#include <string>
+#include <vector>
 
 #include <flowrun/domain.hpp>
 #include <flowrun/task.hpp>
@@ -20,20 +23,24 @@ class Trial : public Task {
   /// The metric under which `report` records its values.
   static constexpr const char* reported_metric = "score";
 
-  // Both ends of a range belong to it.
+  /// Both ends of a range belong to it. A `step` of zero leaves it continuous.
   double real(const std::string& name, double low, double high, double step = 0) {
     return std::get<double>(suggest(name, {Domain::Kind::real, low, high, step}));
   }
+  /// Evenly in the logarithm, so `low` must be above zero.
   double log_real(const std::string& name, double low, double high) {
     return std::get<double>(suggest(name, {Domain::Kind::real, low, high, 0, true}));
   }
+  /// One of `low`, `low + step` and so on, up to `high`.
   int integer(const std::string& name, int low, int high, int step = 1) {
     return whole(name, low, high, step, false);
   }
+  /// Evenly in the logarithm, so `low` must be above zero.
   int log_integer(const std::string& name, int low, int high) {
     return whole(name, low, high, 1, true);
   }
 
+  /// One of the choices.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) {
     return choose<std::string>(name, choices);
   }
@@ -43,12 +50,18 @@ class Trial : public Task {
   /// Among numbers or bools, which it takes to have no order.
   template <class T>
     requires std::is_arithmetic_v<T>
-  T choice(const std::string& name, std::initializer_list<T> choices) {
+  T choice(const std::string& name, const std::vector<T>& choices) {
     using Held = std::conditional_t<std::floating_point<T>, double, std::int64_t>;
     return static_cast<T>(
         choose<std::conditional_t<std::same_as<T, bool>, bool, Held>>(name, choices));
   }
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  T choice(const std::string& name, std::initializer_list<T> choices) {
+    return choice(name, std::vector<T>(choices));
+  }
 
+  /// What all of the above call, for a domain that is built at run time.
   Scalar suggest(const std::string& name, const Domain& domain);
   /// All that it has asked for so far.
   const Point& parameters() const { return parameters_; }

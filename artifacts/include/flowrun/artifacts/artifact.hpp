@@ -1,5 +1,7 @@
 #pragma once
 
+// What a `Codec` works with. To it an `Artifact` is opaque, but for `digest` and `==`.
+
 #include <cstdint>
 #include <memory>
 #include <optional>

@@ -14,6 +14,7 @@ namespace detail {
 class OnDisk {
  public:
   OnDisk() = default;
+  /// What is at that path when it is stored.
   explicit OnDisk(fs::path path);
   OnDisk(ArtifactStore& store, const Artifact& artifact);
 
@@ -42,10 +43,13 @@ class File : public detail::OnDisk {
  public:
   using OnDisk::OnDisk;
 
+  /// Without its folder.
   std::string name() const;
+  /// In bytes.
   std::uint64_t size() const;
   /// Reads straight from the store, with no copy.
   std::unique_ptr<std::istream> open() const;
+  /// All of it, in memory.
   std::string read() const;
 
  private:
@@ -76,6 +80,8 @@ struct Codec<Directory> {
     return {store, artifact};
   }
 };
+
+// The rest is internal to flowrun: any release may change it.
 
 /// Refuses a stored name that would lead out of `folder`.
 fs::path path_inside(const fs::path& folder, const fs::path& name);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Internal to flowrun, but for `Codec`: any release may change the rest.
+
 #include <array>
 #include <concepts>
 #include <filesystem>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Internal to flowrun: any release may change what is here.
+
 #include <flowrun/support/error.hpp>
 
 namespace flowrun {

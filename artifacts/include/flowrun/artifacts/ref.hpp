@@ -25,6 +25,7 @@ class Ref {
   }
   const T* operator->() const { return &**this; }
 
+  /// The handle, with nothing loaded. Throws if it refers to nothing.
   const Artifact& artifact() const {
     if (!store_) throw Error("a Ref<" + type_tag<T>() + "> that refers to nothing was used");
     return artifact_;

@@ -1,5 +1,7 @@
 #pragma once
 
+// What a `Codec` works with. The constructor of `ArtifactStore` and its `blobs` are internal.
+
 #include <functional>
 #include <memory>
 
@@ -29,7 +31,9 @@ class ArtifactStore {
   Artifact put(Envelope envelope, const Producer& produce);
   Artifact put(Envelope envelope, std::string_view payload);
 
+  /// What is known of the artifact without its payload.
   Envelope envelope(const Artifact& artifact) const;
+  /// The whole payload at once.
   Payload payload(const Envelope& envelope) const;
   /// Streams the payload in bounded memory. Damage is reported after the last piece.
   void read(const Envelope& envelope, const ChunkHandler& handle) const;

@@ -24,7 +24,8 @@ T load_as(ArtifactStore& store, const Artifact& artifact) {
   return *std::move(value);
 }
 
-/// A struct can give its own one-line preview with a member `std::string preview() const`.
+/// Stores `value` under its `type_tag`. A struct can give its own one-line preview with a member
+/// `std::string preview() const`.
 template <class T>
 Artifact save_artifact(ArtifactStore& store, const T& value) {
   if constexpr (kinds::Custom<T>) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Part of <flowrun/flow.hpp>; include that.
+
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/wiring/step.hpp>
 
@@ -11,6 +13,7 @@ namespace flowrun {
 template <class T>
 struct Output {
   using Result = T;
+  /// The last part of that path, such as "model.pt".
   std::string name;
 };
 

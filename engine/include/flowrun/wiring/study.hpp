@@ -1,5 +1,7 @@
 #pragma once
 
+// Part of <flowrun/flow.hpp>; include that.
+
 #include <flowrun/trial.hpp>
 #include <flowrun/wiring/step.hpp>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Part of <flowrun/flow.hpp>; include that.
+
 #include <concepts>
 #include <tuple>
 
@@ -127,6 +129,7 @@ class Call : public detail::CallBase<Results...> {
     return *this;
   }
 
+  /// The end of the step, for `.after`.
   Done done() const { return Done(builder_->completion_of(node_)); }
 
  private:

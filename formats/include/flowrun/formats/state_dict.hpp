@@ -1,5 +1,7 @@
 #pragma once
 
+// Internal to flowrun: any release may change what is here.
+
 #include <span>
 
 #include <flowrun/formats/tensor_view.hpp>

@@ -8,6 +8,7 @@
 
 namespace flowrun::steps {
 
+/// A whole number that is `least` or more.
 std::function<void(const int&)> at_least(int least);
 
 /// A finite number above zero.

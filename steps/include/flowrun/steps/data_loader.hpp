@@ -4,6 +4,7 @@
 
 namespace flowrun::steps {
 
+/// The first dimension of both counts the samples.
 struct Batch {
   torch::Tensor inputs;
   torch::Tensor labels;
@@ -32,6 +33,7 @@ struct DataLoader {
 
   /// Throws a `UsageError` if a setting is out of range or does not fit the data.
   void check() const;
+  /// All of the data set, unless `max_batches` ends the epoch sooner.
   std::int64_t samples_per_epoch() const;
 
   /// The indices of an epoch's samples; `.split(batch_size)` gives those of each batch. The same

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
 #include <flowrun/steps/data_loader.hpp>
 #include <flowrun/steps/model.hpp>
@@ -31,6 +33,12 @@ struct Evaluation {
 /// task's first device.
 Evaluation evaluate(Task& task, const AnyModel& model, const DataLoader& loader,
                     const EvaluationOptions& options = {});
+
+/// The same, and it adds "accuracy_by_class" and "confusion" to the run's report, unless the model
+/// has diverged. A class beyond `classes` goes by its number.
+Evaluation evaluate_by_class(Task& task, const AnyModel& model, const DataLoader& loader,
+                             const std::vector<std::string>& classes,
+                             const EvaluationOptions& options = {});
 
 /// The logits for every sample of the loader's data set, in its order, on the CPU.
 torch::Tensor predict(Task& task, const AnyModel& model, const DataLoader& loader,

@@ -12,7 +12,7 @@ namespace steps {
 /// A module that can be built again from its `Config`, a struct with a cereal `serialize`. That
 /// makes it an artifact. As everywhere in libtorch, copies of a model share their weights.
 template <class T>
-concept Model = std::derived_from<T, torch::nn::Module> && requires(const T& model) {
+concept StorableModel = std::derived_from<T, torch::nn::Module> && requires(const T& model) {
   { model.config() } -> std::convertible_to<typename T::Config>;
   T(model.config());
 };
@@ -22,12 +22,12 @@ concept Model = std::derived_from<T, torch::nn::Module> && requires(const T& mod
 /// One whose `forward` does the same work on every call, reading no tensor's value on the host, may
 /// declare `static constexpr bool replayable = true` to be trained through a CUDA graph.
 template <class T>
-concept Classifier = Model<T> && requires(T& model, const torch::Tensor& inputs) {
+concept ClassifierModel = StorableModel<T> && requires(T& model, const torch::Tensor& inputs) {
   { model.forward(inputs) } -> std::convertible_to<torch::Tensor>;
 };
 
 /// A module with the `forward` that libtorch's base class lacks.
-struct Network {
+struct CallableModule {
   std::shared_ptr<torch::nn::Module> module;
   std::function<torch::Tensor(const torch::Tensor&)> forward;
 };
@@ -35,23 +35,23 @@ struct Network {
 /// A view of a classifier of any type. It must not outlive the model.
 class AnyModel {
  public:
-  template <Classifier T>
+  template <ClassifierModel T>
   AnyModel(const T& model)
       : module_(&model),
         build_([&model] {
           const auto built = std::make_shared<T>(model.config());
-          return Network{built,
-                         [built](const torch::Tensor & inputs) { return built->forward(inputs); }};
+          return CallableModule{
+              built, [built](const torch::Tensor & inputs) { return built->forward(inputs); }};
         }),
         replayable_(requires { requires T::replayable; }) {}
 
   /// A copy that shares no weights. Making it uses up no random numbers.
-  Network copy_to(torch::Device device) const;
+  CallableModule copy_to(torch::Device device) const;
   bool replayable() const { return replayable_; }
 
  private:
   const torch::nn::Module* module_;
-  std::function<Network()> build_;
+  std::function<CallableModule()> build_;
   bool replayable_;
 };
 
@@ -60,7 +60,7 @@ std::string describe(const torch::nn::Module& module);
 
 }  // namespace steps
 
-template <steps::Model T>
+template <steps::StorableModel T>
 struct Codec<T> {
   static std::string type() { return "model<" + type_tag<typename T::Config>() + ">"; }
 
@@ -87,7 +87,7 @@ struct Codec<T> {
 
 /// What `TORCH_MODULE` declares is stored as the model that it holds.
 template <class Holder>
-  requires steps::Model<typename Holder::ContainedType>
+  requires steps::StorableModel<typename Holder::ContainedType>
 struct Codec<Holder> {
   using Held = Holder::ContainedType;
 

@@ -17,6 +17,7 @@ struct Layer {
   }
 };
 
+/// Each stands for its namesake in `torch.nn`.
 namespace layers {
 
 inline Layer linear(std::int64_t inputs, std::int64_t outputs) {
@@ -62,7 +63,7 @@ class Sequential : public torch::nn::Module {
 
  private:
   Config config_;
-  std::vector<Network> layers_;
+  std::vector<CallableModule> layers_;
 };
 
 }  // namespace flowrun::steps

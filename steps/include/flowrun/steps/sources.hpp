@@ -11,6 +11,7 @@ namespace flowrun::steps {
 /// The name of each class, by label.
 using Classes = std::vector<std::string>;
 
+/// A data set of images, split as its makers split it.
 struct ImageData {
   Dataset train;
   Dataset test;

@@ -15,7 +15,7 @@ namespace flowrun::steps {
 class Trainer {
  public:
   /// The task and the model must outlive the trainer.
-  template <Classifier T>
+  template <ClassifierModel T>
   Trainer(Task& task, T& model, DataLoader loader, const TrainingOptions& options = {})
       : Trainer(task, model, model, std::move(loader), options) {}
   Trainer(const Trainer&) = delete;
@@ -32,6 +32,7 @@ class Trainer {
   /// The mean loss of each of them.
   const std::vector<double>& losses() const { return losses_; }
 
+  /// The one that the next batch is learnt at.
   double learning_rate() const;
   /// Checkpoints keep the new rate.
   void set_learning_rate(double rate);
@@ -60,7 +61,7 @@ class Trainer {
 };
 
 /// Runs a `Trainer` to its end, and returns the mean loss of each epoch.
-template <Classifier T>
+template <ClassifierModel T>
 std::vector<double> fit(Task& task, T& model, const DataLoader& loader,
                         const TrainingOptions& options = {}) {
   Trainer trainer(task, model, loader, options);

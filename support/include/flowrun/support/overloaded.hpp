@@ -1,5 +1,7 @@
 #pragma once
 
+// Internal to flowrun: any release may change what is here.
+
 namespace flowrun {
 
 /// Joins lambdas into one visitor for `std::visit`.

@@ -1,5 +1,7 @@
 #pragma once
 
+// Internal to flowrun: any release may change what is here.
+
 #include <charconv>
 #include <optional>
 #include <string>
@@ -40,5 +42,8 @@ std::string one_line(std::string_view text, std::size_t width = std::string::npo
 std::string shell_quoted(std::string_view text);
 /// "1 task", "2 tasks".
 std::string counted(std::size_t count, std::string_view noun);
+
+/// So many hexadecimal digits that nobody can guess.
+std::string random_name(std::size_t digits = 32);
 
 }  // namespace flowrun

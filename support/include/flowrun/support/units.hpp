@@ -1,5 +1,7 @@
 #pragma once
 
+// Internal to flowrun, but for `Seconds`: any release may change the rest.
+
 #include <chrono>
 #include <cstdint>
 #include <string>

@@ -31,6 +31,7 @@ LabelledImages read_cifar10(const fs::path& folder, Split split);
 /// The same for `find_fashion_mnist`.
 LabelledImages read_fashion_mnist(const fs::path& folder, Split split);
 
+/// The name of each class, by label.
 std::vector<std::string> cifar10_classes();
 std::vector<std::string> fashion_mnist_classes();
 

@@ -4,7 +4,6 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <flowrun/support/files.hpp>
 
@@ -28,9 +27,5 @@ fs::path find_cifar10(const std::string& given, const DataProgress& progress = {
 
 /// The same for Fashion-MNIST's four IDX files, unzipped.
 fs::path find_fashion_mnist(const std::string& given, const DataProgress& progress = {});
-
-/// The names of the verified files in those folders.
-std::vector<std::string> cifar10_files();
-std::vector<std::string> fashion_mnist_files();
 
 }  // namespace flowrun
