@@ -5,10 +5,6 @@ namespace {
 
 class Batch : public Clouds {
  public:
-  static Words act_there(const Words& actions, Words options = {}) {
-    options.insert(options.end(), {"--on", "act=batch", "--with", "backoff=0"});
-    return act(actions, options);
-  }
   Json requests(const std::string& action) const { return cloud->ask("requests_of", {action}); }
 };
 
@@ -16,13 +12,13 @@ TEST_F(Batch, TasksGoAsOneArrayWithADefinitionThatIsRegisteredOnceAndWasForetold
   REQUIRE_SERVER(use_batch("variables = { UNIQUE = '" + bucket() + "' }"));
   cloud->ask("set", {"is_cold", true});
   const Words options{"--with", "act.gpus=1", "--with", "act.cpus=2", "--with", "act.timeout=1h"};
-  Words dry = act_there({"true"}, options);
+  Words dry = act_in_cloud({"true"}, options);
   dry.emplace_back("--dry-run");
   const Json foretold = json(dry)[0]["submits"];
 
-  ok(act_there({"test $TASK = act.0", "test $TASK = act.1"}, options));
+  ok(act_in_cloud({"test $TASK = act.0", "test $TASK = act.1"}, options));
   cloud->ask("set", {"is_cold", false});
-  ok(act_there({"true"}, options));
+  ok(act_in_cloud({"true"}, options));
   const Json definitions = requests("RegisterJobDefinition");
   ASSERT_THAT(definitions, ElementsAre(foretold["RegisterJobDefinition"]));
   EXPECT_EQ(definitions[0]["containerProperties"]["resourceRequirements"],
@@ -38,7 +34,7 @@ TEST_F(Batch, TasksGoAsOneArrayWithADefinitionThatIsRegisteredOnceAndWasForetold
 TEST_F(Batch, AWideForeachKeepsWithinTheLimitsOfTheApi) {
   REQUIRE_SERVER(use_batch());
   cloud->ask("set", {"capacity", 0});
-  const auto run = start(act_there(Words(130, "true")));
+  const auto run = start(act_in_cloud(Words(130, "true")));
   EXPECT_TRUE(eventually([&] { return requests("DescribeJobs").size() >= 3; })) << run->err();
   run->process().send_signal(SIGINT);
   EXPECT_EQ(run->wait().status, 130);
@@ -55,14 +51,14 @@ TEST_F(Batch, ThrottlingIsWaitedOut) {
   const Json twice =
       Json::parse(R"([["TooManyRequestsException", 429], ["ServerException", 500]])");
   cloud->ask("set", {"faults", {{"submitjob", twice}, {"describejobs", twice}}});
-  ok(act_there({"true"}));
+  ok(act_in_cloud({"true"}));
   EXPECT_EQ(requests("SubmitJob").size(), 1);
   EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
 }
 
 TEST_F(Batch, AReclaimedMachineCostsNoRetryAndOnlyTheWorkSinceTheCheckpoint) {
   REQUIRE_SERVER(use_batch());
-  const auto run = start(act_there({"checkpoint; echo saved; " + here(gate)}));
+  const auto run = start(act_in_cloud({"checkpoint; echo saved; " + here(gate)}));
   ASSERT_TRUE(eventually([&] { return !run->out().empty(); })) << run->err();
   cloud->ask("end_jobs", {"Host EC2 (instance i-0123) terminated.", ""});
   EXPECT_THAT(run->wait().err, HasSubstr("lost its machine"));
@@ -73,12 +69,12 @@ TEST_F(Batch, AMisspeltQueueFailsAtOnce) {
   REQUIRE_SERVER(use_batch());
   std::string settings = read("flowrun.toml");
   write("flowrun.toml", settings.replace(settings.find("'queue'"), 7, "'qeue'"));
-  EXPECT_THAT(expect(1, act_there({"true"})).err, HasSubstr("has no queue 'qeue'"));
+  EXPECT_THAT(expect(1, act_in_cloud({"true"})).err, HasSubstr("has no queue 'qeue'"));
 }
 
 TEST_F(Batch, ATaskCostsItsShareOfAMachine) {
   REQUIRE_SERVER(use_batch("[prices]\n'm6i.large' = 3600"));
-  ok(act_there({"sleep 1"}, {"--vm-type", "m6i.large"}));
+  ok(act_in_cloud({"sleep 1"}, {"--vm-type", "m6i.large"}));
   const Json cost = json({"show"})["cost"];
   EXPECT_GT(cost["machine_seconds"], 1);
   EXPECT_NEAR(cost["dollars"].get<double>(), cost["machine_seconds"].get<double>() / 2, 1e-3);

@@ -67,7 +67,8 @@ bool Clouds::reach_servers() {
   return true;
 }
 
-void Clouds::add_executor(const std::string& name, const std::string& keys) const {
+void Clouds::add_executor(const std::string& name, const std::string& keys) {
+  executor_ = name;
   configure(
       fmt::format("[executors.{}]\nbucket = '{}'\nfolder = 'site'\n{}", name, bucket(), keys));
 }
@@ -113,6 +114,11 @@ void Clouds::use(const std::string& executor) {
   if (executor == "kube") use_kube();
   if (executor == "batch") use_batch();
   if (executor == "aws") use_aws();
+}
+
+Words Clouds::act_in_cloud(const Words& actions, Words options) const {
+  options.insert(options.end(), {"--on", "act=" + executor_, "--with", "backoff=0"});
+  return act(actions, options);
 }
 
 void Clouds::crash(const Words& arguments, const std::string& file) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/minio.hpp"
-#include "remote/servers.hpp"
+#include "remote/remote.hpp"
 
 namespace flowrun::testing {
 
@@ -38,6 +38,8 @@ class Clouds : public Remote {
   /// Any remote executor, by its name.
   void use(const std::string& executor);
 
+  /// Sends the step `act` to the cloud in use, and has it retried at once.
+  Words act_in_cloud(const Words& actions, Words options = {}) const;
   /// Kills the coordinator once `file` is there.
   void crash(const Words& arguments, const std::string& file) const;
   /// "s3://bucket/PREFIX".
@@ -50,7 +52,9 @@ class Clouds : public Remote {
  private:
   bool reach_servers();
   Json use_moto();
-  void add_executor(const std::string& name, const std::string& keys) const;
+  void add_executor(const std::string& name, const std::string& keys);
+
+  std::string executor_;
 };
 
 }  // namespace flowrun::testing

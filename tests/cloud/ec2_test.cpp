@@ -8,10 +8,6 @@ class Ec2 : public Clouds {
   static constexpr const char* terminated = "Client.UserInitiatedShutdown";
   static constexpr const char* shut_down = "Client.InstanceInitiatedShutdown";
 
-  static Words act_there(const Words& actions, Words options = {}) {
-    options.insert(options.end(), {"--on", "act=aws", "--with", "backoff=0"});
-    return act(actions, options);
-  }
   Json launches() const { return cloud->ask("requests_of", {"RunInstances"}); }
   Json endings() const { return cloud->ask("endings"); }
 };
@@ -43,14 +39,14 @@ TEST_F(Ec2, ACommandGetsTheMachineThatWasNamedWhichOpensOnlySshAndIsTerminated) 
 
 TEST_F(Ec2, QueuedWorkReusesTheCheapestMachineThatFits) {
   REQUIRE_SERVER(use_aws("max_machines = 1"));
-  ok(act_there(Words(3, "true"), {"--with", "act.gpus=1", "--with", "act.gpu_memory=20GiB"}));
+  ok(act_in_cloud(Words(3, "true"), {"--with", "act.gpus=1", "--with", "act.gpu_memory=20GiB"}));
   ASSERT_EQ(launches().size(), 1);
   EXPECT_EQ(launches()[0]["InstanceType"], "g6.xlarge");
 }
 
 TEST_F(Ec2, AnIdleMachineIsTerminatedWhileTheRunGoesOn) {
   REQUIRE_SERVER(use_aws("idle = '0s'"));
-  const auto run = start(act_there({"true"}, {"--join", gate}));
+  const auto run = start(act_in_cloud({"true"}, {"--join", gate}));
   EXPECT_TRUE(eventually([&] { return endings() == Json{terminated}; })) << run->err();
   write("go");
   EXPECT_EQ(run->wait().status, 0);
@@ -60,7 +56,7 @@ TEST_F(Ec2, WithoutItsCoordinatorAMachineFinishesDeliversAndShutsDown) {
   REQUIRE_SERVER(use_aws("patience = '2s'"));
   const std::string large = "# " + std::string(50'000, 'x') + "\n";  // The result is the script.
   const std::string script = large + here(std::string("echo once | tee -a starts; ") + gate);
-  crash(act_there({script}), "started");
+  crash(act_in_cloud({script}), "started");
   std::this_thread::sleep_for(std::chrono::seconds(4));
   EXPECT_THAT(endings(), ElementsAre(nullptr));
   write("go");
@@ -76,13 +72,13 @@ TEST_F(Ec2, WithoutItsCoordinatorAMachineFinishesDeliversAndShutsDown) {
 
 TEST_F(Ec2, NoTaskKeepsAMachineBeyondItsLifetime) {
   REQUIRE_SERVER(use_aws("lifetime = '8s'"));
-  EXPECT_THAT(expect(1, act_there({"sleep 600"})).err, HasSubstr("`lifetime`"));
+  EXPECT_THAT(expect(1, act_in_cloud({"sleep 600"})).err, HasSubstr("`lifetime`"));
   EXPECT_THAT(endings(), ElementsAre(shut_down));
 }
 
 TEST_F(Ec2, AReclaimedSpotMachineIsReplaced) {
   REQUIRE_SERVER(use_aws("spot = true"));
-  const auto run = start(act_there({"checkpoint; echo saved; " + here(gate)}));
+  const auto run = start(act_in_cloud({"checkpoint; echo saved; " + here(gate)}));
   ASSERT_TRUE(eventually([&] { return !run->out().empty(); })) << run->err();
   cloud->ask("end_machines", {"Server.SpotInstanceTermination"});
   EXPECT_THAT(run->wait().err, HasSubstr("took the spot machine back"));
@@ -93,7 +89,7 @@ TEST_F(Ec2, AReclaimedSpotMachineIsReplaced) {
 TEST_F(Ec2, ALaunchThatIsRefusedSaysWhyAndResumeMayTryAnotherType) {
   REQUIRE_SERVER(use_aws());
   cloud->ask("set", {"faults", Json::parse(R"({"runinstances": [["Unsupported", 400]]})")});
-  EXPECT_THAT(expect(1, act_there({"true"}, {"--vm-type", "p5.48xlarge"})).err,
+  EXPECT_THAT(expect(1, act_in_cloud({"true"}, {"--vm-type", "p5.48xlarge"})).err,
               ::testing::ContainsRegex("could not get a machine.*Unsupported"));
   ok({"resume", "--vm-type", "t3.large"});
   EXPECT_EQ(launches().at(0)["InstanceType"], "t3.large");
@@ -106,13 +102,13 @@ TEST_F(Ec2, ALackOfMachinesIsWaitedOut) {
       {"faults",
        Json::parse(
            R"({"runinstances": [["InsufficientInstanceCapacity", 400], ["VcpuLimitExceeded", 400]]})")});
-  EXPECT_THAT(ok(act_there({"true"})).err, HasSubstr("waiting for a m6i.large"));
+  EXPECT_THAT(ok(act_in_cloud({"true"})).err, HasSubstr("waiting for a m6i.large"));
   EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
 }
 
 TEST_F(Ec2, AMachineThatCouldNotDeliverGetsNoTask) {
   REQUIRE_SERVER(use_aws("setup = 'export AWS_SECRET_ACCESS_KEY=wrong'"));
-  EXPECT_THAT(expect(1, act_there({here("touch ran")})).err,
+  EXPECT_THAT(expect(1, act_in_cloud({here("touch ran")})).err,
               HasSubstr("could not deliver results"));
   EXPECT_FALSE(fs::exists(path("ran")));
   EXPECT_THAT(endings(), ElementsAre(terminated));
@@ -129,7 +125,7 @@ TEST_F(Ec2, ATrialWithNobodyToAskDoesNotKeepItsMachine) {
 
 TEST_F(Ec2, CtrlCTerminatesAMachineThatSshNoLongerReaches) {
   REQUIRE_SERVER(use_aws());
-  const auto run = start(act_there({here(gate)}));
+  const auto run = start(act_in_cloud({here(gate)}));
   ASSERT_TRUE(appears("started")) << run->err();
   cloud->ask("hang_machines");
   ASSERT_TRUE(eventually([&] { return occurrences(run->err(), "cannot reach") > 0; }));
@@ -140,7 +136,7 @@ TEST_F(Ec2, CtrlCTerminatesAMachineThatSshNoLongerReaches) {
 
 TEST_F(Ec2, AMachineThatIsStillStartingIsTerminatedOnCtrlC) {
   REQUIRE_SERVER(use_aws("setup = 'exit'"));
-  const auto run = start(act_there({"true"}));
+  const auto run = start(act_in_cloud({"true"}));
   ASSERT_TRUE(eventually([&] { return !launches().empty(); })) << run->err();
   run->process().send_signal(SIGINT);
   EXPECT_EQ(run->wait().status, 130);
@@ -149,7 +145,7 @@ TEST_F(Ec2, AMachineThatIsStillStartingIsTerminatedOnCtrlC) {
 
 TEST_F(Ec2, AnImageIsRunByDocker) {
   REQUIRE_SERVER(use_aws());
-  EXPECT_EQ(ok(act_there({"echo inside"}, {"--image", "torch:2", "--with", "act.gpus=1"})).out,
+  EXPECT_EQ(ok(act_in_cloud({"echo inside"}, {"--image", "torch:2", "--with", "act.gpus=1"})).out,
             "[act.0] inside\n");
   EXPECT_THAT(read_file(cloud->ask("homes")[0].get<std::string>() + "/docker"),
               ::testing::ContainsRegex("^run .*--gpus=all .* torch:2 job "));
@@ -158,7 +154,7 @@ TEST_F(Ec2, AnImageIsRunByDocker) {
 TEST_F(Ec2, MachinesListsAndStopsOnlyWhatFlowrunStarted) {
   REQUIRE_SERVER(use_aws());
   const std::string stranger = cloud->ask("start_a_stranger");
-  crash(act_there({here(gate)}), "started");
+  crash(act_in_cloud({here(gate)}), "started");
   const Json listed = json({"machines"});
   ASSERT_EQ(listed.size(), 1);
   EXPECT_EQ(listed[0]["run"], "actions/1");
@@ -175,10 +171,13 @@ TEST_F(Ec2, MachinesListsAndStopsOnlyWhatFlowrunStarted) {
 
 TEST_F(Ec2, MaxCostStopsARunResumably) {
   REQUIRE_SERVER(use_aws("[prices]\n'm6i.large' = 3600"));
-  const Words waits = act_there({here(gate)}, {"--vm-type", "m6i.large", "--max-cost", "12"});
+  const Words waits = act_in_cloud({here(gate)}, {"--vm-type", "m6i.large", "--max-cost", "12"});
   EXPECT_THAT(expect(1, waits).err, HasSubstr("reached its --max-cost of $12.00"));
   EXPECT_THAT(endings(), ::testing::Each(terminated));
-  const Json cost = json({"show"})["cost"];
+  const Json shown = json({"show"});
+  EXPECT_EQ(shown["status"], "cancelled");
+  EXPECT_EQ(shown["error"], "it has reached its --max-cost of $12.00");
+  const Json& cost = shown["cost"];
   EXPECT_GE(cost["dollars"], 12);
   EXPECT_NEAR(cost["dollars"].get<double>(), cost["machine_seconds"].get<double>(), 1e-3);
   EXPECT_THAT(ok({"show"}).out, HasSubstr("m6i.large"));
@@ -189,14 +188,14 @@ TEST_F(Ec2, MaxCostStopsARunResumably) {
 
 TEST_F(Ec2, WhatCannotWorkIsRefusedBeforeAnythingIsRented) {
   REQUIRE_SERVER(use_aws());
-  refused(act_there({"true"}, {"--with", "act.gpus=2", "--vm-type", "g5.xlarge"}),
+  refused(act_in_cloud({"true"}, {"--with", "act.gpus=2", "--vm-type", "g5.xlarge"}),
           "2 GPUs, but g5.xlarge gives");
-  refused(act_there({"true"}, {"--with", "act.gpus=9"}), "no known machine type");
-  refused(act_there({"true"}, {"--vm-type", "x9.huge", "--max-cost", "5"}), "no known price");
-  refused(act_there({"true"}, {"--max-cost", "nan"}), "expected dollars");
+  refused(act_in_cloud({"true"}, {"--with", "act.gpus=9"}), "no known machine type");
+  refused(act_in_cloud({"true"}, {"--vm-type", "x9.huge", "--max-cost", "5"}), "no known price");
+  refused(act_in_cloud({"true"}, {"--max-cost", "nan"}), "expected dollars");
   refused(act({"true"}, {"--spot"}), "need a step that goes to a cloud");
   const Json submits =
-      json(act_there({"true"}, {"--with", "act.gpus=1", "--dry-run"}))[0]["submits"];
+      json(act_in_cloud({"true"}, {"--with", "act.gpus=1", "--dry-run"}))[0]["submits"];
   EXPECT_EQ(submits["RunInstances"]["InstanceType"], "g4dn.xlarge");
   EXPECT_THAT(launches(), IsEmpty());
 }

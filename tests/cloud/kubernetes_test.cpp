@@ -5,10 +5,6 @@ namespace {
 
 class Kubernetes : public Clouds {
  public:
-  static Words act_there(const Words& actions, Words options = {}) {
-    options.insert(options.end(), {"--on", "act=kube", "--with", "backoff=0"});
-    return act(actions, options);
-  }
   Json objects(const std::string& kinds) const {
     return Json::parse(
         cloud->ask("kubectl", {"get", kinds, "-o", "json"}).get<std::string>())["items"];
@@ -26,9 +22,9 @@ TEST_F(Kubernetes, APodHasWhatWasAskedForAndAllIsRemovedAfterwards) {
   cloud->ask("kubectl", {"create", "serviceaccount", "trainer"});
   cloud->ask("kubectl", {"create", "secret", "generic", "tokens", "--from-literal=TOKEN=abc"});
   environment["PASSWORD"] = "hunter2";
-  const auto run = start(act_there({here(std::string("echo $TOKEN $PLAIN; ") + gate)},
-                                   {"--with", "act.gpus=0.5", "--with", "act.cpus=2", "--with",
-                                    "act.memory=2GiB", "--with", "act.secret=PASSWORD"}));
+  const auto run = start(act_in_cloud({here(std::string("echo $TOKEN $PLAIN; ") + gate)},
+                                      {"--with", "act.gpus=0.5", "--with", "act.cpus=2", "--with",
+                                       "act.memory=2GiB", "--with", "act.secret=PASSWORD"}));
   ASSERT_TRUE(appears("started")) << run->err();
   const Json pod = objects("pods").at(0)["spec"];
   write("go");
@@ -46,7 +42,7 @@ TEST_F(Kubernetes, APodHasWhatWasAskedForAndAllIsRemovedAfterwards) {
 
 TEST_F(Kubernetes, AnEvictedTaskGoesOnFromItsCheckpointWithNoRetryOfItsOwn) {
   REQUIRE_SERVER(use_kube());
-  const auto run = start(act_there({"checkpoint; " + here(gate)}));
+  const auto run = start(act_in_cloud({"checkpoint; " + here(gate)}));
   ASSERT_TRUE(appears("started")) << run->err();
   cloud->ask("evict");
   EXPECT_THAT(run->wait().err, HasSubstr("was evicted"));
@@ -55,7 +51,7 @@ TEST_F(Kubernetes, AnEvictedTaskGoesOnFromItsCheckpointWithNoRetryOfItsOwn) {
 
 TEST_F(Kubernetes, AContainerThatRanOutOfMemoryIsNamed) {
   REQUIRE_SERVER(use_kube());
-  const auto run = start(act_there({here(gate)}));
+  const auto run = start(act_in_cloud({here(gate)}));
   ASSERT_TRUE(appears("started")) << run->err();
   cloud->ask("run_out_of_memory");
   EXPECT_EQ(run->wait().status, 1);
@@ -65,7 +61,7 @@ TEST_F(Kubernetes, AContainerThatRanOutOfMemoryIsNamed) {
 TEST_F(Kubernetes, AnImageMayBeMissingForAWhileButNotForGood) {
   REQUIRE_SERVER(use_kube());
   cloud->ask("set", {"can_pull", false});
-  const auto run = start(act_there({"true"}));
+  const auto run = start(act_in_cloud({"true"}));
   EXPECT_TRUE(
       eventually([&] { return occurrences(run->err(), "its image (ImagePullBackOff") > 0; }));
   cloud->ask("set", {"can_pull", true});
@@ -74,14 +70,14 @@ TEST_F(Kubernetes, AnImageMayBeMissingForAWhileButNotForGood) {
 
   cloud->ask("set", {"can_pull", false});
   configure("patience = '1s'");
-  expect(1, act_there({"true"}));
+  expect(1, act_in_cloud({"true"}));
   EXPECT_THAT(error(), HasSubstr("gave up after waiting 1.0s for its image"));
   EXPECT_THAT(objects("jobs"), IsEmpty());
 }
 
 TEST_F(Kubernetes, AContainerThatCannotStartFlowrunSaysWhy) {
   REQUIRE_SERVER(use_kube("setup = 'echo no such module; exit 3'"));
-  expect(1, act_there({"true"}));
+  expect(1, act_in_cloud({"true"}));
   EXPECT_THAT(error(), HasSubstr("no such module"));
 }
 
@@ -89,7 +85,7 @@ TEST_F(Kubernetes, MissingPermissionsFailTheRunAndTheDoctor) {
   REQUIRE_SERVER(use_kube());
   cloud->ask("kubectl", {"delete", "rolebinding", "flowrun"});
   EXPECT_THAT(expect(1, {"doctor"}).out, HasSubstr("cannot create resource \"jobs\""));
-  expect(1, act_there({"true"}));
+  expect(1, act_in_cloud({"true"}));
   EXPECT_THAT(error(), HasSubstr("Forbidden"));
 }
 
@@ -97,7 +93,7 @@ TEST_F(Kubernetes, ADryRunPrintsAJobThatTheServerAccepts) {
   REQUIRE_SERVER(use_kube());
   environment["PASSWORD"] = "hunter2";
   const Json submits =
-      json(act_there({"true"}, {"--dry-run", "--with", "act.secret=PASSWORD"}))[0]["submits"];
+      json(act_in_cloud({"true"}, {"--dry-run", "--with", "act.secret=PASSWORD"}))[0]["submits"];
   EXPECT_THAT(objects("jobs"), IsEmpty());
   EXPECT_EQ(submits[1]["stringData"]["PASSWORD"], "***");
   write("job.json", submits[0].dump());
@@ -117,8 +113,8 @@ TEST_F(Kubernetes, AStoreInS3IsUsedInPlace) {
 
 TEST_F(Kubernetes, TimeHasAPriceOnlyIfTheNodesTypeIsNamed) {
   REQUIRE_SERVER(use_kube());
-  refused(act_there({"true"}, {"--max-cost", "5"}), "no known price");
-  EXPECT_THAT(ok(act_there({"true"})).err, HasSubstr("estimated cost: no price"));
+  refused(act_in_cloud({"true"}, {"--max-cost", "5"}), "no known price");
+  EXPECT_THAT(ok(act_in_cloud({"true"})).err, HasSubstr("estimated cost: no price"));
   refused({"notebook", "--on", "kube"}, "reached by SSH");
 }
 

@@ -114,6 +114,9 @@ TEST(Prices, TheUsersTableChangesPricesAndAddsTypes) {
   settings.spot = true;
   EXPECT_EQ(choice({.gpus = 1}), "g5.xlarge");
   EXPECT_EQ(share_of(PriceList(settings).named("g5.12xlarge"), {.cpus = 2, .gpus = 1}), 0.25);
+  const PriceList prices(settings);
+  EXPECT_EQ(prices.share(prices.named("big"), {.gpus = 4}).hourly, 99.0 / 4);
+  EXPECT_EQ(prices.share(prices.named("unlisted"), {}).hourly, std::nullopt);
 }
 
 }  // namespace

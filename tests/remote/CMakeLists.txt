@@ -1,5 +1,6 @@
 flowrun_add_engine_test(remote_test
-  conformance_test.cpp scripts_test.cpp servers.cpp slurm_test.cpp ssh_test.cpp training_test.cpp
+  conformance_test.cpp remote.cpp scripts_test.cpp servers.cpp slurm_test.cpp ssh_test.cpp
+  training_test.cpp
   ../cloud/batch_test.cpp ../cloud/clouds.cpp ../cloud/ec2_test.cpp ../cloud/kubernetes_test.cpp
   TOGETHER "*/kube:Kubernetes.*" "*/batch:Batch.*" "*/aws" "Ec2.*:*RentedMachine")
 target_compile_definitions(remote_test PRIVATE

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "remote/servers.hpp"
+#include "remote/remote.hpp"
 
 namespace flowrun::testing {
 namespace {

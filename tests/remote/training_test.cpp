@@ -3,7 +3,7 @@
 #include <flowrun/support/digest.hpp>
 
 #include "common/minio.hpp"
-#include "remote/servers.hpp"
+#include "remote/remote.hpp"
 
 namespace flowrun::testing {
 namespace {

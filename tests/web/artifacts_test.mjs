@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { follow, pageTest, sees, visit } from "./browser.mjs";
-import { markup, program, Store } from "./store.mjs";
+import { markup, program, reportKinds, Store } from "./store.mjs";
 
 const store = new Store();
 store.run(program("gallery"), "--text", markup, "--tag", "<i>tag</i>");
@@ -54,16 +54,7 @@ pageTest("any name can be linked to", ui.link, async (page) => {
 pageTest("report items and logs show users' text as text", ui.link, async (page) => {
   await visit(page, exhibit);
   await sees(page, `${markup} red 100% \uFFFD`, ".log");
-  for (const kind of [
-    "markdown",
-    "table",
-    "chart",
-    "bar-chart",
-    "confusion-matrix",
-    "bitmap",
-    "image",
-  ])
-    await sees(page, markup, `.report-${kind}`);
+  for (const kind of reportKinds) await sees(page, markup, `.report-${kind}`);
 
   await sees(page, "Bold & good, bad, far", ".markdown p:has(strong)");
   assert.deepEqual(await page.locator(".markdown :is(li, td)").allTextContents(), [

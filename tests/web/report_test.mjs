@@ -5,7 +5,7 @@ import { existsSync, rmSync, statSync } from "node:fs";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { pageTest, sees } from "./browser.mjs";
-import { markup, program, Store, scripts } from "./store.mjs";
+import { markup, program, reportKinds, Store, scripts } from "./store.mjs";
 
 const store = new Store();
 function reportOf(run, file) {
@@ -24,16 +24,7 @@ pageTest("a report holds the run and what its steps added", gallery, async (page
   await sees(page, "foreach rates", ".graph");
   await sees(page, "fit · loss", ".chart:has(canvas)");
   await sees(page, "GPU 0", ".lane");
-  for (const kind of [
-    "markdown",
-    "table",
-    "chart",
-    "bar-chart",
-    "confusion-matrix",
-    "bitmap",
-    "image",
-  ])
-    await sees(page, markup, `.report-${kind}`);
+  for (const kind of reportKinds) await sees(page, markup, `.report-${kind}`);
   await page.waitForFunction(() => document.querySelector(".report-image img").naturalWidth === 40);
   assert.equal(await page.locator("a[href^='#'], a[href^='/']").count(), 0);
 });

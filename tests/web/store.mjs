@@ -17,6 +17,17 @@ export const markup = `</script><img src=x onerror="window.ran=1"><script>window
 /** The arguments that have tests/flows/probe.cpp run one task for each script. */
 export const scripts = (...actions) => [program("probe"), "--actions", JSON.stringify(actions)];
 
+/** The gallery flow keeps one of each. */
+export const reportKinds = [
+  "markdown",
+  "table",
+  "chart",
+  "bar-chart",
+  "confusion-matrix",
+  "bitmap",
+  "image",
+];
+
 export class Store {
   folder = mkdtempSync(join(tmpdir(), "flowrun-web-"));
   #children = [];
