@@ -2,11 +2,11 @@
 //
 //     flowrun remote_train [--on EXECUTOR] [--train-images N]
 
+#include <charconv>
 #include <iostream>
 
 #include <flowrun/remote.hpp>
 #include <flowrun/steps.hpp>
-#include <flowrun/support/text.hpp>
 
 namespace {
 
@@ -26,6 +26,12 @@ std::tuple<SmallNet, double> train(flowrun::Task& task, int images) {
   return {net, evaluate(task, net, tests).accuracy};
 }
 
+/// Zero unless the whole text is a number.
+int count_in(std::string_view text) {
+  int count = 0;
+  return std::from_chars(text.begin(), text.end(), count).ptr == text.end() ? count : 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -38,8 +44,8 @@ int main(int argc, char** argv) try {
     const std::string value = i + 1 < argc ? argv[i + 1] : "";
     if (flag == "--on" && !value.empty()) {
       options.executor = value;
-    } else if (flag == "--train-images" && flowrun::parse_number<int>(value) > 0) {
-      images = std::stoi(value);
+    } else if (flag == "--train-images" && count_in(value) > 0) {
+      images = count_in(value);
     } else {
       std::cerr << "Usage: flowrun remote_train [--on EXECUTOR] [--train-images N]\n";
       return flag == "--help" ? 0 : 2;
