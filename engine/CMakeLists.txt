@@ -39,6 +39,8 @@ add_library(flowrun_engine STATIC
   catalog/run_table.cpp client/address.cpp client/finder.cpp)
 target_sources(flowrun_engine PRIVATE
   catalog/place_members.cpp catalog/store_users.cpp run/loss_check.cpp config/text_file.cpp)
+target_sources(flowrun_engine PRIVATE
+  catalog/ledger.cpp config/cloud_keys.cpp executors/pools.cpp plan/rules.cpp)
 add_library(flowrun::engine ALIAS flowrun_engine)
 target_include_directories(flowrun_engine PUBLIC .)
 target_link_libraries(flowrun_engine

@@ -10,6 +10,7 @@
 #include "inspecting/browser.hpp"
 #include "run/attempts.hpp"
 #include "running/interrupts.hpp"
+#include "running/job_options.hpp"
 #include "running/launch.hpp"
 #include "running/provisions.hpp"
 #include "tuning/study.hpp"

@@ -18,8 +18,7 @@ std::string describe_machine(const Capacity& capacity, const std::vector<Gpu>& g
                      format_size(capacity.memory), counted(gpus.size(), "GPU"));
 }
 
-std::string examine_store() {
-  const StoreFolder store = StoreFolder::locate();
+std::string examine_store(const StoreFolder& store) {
   store.create();
   Catalog(store.catalog()).runs("", 1);
   const BlobStore blobs(store.blobs());
@@ -30,10 +29,9 @@ std::string examine_store() {
   return store.root();
 }
 
-std::string examine_host(const ExecutorSettings& settings, const std::string& host) {
-  const StoreFolder store = StoreFolder::locate();
-  const std::unique_ptr<hosts::Pool> pool = make_pool(settings, store);
-  const std::unique_ptr<hosts::Host> there = pool->host(host);
+std::string examine_host(const ExecutorSettings& settings, hosts::Pool& pool,
+                         const std::string& host) {
+  const std::unique_ptr<hosts::Host> there = pool.host(host);
   const auto connection = there->connect({}, [](const std::string& text) { tell(text + "\n"); });
   connection->call(hosts::Examine{});
   if (settings.type == ExecutorSettings::Type::slurm) return "Slurm would take a job";
@@ -75,14 +73,18 @@ int doctor(Arguments arguments) {
   };
   examine("settings",
           [&] { return config.file.empty() ? "no flowrun.toml" : config.file.native(); });
-  examine("store", examine_store);
+  std::optional<StoreFolder> store;
+  examine("store", [&] { return examine_store(store.emplace(StoreFolder::locate(config))); });
   examine("local", [] { return describe_machine(machine_capacity({}), discover_gpus()); });
+  std::optional<Pools> pools;
+  if (store) pools.emplace(config, *store);
   for (const auto& [name, settings] : config.executors) {
     if (settings.type == ExecutorSettings::Type::ec2 && !settings.is_built_in)
       examine(name, [&] { return examine_ec2(settings.cloud); });
+    if (!pools) continue;  // A host is sent its programs from the store.
     for (const std::string& host : settings.hosts)
       examine(host.empty() ? name : fmt::format("{} ({})", name, host),
-              [&] { return examine_host(settings, host); });
+              [&] { return examine_host(settings, pools->of(name), host); });
   }
   if (json) print_json(entries);
   return is_healthy ? 0 : 1;

@@ -6,7 +6,7 @@
 #include "conda/recipes.hpp"
 #include "config/config.hpp"
 #include "console.hpp"
-#include "plan/validate.hpp"
+#include "plan/rules.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -18,7 +18,7 @@ using MachinesByRegion = std::map<std::string, std::vector<cloud::Instance>>;
 
 /// Those of the executors, and of the machines that this store has started.
 std::set<std::string> regions_in_use(const Config& config) {
-  const StoreFolder store = StoreFolder::locate();
+  const StoreFolder store = StoreFolder::locate(config);
   std::set<std::string> regions;
   for (const std::string& name : cloud::MachineFolder::names(store))
     regions.insert(cloud::MachineFolder(store, name).record().region);

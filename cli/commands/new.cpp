@@ -4,7 +4,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "plan/validate.hpp"
+#include "plan/rules.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

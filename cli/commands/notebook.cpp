@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <regex>
 #include <set>
@@ -44,8 +45,8 @@ void require_ssh(const ExecutorSettings& settings) {
 /// Follows the server's log, and opens the way to it once it is up.
 class Attendant {
  public:
-  Attendant(std::string token, std::optional<int> port, std::string folder)
-      : token_(std::move(token)), port_(port), folder_(std::move(folder)) {}
+  Attendant(const Config& config, std::string token, std::optional<int> port, std::string folder)
+      : config_(&config), token_(std::move(token)), port_(port), folder_(std::move(folder)) {}
 
   void read(std::string_view bytes) {
     static const std::regex announcement(R"(flowrun-notebook host=(\S*?)/?([^/\s]*) node=(\S*))");
@@ -91,10 +92,10 @@ class Attendant {
     is_open_ = true;
     const auto& [executor, host, node] = place_;
     if (!executor.empty()) {
-      ExecutorSettings settings = Config::load().executors.at(executor);
+      ExecutorSettings settings = config_->executors.at(executor);
       require_ssh(settings);
       if (settings.is_cloud()) {
-        settings = cloud::MachineFolder(StoreFolder::locate(), host).reach(settings);
+        settings = cloud::MachineFolder(StoreFolder::locate(*config_), host).reach(settings);
         mirror_.emplace(settings, host, folder_);
       }
       tunnel_.emplace(settings, host, node, their_port, port_);
@@ -104,6 +105,7 @@ class Attendant {
     tell("JupyterLab is ready. Ctrl-C ends it.\n");
   }
 
+  const Config* config_;
   std::string token_;
   std::optional<int> port_;
   std::string folder_;
@@ -118,11 +120,7 @@ class Attendant {
 /// Declares those options of `exec` that suit a server. Each that is given is added to `words`.
 void declare_handed_on(CommandLine& line, std::vector<std::string>& words) {
   const auto hand_on = [&words](const std::string& name) {
-    return [&words, name](const std::string& text) {
-      if (const Config config = Config::load(); name == "--on" && config.executors.contains(text))
-        require_ssh(config.executors.at(text));
-      words.insert(words.end(), {name, text});
-    };
+    return [&words, name](const std::string& text) { words.insert(words.end(), {name, text}); };
   };
   line.option("--on", "EXECUTOR", hand_on("--on"),
               "Where it runs: local, or a name from flowrun.toml");
@@ -161,6 +159,10 @@ int notebook(Arguments arguments) {
   declare_handed_on(line, words);
   line.parse(arguments);
   if (port == 0) port.reset();
+  const Config config = Config::load();
+  if (const auto on = std::ranges::find(words, "--on");
+      on != words.end() && config.executors.contains(on[1]))
+    require_ssh(config.executors.at(on[1]));
   words.insert(words.end(),
                {"--", "sh", "-c", jupyter_script, "jupyter", folder,
                 std::to_string(std::chrono::ceil<std::chrono::seconds>(idle).count())});
@@ -175,7 +177,7 @@ int notebook(Arguments arguments) {
        .own_session = true});
   log.write_end.close();
 
-  Attendant attendant(token, port, folder);
+  Attendant attendant(config, token, port, folder);
   int status = 0;
   std::array<char, 4096> buffer{};
   for (int interrupts = 0;; attendant.keep_up()) {

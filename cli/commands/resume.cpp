@@ -23,14 +23,15 @@ int resume(Arguments arguments) {
   if (scanned.wants_help()) line.parse(std::vector<std::string>{"--help"});
   Detachment detachment(scanned.has("--detach"));
 
-  const StoreFolder store = StoreFolder::locate();
+  const Config config = Config::load();
+  const StoreFolder store = StoreFolder::locate(config);
   if (store.exists()) use_store(store);
   const RunRecord earlier = Browser(store).run_only(scanned.target.value_or(""));
   if (earlier.status == Status::running) {
     throw UsageError(fmt::format("{} is still running; to stop it: {}", earlier.name(),
                                  command_to_type("cancel " + earlier.name())));
   }
-  Launcher launcher(store, find_flow_of(earlier, store));
+  Launcher launcher(config, find_flow_of(earlier, store));
   if (launcher.plan().flow != earlier.flow) {
     throw UsageError(fmt::format("{} now holds the flow {}, not {}", earlier.source,
                                  launcher.plan().flow, earlier.flow));

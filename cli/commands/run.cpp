@@ -48,7 +48,7 @@ int run(Arguments arguments) {
   }
 
   Detachment detachment(scanned.has("--detach"));
-  Launcher launcher(StoreFolder::locate(), source);
+  Launcher launcher(Config::load(), source);
   const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
   line.parse(sorted.own);
   return launcher.launch(launcher.plan_job(options, {}), options, sorted.parameters, detachment);

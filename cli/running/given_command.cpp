@@ -8,7 +8,7 @@
 #include <flowrun/artifacts/document.hpp>
 #include <flowrun/support/units.hpp>
 
-#include "conda/recipes.hpp"
+#include "running/job_options.hpp"
 #include "running/shipping.hpp"
 
 namespace flowrun::cli {
@@ -58,16 +58,14 @@ std::string as_list(const std::vector<std::string>& words) try {
 
 int GivenCommand::launch(std::vector<GivenParameter> parameters) {
   Detachment detachment(options_->detach);
-  Launcher launcher(StoreFolder::locate(), *built_in_flow(flow_));
+  Launcher launcher(Config::load(), *built_in_flow(flow_));
   Job job = launcher.plan_job(*options_, {});
   const Plan::Node step = *job.plan.find_step(step_);
   const bool is_as_here = !step.is_remote() && step.options.conda.empty();
   if (is_as_here && words_[0].find('{') == std::string::npos && !find_program(words_[0]))
     throw UsageError(fmt::format("cannot find a program '{}' to run", words_[0]));
-  if (step.is_remote() && step.options.conda.empty() && nonempty_variable("CONDA_PREFIX")) {
-    options_->overrides.push_back(fmt::format("{}.conda={}", step_, active_environment));
-    job = launcher.plan_job(*options_, {});
-  }
+  if (step.is_remote() && step.options.conda.empty() && nonempty_variable("CONDA_PREFIX"))
+    use_active_environment(job, step_);
 
   parameters.push_back({"command", as_list(words_)});
   parameters.push_back({"folder", fs::current_path()});

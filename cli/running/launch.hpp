@@ -15,8 +15,8 @@ namespace flowrun::cli {
 /// is created.
 class Launcher {
  public:
-  /// Snapshots the executable and starts it.
-  Launcher(StoreFolder store, FlowSource source);
+  /// Snapshots the executable into the store, and starts it.
+  Launcher(Config config, FlowSource source);
 
   const Plan& plan() const { return program_.plan(); }
 
@@ -29,6 +29,7 @@ class Launcher {
  private:
   void clear_up_after(const Job& job, const RunRecord& run);
 
+  Config config_;
   StoreFolder store_;
   FlowSource source_;
   Digest code_;
@@ -41,8 +42,5 @@ FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store);
 
 /// The plan of a flow that is not about to run. Throws if it has wiring errors.
 Plan checked_plan(const FlowSource& source);
-
-/// Applies those of an earlier run's overrides whose steps still exist, and gives them.
-std::vector<std::string> inherit_overrides(const std::vector<std::string>& earlier, Plan& plan);
 
 }  // namespace flowrun::cli

@@ -99,7 +99,10 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
     lead += "\n" + describe_failure(browser, *tally.failed_trial);
   for (const TaskRecord& task : tally.failed | std::views::take(most_failures_in_full))
     lead += "\n" + describe_failure(browser, task);
-  if (!run.error.empty()) lead += "\nThe run failed: " + run.error + "\n";
+  if (!run.error.empty()) {
+    lead += fmt::format("\nThe run {}: {}\n",
+                        run.status == Status::cancelled ? "stopped" : "failed", run.error);
+  }
   if (!tally.from_older_code.empty()) {
     text += fmt::format(
         "Reused from older code: {} (rerun them with --strict, or some with --from STEP)\n",

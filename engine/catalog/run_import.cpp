@@ -11,6 +11,7 @@
 #include "catalog/run_manifest.hpp"
 #include "catalog/run_rows.hpp"
 #include "catalog/tar.hpp"
+#include "plan/rules.hpp"
 #include "plan/validate.hpp"
 
 namespace flowrun {

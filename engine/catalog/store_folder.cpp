@@ -10,18 +10,18 @@
 
 namespace flowrun {
 
-StoreFolder::StoreFolder(const fs::path& root)
-    : root_(fs::weakly_canonical(fs::absolute(root))),
-      blobs_(locate_blobs(root_, Config::load().store)) {}
+StoreFolder::StoreFolder(const fs::path& root, const Config& config)
+    : root_(fs::weakly_canonical(fs::absolute(root))), blobs_(locate_blobs(root_, config.store)) {}
 
-StoreFolder StoreFolder::locate() {
-  if (const auto named = nonempty_variable("FLOWRUN_STORE")) return StoreFolder(*named);
+StoreFolder StoreFolder::locate(const Config& config) {
+  if (const auto named = nonempty_variable("FLOWRUN_STORE")) return StoreFolder(*named, config);
   for (fs::path folder = fs::current_path(); folder.has_relative_path();
        folder = folder.parent_path()) {
     std::error_code unreadable;
-    if (fs::is_directory(folder / ".flowrun", unreadable)) return StoreFolder(folder / ".flowrun");
+    if (fs::is_directory(folder / ".flowrun", unreadable))
+      return StoreFolder(folder / ".flowrun", config);
   }
-  return StoreFolder(".flowrun");
+  return StoreFolder(".flowrun", config);
 }
 
 void StoreFolder::create() const {

@@ -3,6 +3,7 @@
 #include <flowrun/artifacts/store.hpp>
 
 #include "catalog/records.hpp"
+#include "config/config.hpp"
 
 namespace flowrun {
 
@@ -10,9 +11,9 @@ namespace flowrun {
 class StoreFolder {
  public:
   /// Takes the place for new blobs from `[store]` in flowrun.toml.
-  explicit StoreFolder(const fs::path& root);
+  explicit StoreFolder(const fs::path& root, const Config& config = Config::load());
   /// `FLOWRUN_STORE`, else the nearest `.flowrun` here or above, else a new one here.
-  static StoreFolder locate();
+  static StoreFolder locate(const Config& config = Config::load());
 
   bool exists() const { return fs::exists(catalog()); }
   /// Must come before any blob is written: it checks their place, and has the store remember it.

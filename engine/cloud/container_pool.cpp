@@ -58,10 +58,7 @@ std::optional<Charge> ContainerPool::task_charge(const std::string& /*host*/,
   if (settings_->type == ExecutorSettings::Type::kubernetes && settings_->cloud.vm_type.empty())
     return Charge();
   const Needs size = container_size(needs, settings_->cloud);
-  const MachineType type = prices_.type_for(size);
-  Charge charge{.machine_type = type.name, .hourly = prices_.hourly(type)};
-  if (charge.hourly) *charge.hourly *= share_of(type, size);
-  return charge;
+  return prices_.share(prices_.type_for(size), size);
 } catch (const UsageError&) {  // The service may well have larger machines than the table.
   return Charge();
 }

@@ -20,8 +20,10 @@ class ContainerPool final : public hosts::Pool {
   }
   std::optional<Charge> task_charge(const std::string& host, const Needs& needs) const override;
 
-  /// What the service would be sent.
-  Document describe(const Executor::Attempt& attempt) const;
+  std::optional<double> quote(const Needs& needs) override {
+    return task_charge("", needs).value().hourly;
+  }
+  Document describe(const Executor::Attempt& attempt) const override;
 
  private:
   class Queue;

@@ -47,9 +47,8 @@ std::optional<std::string> Fleet::place(const Executor::Attempt& attempt,
   }
   if (std::ssize(hosts) >= settings().max_machines) return std::nullopt;
 
-  if (region_.empty()) region_ = aws_region(settings().region);
   std::string name = "flowrun-" + random_name(12);
-  MachineFolder(*store_, name).create({region_, type.name});
+  MachineFolder(*store_, name).create({region(), type.name});
   started_[name] = {{name, type.name, attempt.spec.facts.run}, Clock::now()};
   return name;
 }
@@ -60,16 +59,26 @@ MachineType Fleet::type_of(const std::string& host) const {
   return prices_.named(knows(host) ? MachineFolder(*store_, host).record().type : "");
 }
 
+const std::string& Fleet::region() const {
+  if (region_.empty()) region_ = aws_region(settings().region);
+  return region_;
+}
+
 std::optional<Charge> Fleet::host_charge(const std::string& host) const {
   const MachineType type = type_of(host);
   return Charge{.name = host, .machine_type = type.name, .hourly = prices_.hourly(type)};
 }
 
 std::optional<Charge> Fleet::task_charge(const std::string& host, const Needs& needs) const {
-  const MachineType type = type_of(host);
-  Charge charge{.is_share = true, .machine_type = type.name, .hourly = prices_.hourly(type)};
-  if (charge.hourly) *charge.hourly *= share_of(type, needs);
+  Charge charge = prices_.share(type_of(host), needs);
+  charge.is_share = true;
   return charge;
+}
+
+std::optional<double> Fleet::quote(const Needs& needs) {
+  const MachineType type = prices_.type_for(needs);
+  region();  // No machine can be started without one.
+  return prices_.hourly(type);
 }
 
 Document Fleet::describe(const Executor::Attempt& attempt) const {
@@ -81,7 +90,7 @@ Document Fleet::describe(const Executor::Attempt& attempt) const {
                              ? std::string("(the value of ") + default_image_parameter + ")"
                              : settings().ami,
                          "(the image's root device)"};
-  Document description{{"region", aws_region(settings().region)},
+  Document description{{"region", region()},
                        {"RunInstances", Ec2::launch_request(settings(), order, image,
                                                             "(a group that lets in SSH from " +
                                                                 settings().ssh_from + ")")}};

@@ -22,8 +22,9 @@ class Fleet final : public hosts::Pool {
   std::optional<Charge> host_charge(const std::string& host) const override;
   std::optional<Charge> task_charge(const std::string& host, const Needs& needs) const override;
 
-  /// What EC2 would be sent. What is made or looked up for each machine is in parentheses.
-  Document describe(const Executor::Attempt& attempt) const;
+  std::optional<double> quote(const Needs& needs) override;
+  /// What is made or looked up for each machine is in parentheses.
+  Document describe(const Executor::Attempt& attempt) const override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -31,11 +32,13 @@ class Fleet final : public hosts::Pool {
   const CloudSettings& settings() const { return outfit_.settings->cloud; }
   bool has_room(const hosts::HostUse& host, const MachineType& type, const Needs& needs) const;
   MachineType type_of(const std::string& host) const;
+  /// Throws a `UsageError` if none is set.
+  const std::string& region() const;
 
   const StoreFolder* store_;
   Machine::Outfit outfit_;
   PriceList prices_;
-  std::string region_;
+  mutable std::string region_;
   /// Those that this run has started. It gives no new task to one that it has adopted.
   std::map<std::string, std::pair<MachineOrder, Clock::time_point>> started_;
 };

@@ -1,10 +1,11 @@
 #include "cloud/preflight.hpp"
 
+#include <functional>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "cloud/container_pool.hpp"
-#include "cloud/fleet.hpp"
+#include <flowrun/support/error.hpp>
 
 namespace flowrun::cloud {
 namespace {
@@ -17,49 +18,32 @@ Executor::Attempt typical_attempt(const Plan& plan, const Plan::Node& step) {
           .secrets = step.options.secrets};
 }
 
-class Preflight {
- public:
-  Preflight(const Job& job, const StoreFolder& store) : job_(&job), store_(&store) {}
-
-  Document check(const Plan::Node& step, const ExecutorSettings& settings) {
-    const Executor::Attempt attempt = typical_attempt(job_->plan, step);
-    if (settings.runs_containers()) {
-      const ContainerPool& pool =
-          queues_.try_emplace(settings.name, settings, *store_).first->second;
-      require_price(pool.task_charge("", attempt.needs).value().hourly);
-      return pool.describe(attempt);
+void for_each_cloud_step(const Job& job, Pools& pools,
+                         const std::function<void(const Plan::Node&, hosts::Pool&)>& handle) {
+  for (const Plan::Node& step : job.plan.nodes) {
+    const std::string& executor = step.options.executor;
+    try {
+      if (job.goes_to_cloud(step)) handle(step, pools.of(executor));
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("step '{}' on {}: {}", step.name, executor, error.what()));
     }
-    const PriceList prices(settings.cloud);
-    require_price(prices.hourly(prices.type_for(attempt.needs)));
-    return fleets_.try_emplace(settings.name, settings, *store_).first->second.describe(attempt);
   }
-
- private:
-  void require_price(std::optional<double> hourly) const {
-    if (job_->plan.cloud.max_cost && !hourly)
-      throw UsageError("has no known price, which --max-cost needs; see `vm_type` and [prices]");
-  }
-
-  const Job* job_;
-  const StoreFolder* store_;
-  std::map<std::string, ContainerPool> queues_;
-  std::map<std::string, Fleet> fleets_;
-};
+}
 
 }  // namespace
 
-std::map<std::string, Document> planned_submissions(const Job& job, const StoreFolder& store) {
-  Preflight preflight(job, store);
+void check_steps(const Job& job, Pools& pools) {
+  for_each_cloud_step(job, pools, [&](const Plan::Node& step, hosts::Pool& pool) {
+    if (!pool.quote(Needs::of(step.options)) && job.plan.cloud.max_cost)
+      throw UsageError("has no known price, which --max-cost needs; see `vm_type` and [prices]");
+  });
+}
+
+std::map<std::string, Document> planned_submissions(const Job& job, Pools& pools) {
   std::map<std::string, Document> submissions;
-  for (const Plan::Node& step : job.plan.nodes) {
-    if (!step.is_remote()) continue;
-    const ExecutorSettings& settings = job.config.executors.at(step.options.executor);
-    try {
-      if (settings.is_cloud()) submissions[step.name] = preflight.check(step, settings);
-    } catch (const UsageError& error) {
-      throw UsageError(fmt::format("step '{}' on {}: {}", step.name, settings.name, error.what()));
-    }
-  }
+  for_each_cloud_step(job, pools, [&](const Plan::Node& step, hosts::Pool& pool) {
+    submissions[step.name] = pool.describe(typical_attempt(job.plan, step));
+  });
   return submissions;
 }
 

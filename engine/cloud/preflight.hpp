@@ -1,14 +1,20 @@
 #pragma once
 
-#include "catalog/store_folder.hpp"
-#include "cloud/tools.hpp"
+#include <map>
+#include <string>
+
+#include "executors/pools.hpp"
 #include "run/job.hpp"
+
+// What can be told of a job's steps in clouds without reaching any service.
 
 namespace flowrun::cloud {
 
-/// What each step that goes to a cloud would submit, by step. It reaches no service. Throws a
-/// `UsageError` for what could not work: a step that fits no machine, a missing bucket, a limit on
-/// a cost that is unknown.
-std::map<std::string, Document> planned_submissions(const Job& job, const StoreFolder& store);
+/// Throws a `UsageError` for what could not work: a step that fits no machine, a missing bucket or
+/// region, a limit on a cost that is unknown.
+void check_steps(const Job& job, Pools& pools);
+
+/// What each would submit, by step.
+std::map<std::string, Document> planned_submissions(const Job& job, Pools& pools);
 
 }  // namespace flowrun::cloud

@@ -80,6 +80,12 @@ std::optional<double> PriceList::hourly(const MachineType& type) const {
   return settings_->spot && type.spot_hourly ? type.spot_hourly : type.hourly;
 }
 
+Charge PriceList::share(const MachineType& type, const Needs& needs) const {
+  Charge charge{.machine_type = type.name, .hourly = hourly(type)};
+  if (charge.hourly) *charge.hourly *= share_of(type, needs);
+  return charge;
+}
+
 MachineType PriceList::type_for(const Needs& needs) const {
   if (!settings_->vm_type.empty()) {
     MachineType type = named(settings_->vm_type);

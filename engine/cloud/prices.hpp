@@ -1,5 +1,6 @@
 #pragma once
 
+#include "catalog/ledger.hpp"
 #include "config/config.hpp"
 #include "executors/executor.hpp"
 
@@ -16,6 +17,8 @@ class PriceList {
   /// With no size or price, if it is not in the table.
   MachineType named(const std::string& name) const;
   std::optional<double> hourly(const MachineType& type) const;
+  /// What a task costs on a machine of that type, by its `share_of` it.
+  Charge share(const MachineType& type, const Needs& needs) const;
 
  private:
   const CloudSettings* settings_;

@@ -8,7 +8,7 @@
 #include <flowrun/support/process.hpp>
 
 #include "config/cloud_keys.hpp"
-#include "plan/validate.hpp"
+#include "plan/rules.hpp"
 
 namespace flowrun {
 namespace {

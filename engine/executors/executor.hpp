@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <variant>
 #include <vector>
 
@@ -27,7 +26,8 @@ struct Needs {
   auto operator<=>(const Needs&) const = default;
 };
 
-/// Starts, watches and stops attempts. A task has at most one attempt at a time.
+/// Starts and stops attempts, whose events `Executors::wait` gathers. A task has at most one
+/// attempt at a time.
 class Executor {
  public:
   struct Attempt {
@@ -54,7 +54,7 @@ class Executor {
     std::vector<std::string> secrets{};
   };
 
-  /// Store it before the next `wait`, which hands the job over.
+  /// Store it before the next `Executors::wait`, which hands the job over.
   struct Placed {
     TaskId task = 0;
     std::string host{};
@@ -102,10 +102,6 @@ class Executor {
   virtual void reply(TaskId task, const Reply& reply) = 0;
   /// The first call lets the attempt clean up, and the second does not.
   virtual void stop(TaskId task) = 0;
-  /// Returns when there are events, a signal arrives, or the time is up.
-  virtual std::vector<Event> wait(std::chrono::milliseconds limit) = 0;
-  /// All that it has told has been stored, so it may clear up.
-  virtual void finish() {}
 };
 
 inline std::optional<TaskId> task_of(const Executor::Event& event) {

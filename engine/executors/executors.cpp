@@ -7,13 +7,22 @@
 
 namespace flowrun {
 
+Executors::Executors(FlowProgram& program, const Config& config, Pools& pools,
+                     const StoreFolder& store, RunId run)
+    : local_(program),
+      config_(&config),
+      pools_(&pools),
+      store_(&store),
+      spending_(store.catalog(), run) {}
+
+Executors::~Executors() = default;
+
 Executor& Executors::named(const std::string& name) {
   if (name.empty()) return local_;
-  std::unique_ptr<Executor>& executor = remote_[name];
+  std::unique_ptr<hosts::RemoteExecutor>& executor = remote_[name];
   if (!executor) {
-    const ExecutorSettings& settings = config_->executors.at(name);
-    executor = std::make_unique<hosts::RemoteExecutor>(settings, make_pool(settings, *store_),
-                                                       *store_, spending_);
+    executor = std::make_unique<hosts::RemoteExecutor>(config_->executors.at(name),
+                                                       pools_->of(name), *store_, spending_);
   }
   return *executor;
 }
@@ -23,7 +32,7 @@ std::vector<Executor::Event> Executors::wait(std::chrono::milliseconds limit) {
   std::vector<Executor::Event> events =
       local_.wait(remote_.empty() ? limit : std::min(limit, 10ms));
   for (const auto& executor : std::views::values(remote_))
-    std::ranges::move(executor->wait(0ms), std::back_inserter(events));
+    std::ranges::move(executor->poll(), std::back_inserter(events));
   return events;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <map>
 
 #include "executors/executor.hpp"
@@ -20,7 +21,8 @@ class LocalExecutor final : public Executor {
   void start(TaskId task, const Attempt& attempt) override;
   void reply(TaskId task, const Reply& reply) override;
   void stop(TaskId task) override;
-  std::vector<Event> wait(std::chrono::milliseconds limit) override;
+  /// Returns when there are events, a signal arrives, or the time is up.
+  std::vector<Event> wait(std::chrono::milliseconds limit);
 
  private:
   struct Running {

@@ -18,13 +18,4 @@ void validate(const Plan& plan);
 /// Throws `UsageError` if the parameter is a setting of a study, and this value is impossible.
 void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value);
 
-/// What is wrong with these options, a sentence each.
-std::vector<std::string> faults_in(const StepOptions& options);
-
-/// Names appear as flags, and in addresses, where '/' and '.' are separators. `extra` allows more.
-bool is_valid_name(std::string_view name, std::string_view extra = "");
-
-/// Whether no flow may have a parameter of this name, because a run option has it.
-bool is_reserved_option(std::string_view name);
-
 }  // namespace flowrun

@@ -34,13 +34,13 @@ std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Con
   std::map<std::pair<std::string, std::string>, StopJobs> orders;
   for (const AttemptRecord& attempt : leftover_jobs(catalog, run))
     orders[{attempt.executor, *attempt.host}].jobs.push_back(attempt.job);
+  Pools pools(config, store);
   std::size_t count = 0;
   for (const auto& [place, order] : orders) {
     const auto& [executor, host] = place;
     try {
       config.check_executor(executor);
-      const std::unique_ptr<Pool> pool = make_pool(config.executors.at(executor), store);
-      const std::unique_ptr<Host> where = pool->host(host);
+      const std::unique_ptr<Host> where = pools.of(executor).host(host);
       const auto connection = where->connect({}, [](const std::string&) {});
       connection->call(order);
       connection->leave(order.jobs);

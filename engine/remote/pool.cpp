@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
 namespace flowrun::hosts {
 
 std::optional<double> HostUse::load_with(const Needs& needs, const HostFacts& facts) const {
@@ -22,5 +24,7 @@ std::optional<double> HostUse::load_with(const Needs& needs, const HostFacts& fa
     return std::max(used.gpus, state.claimed_gpus + needs.gpus) / gpus;
   return (needs.gpus > 0 ? 1e6 : 0) + (static_cast<double>(used.cpus) / capacity.cpus);
 }
+
+Document Pool::describe(const Executor::Attempt& /*attempt*/) const { return nullptr; }
 
 }  // namespace flowrun::hosts

@@ -3,6 +3,8 @@
 #include <memory>
 #include <stop_token>
 
+#include <flowrun/artifacts/document.hpp>
+
 #include "catalog/ledger.hpp"
 #include "remote/connection.hpp"
 
@@ -66,6 +68,14 @@ class Pool {
                                             const Needs& /*needs*/) const {
     return {};
   }
+
+  // These two are asked before a run, and reach no service.
+
+  /// The dollars an hour that such a task would cause, if that is known. Throws a `UsageError` if
+  /// it could not be run at all.
+  virtual std::optional<double> quote(const Needs& /*needs*/) { return std::nullopt; }
+  /// What a cloud would be sent for the attempt. Null if this is no cloud.
+  virtual Document describe(const Executor::Attempt& attempt) const;
 };
 
 }  // namespace flowrun::hosts

@@ -4,9 +4,9 @@
 
 namespace flowrun::hosts {
 
-RemoteExecutor::RemoteExecutor(const ExecutorSettings& settings, std::unique_ptr<Pool> pool,
+RemoteExecutor::RemoteExecutor(const ExecutorSettings& settings, Pool& pool,
                                const StoreFolder& store, Spending& spending)
-    : settings_(&settings), store_(&store), spending_(&spending), pool_(std::move(pool)) {
+    : settings_(&settings), store_(&store), spending_(&spending), pool_(&pool) {
   for (const std::string& host : settings.hosts) link_to(host);
 }
 
@@ -48,7 +48,7 @@ void RemoteExecutor::end(TaskId task, Failure failure) {
   take(Ended{task, {.failure = std::move(failure)}});
 }
 
-std::vector<Executor::Event> RemoteExecutor::wait(std::chrono::milliseconds /*limit*/) {
+std::vector<Executor::Event> RemoteExecutor::poll() {
   // Only now, when the caller has had every `Placed` and stored it. All go at once, so that they
   // can be submitted, or stopped, together.
   for (HostLink& link : links_) {

@@ -11,16 +11,17 @@ namespace flowrun::hosts {
 class RemoteExecutor final : public Executor {
  public:
   /// All that it is given must outlive it.
-  RemoteExecutor(const ExecutorSettings& settings, std::unique_ptr<Pool> pool,
-                 const StoreFolder& store, Spending& spending);
+  RemoteExecutor(const ExecutorSettings& settings, Pool& pool, const StoreFolder& store,
+                 Spending& spending);
 
   std::string name() const override { return settings_->name; }
   void start(TaskId task, const Attempt& attempt) override;
   void reply(TaskId task, const Reply& reply) override;
   void stop(TaskId task) override;
-  /// Does not wait: its links' threads do.
-  std::vector<Event> wait(std::chrono::milliseconds limit) override;
-  void finish() override;
+  /// What has happened since the last call. It does not wait: its links' threads do.
+  std::vector<Event> poll();
+  /// All that it has told has been stored, so it may clear up.
+  void finish();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -46,7 +47,7 @@ class RemoteExecutor final : public Executor {
   const ExecutorSettings* settings_;
   const StoreFolder* store_;
   Spending* spending_;
-  std::unique_ptr<Pool> pool_;
+  Pool* pool_;
   std::map<fs::path, Program> programs_;
   std::list<HostLink> links_;
   std::list<HostLink> retiring_;

@@ -50,7 +50,7 @@ class Coordinator {
     context_.executors->finish();
     const Status unfinished = cancelled_ ? Status::cancelled : Status::failed;
     run.status = dataflow_.finished() ? Status::succeeded : unfinished;
-    run.error = error_;
+    run.error = error_.empty() && run.status == Status::cancelled ? stop_reason_ : error_;
   }
 
  private:
@@ -60,6 +60,7 @@ class Coordinator {
     if (is_polling_time) next_poll_ = Clock::now() + polling_period;
     unfold();
     check_for_cancel(is_polling_time);
+    check_budget();
     for (const TaskId task : gpus_.newly_granted(is_polling_time)) scheduler_.gpus_granted(task);
     while (carry_out(scheduler_.admit(Clock::now()))) unfold();
   }
@@ -82,7 +83,19 @@ class Coordinator {
     const bool asked =
         std::exchange(interrupts_, interrupts) < interrupts ||
         (ask_catalog && !cancelled_ && context_.catalog->cancel_requested(job_->run.id));
-    if (!asked) return;
+    if (asked) cancel();
+  }
+
+  void check_budget() {
+    const std::optional<double> budget = job_->plan.cloud.max_cost;
+    if (cancelled_ || !budget || context_.executors->cost_so_far().dollars < *budget) return;
+    stop_reason_ = fmt::format("it has reached its --max-cost of {}", format_dollars(*budget));
+    notices_.tell(fmt::format("{} stops, since {}; `resume` may spend as much again",
+                              job_->run.name(), stop_reason_));
+    cancel();
+  }
+
+  void cancel() {
     cancelled_ = true;
     notices_.tell("stopping every task");
     carry_out(scheduler_.cancel());
@@ -200,6 +213,8 @@ class Coordinator {
   Clock::time_point next_poll_;
   int interrupts_ = 0;
   bool cancelled_ = false;
+  /// Why it cancelled the run by itself, if it did.
+  std::string stop_reason_;
   std::string error_;
 };
 

@@ -21,7 +21,8 @@ struct RunContext {
 };
 
 /// Runs a job whose run the catalog has just created, and gives the run as it ended. If it throws,
-/// the run is left as a dead coordinator leaves it: crashed, and resumable.
+/// the run is left as a dead coordinator leaves it: crashed, and resumable. One that reaches its
+/// `max_cost` is cancelled, with that as its error.
 RunRecord coordinate(const Job& job, const RunContext& context);
 
 }  // namespace flowrun

@@ -30,6 +30,9 @@ struct Job {
   /// Reuses nothing that another executable made.
   bool strict = false;
 
+  bool goes_to_cloud(const Plan::Node& step) const {
+    return step.is_remote() && config.executors.at(step.options.executor).is_cloud();
+  }
   bool needs_cuda(const Plan::Node& step) const {
     return step.is_remote() && step.options.gpus > 0 &&
            !config.executors.at(step.options.executor).allow_cpu;
