@@ -3,6 +3,8 @@
 store = flowrun.Store()
 best = store.runs("scale_tuning_gpu", sort="join/best_score")[0]
 weights = store.state_dict(f"{best.address}/join/best_model")
+
+The names in `__all__` are the API. The modules, and each `from_json`, are internal.
 """
 
 from flowrun.program import FlowrunError, UsageError

@@ -32,6 +32,8 @@ def _time(text: str | None) -> datetime | None:
 
 @dataclass(frozen=True)
 class Run:
+    """One run of a flow. Its `address` is such as `fanout/3`."""
+
     address: str
     flow: str
     status: str
@@ -78,6 +80,8 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Task:
+    """One task of a run. Its `name` is its `step` with its indices: `train.1`."""
+
     address: str
     name: str
     step: str
@@ -118,6 +122,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Trial:
+    """One trial of a study, with the hyperparameters that it asked for."""
+
     task: str
     number: int
     status: str

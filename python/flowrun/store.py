@@ -92,9 +92,11 @@ class Store:
         return Run.from_json(self._show(address, "run"))
 
     def parameters(self, run: str) -> Json:
+        """By name, with the defaults of those that were not given."""
         return dict(self._show(run, "run")["parameters"])
 
     def tasks(self, run: str, step: str | None = None) -> list[Task]:
+        """All of the run's, or those of one step."""
         shown = self._show(run, "run")
         return [
             Task.from_json(shown["run"], task)
@@ -103,6 +105,7 @@ class Store:
         ]
 
     def trials(self, run: str) -> list[Trial]:
+        """Those of the run's studies, with the pruned and failed ones."""
         return [Trial.from_json(row) for row in self._program.json("trials", "--", run)]
 
     def metrics(self, task: str) -> dict[str, dict[int, float]]:
@@ -113,9 +116,11 @@ class Store:
         }
 
     def logs(self, address: str) -> str:
+        """What a task, or each task of a run, printed."""
         return self._program.output("logs", "--", address).decode(errors="replace")
 
     def describe(self, address: str) -> Artifact:
+        """An artifact's type, preview and digest, with nothing loaded."""
         return Artifact.from_json(address, self._show(address, "artifact"))
 
     def load(self, address: str) -> Any:
