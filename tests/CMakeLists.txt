@@ -40,7 +40,7 @@ target_precompile_headers(test_headers PRIVATE
   <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp> <cereal/cereal.hpp> <chrono> <filesystem>)
 
 flowrun_add_engine_test(artifacts_test artifacts/values_test.cpp artifacts/files_test.cpp)
-flowrun_add_engine_test(support_test support/text_test.cpp)
+flowrun_add_engine_test(support_test support/loopback_test.cpp support/text_test.cpp)
 
 add_subdirectory(cli)
 add_subdirectory(cloud)

@@ -48,5 +48,11 @@ TEST(Text, AQuotedWordStaysOneWord) {
   EXPECT_EQ(shell_quoted(""), "''");
 }
 
+TEST(Text, RandomNamesHaveTheirLengthAndDiffer) {
+  EXPECT_THAT(random_name(12), ::testing::MatchesRegex("[0-9a-f]{12}"));
+  EXPECT_EQ(random_name().size(), 32);
+  EXPECT_NE(random_name(), random_name());
+}
+
 }  // namespace
 }  // namespace flowrun
