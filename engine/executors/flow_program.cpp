@@ -23,11 +23,20 @@ EnvironmentChanges resource_variables(int threads, const std::vector<std::string
 }
 
 void FlowProgram::check(const fs::path& executable) {
-  if (MappedFile(executable).bytes().find(role_variable) != std::string_view::npos) return;
-  throw UsageError(
-      fmt::format("{} is not a flow, or was built for another version of flowrun; to "
-                  "run any program, use `flowrun exec -- COMMAND`",
-                  executable.native()));
+  const MappedFile file(executable);
+  const auto holds = [&](std::string_view text) {
+    return file.bytes().find(text) != std::string_view::npos;
+  };
+  const std::string name = role_variable;
+  if (holds(name + '\0')) return;
+  if (holds(name.substr(0, name.rfind('_') + 1))) {
+    throw UsageError(fmt::format(
+        "{} was built for another version of flowrun; build the flow again with this one. "
+        "`resume` looks for it where the run found it, and still reuses what has finished",
+        executable.native()));
+  }
+  throw UsageError(fmt::format(
+      "{} is not a flow; to run any program, use `flowrun exec -- COMMAND`", executable.native()));
 }
 
 FlowProgram::FlowProgram(fs::path executable)

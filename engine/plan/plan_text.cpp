@@ -5,6 +5,7 @@
 #include <boost/serialization/optional.hpp>
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/vector.hpp>
+#include <boost/serialization/version.hpp>
 
 #include <flowrun/support/error.hpp>
 
@@ -12,8 +13,9 @@
 #include "plan/plan.hpp"
 #include "plan/structure.hpp"
 
-// Stored plans must stay readable. To add a field, raise its class's BOOST_CLASS_VERSION (all are
-// at 0), and read the field only if `version` is high enough.
+// Stored plans must stay readable, and docs/storage.md specifies them. To add a field, raise the
+// BOOST_CLASS_VERSION of its class and of `Plan` (all are at 0), and read the field only if
+// `version` is high enough.
 
 namespace flowrun {
 namespace {
@@ -69,7 +71,11 @@ void serialize(auto& archive, CloudOptions& c, unsigned /*version*/) {
   fields(archive, c.vm_type, c.region, c.image, c.spot, c.max_cost);
 }
 
-void serialize(auto& archive, Plan& p, unsigned /*version*/) {
+void serialize(auto& archive, Plan& p, unsigned version) {
+  // Boost itself would read on, and take the new fields for others.
+  using Fault = boost::archive::archive_exception;
+  if (version > boost::serialization::version<Plan>::value)
+    throw Fault(Fault::unsupported_class_version);
   fields(archive, p.flow, p.parameters, p.constants, p.values, p.nodes, p.scopes, p.mistakes,
          p.environments, p.cloud);
 }

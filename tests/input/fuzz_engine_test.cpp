@@ -84,6 +84,11 @@ TEST(StoredPlans, ThatClaimAHugeSizeOrPointNowhereAreRefused) {
   EXPECT_ERROR(plan_from_text(to_text(plan)), "do not fit together");
 }
 
+TEST(StoredPlans, OfALaterVersionAreRefused) {
+  std::string text = to_text(plan_with_blocks());
+  EXPECT_ERROR(plan_from_text(text.replace(text.find("0 4 test"), 1, "1")), "a newer flowrun");
+}
+
 TEST(Fuzz, Overrides) {
   const Plan wired = plan_with_blocks();
   const Seeds seeds{"a.timeout=1m", "memory=4GiB", "gpus=0.5", "a.env.X=1", "cpus=all"};
