@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <flowrun/support/units.hpp>
+
 #include "executors/pools.hpp"
 
 namespace flowrun::hosts {
@@ -27,6 +29,22 @@ std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last
   return left;
 }
 
+/// In every run that has had the jobs, since any of them may be the last to be removed.
+void record_as_stopped(Catalog& catalog, const std::string& flow, const Names& jobs) {
+  const std::set<std::string> stopped(jobs.begin(), jobs.end());
+  catalog.transaction([&] {
+    for (const RunRecord& run : catalog.runs(flow)) {
+      for (AttemptRecord& attempt : catalog.jobs_of(run.id)) {
+        if (!attempt.may_be_running() || !stopped.contains(attempt.job)) continue;
+        const std::string before = attempt.failure ? attempt.failure->cause + ", and " : "";
+        attempt.failure = {Failure::Kind::cancelled, before + "was cancelled after its run ended"};
+        attempt.finished = attempt.finished.value_or(unix_time());
+        catalog.save(attempt);
+      }
+    }
+  });
+}
+
 }  // namespace
 
 std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
@@ -48,6 +66,7 @@ std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Con
       throw Error(fmt::format("cannot stop the jobs of {} on {}: {}", run.name(),
                               host.empty() ? executor : host, error.what()));
     }
+    record_as_stopped(catalog, run.flow, order.jobs);
     count += order.jobs.size();
   }
   return count;

@@ -53,7 +53,7 @@ void remove_runs(const StoreFolder& store, const std::vector<RunRecord>& runs, b
       if (!objection.empty() && !force) {
         throw UsageError(fmt::format("{} {}; to remove it all the same, {}add --force", run.name(),
                                      objection,
-                                     census.adoptable.contains(run.id) ? "cancel it, then " : ""));
+                                     census.adoptable.contains(run.id) ? "cancel it or " : ""));
       }
       mark_removed(database, run.id);
     }

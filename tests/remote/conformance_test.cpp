@@ -158,6 +158,9 @@ TEST_P(EveryRemoteExecutor, CancelStopsWhatACrashedRunLeft) {
   EXPECT_TRUE(lives("task"));
   EXPECT_THAT(ok({"cancel", "actions/1"}).err, HasSubstr("1 job"));
   EXPECT_TRUE(eventually([&] { return !lives("task"); }));
+  EXPECT_EQ(tasks_by("error")["act.0"], "was cancelled after its run ended");
+  EXPECT_THAT(ok({"cancel", "actions/1"}).err, Not(HasSubstr("1 job")));
+  ok({"rm", "actions/1"});
 }
 
 TEST_P(EveryRemoteExecutor, AJobThatNoResumeAdoptedIsStoppedOnceOneSucceeds) {

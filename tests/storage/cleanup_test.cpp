@@ -246,7 +246,7 @@ TEST_F(Cleanup, KeepsRunsAndMachinesWhoseJobsMayBeAdopted) {
   EXPECT_TRUE(fs::exists(path("store/machines/busy")));
   EXPECT_FALSE(fs::exists(path("store/machines/idle")));
 
-  refused({"rm", "actions/1"}, "cancel it, then add --force");
+  refused({"rm", "actions/1"}, "cancel it or add --force");
   ok({"rm", "actions/1", "--force"});
   ok({"gc"});
   EXPECT_THAT(files_under(path("store/machines")),
