@@ -10,11 +10,6 @@
 #include <flowrun/support/units.hpp>
 
 namespace flowrun {
-namespace {
-
-constexpr std::size_t log_end_size = std::size_t{64} << 10;
-
-}  // namespace
 
 Redactor::Redactor(std::vector<std::string> secrets) : secrets_(std::move(secrets)) {
   std::erase(secrets_, "");
@@ -39,24 +34,25 @@ std::string Redactor::take(std::string_view bytes, bool is_end) {
   return safe;
 }
 
-void AttemptLog::append(std::string_view bytes) {
+std::string LogLimit::feed(std::string_view bytes) {
   const bool was_cut = is_cut();
-  const std::string_view kept = bytes.substr(0, was_cut ? 0 : limit_ - size_);
+  std::string kept(bytes.substr(0, was_cut ? 0 : limit_ - size_));
   size_ += bytes.size();
   end_ += bytes.substr(kept.size());
-  if (end_.size() > log_end_size) end_.erase(0, end_.size() - log_end_size);
-  if (was_cut) return;
-  write(kept);
-  if (is_cut()) write(fmt::format("\n[flowrun: this log is cut at {}]\n", format_size(limit_)));
+  if (end_.size() > end_size) end_.erase(0, end_.size() - end_size);
+  if (is_cut() && !was_cut)
+    kept += fmt::format("\n[flowrun: this log is cut at {}]\n", format_size(limit_));
+  return kept;
 }
 
-void AttemptLog::finish() {
-  if (!is_cut()) return;
-  write(fmt::format("[flowrun: {} left out; the end follows]\n{}",
-                    format_size(size_ - limit_ - end_.size()), end_));
+std::string LogLimit::finish() const {
+  if (!is_cut()) return "";
+  return fmt::format("[flowrun: {} left out; the end follows]\n{}",
+                     format_size(size_ - limit_ - end_.size()), end_);
 }
 
 void AttemptLog::write(std::string_view bytes) {
+  if (bytes.empty()) return;
   if (!std::exchange(has_folder_, true)) fs::create_directories(path_.parent_path());
   // Not kept open, since a cluster may run more tasks than a process may have files.
   write_all(open_file(path_, O_WRONLY | O_CREAT | O_APPEND).get(), bytes, path_.native());
@@ -66,7 +62,7 @@ std::vector<std::string> last_lines(const fs::path& log, std::size_t count) {
   if (!fs::exists(log)) return {};
   const MappedFile file(log);
   std::string_view tail = file.bytes();
-  tail.remove_prefix(tail.size() - std::min<std::size_t>(tail.size(), log_end_size));
+  tail.remove_prefix(tail.size() - std::min<std::size_t>(tail.size(), LogLimit::end_size));
   if (tail.ends_with('\n')) tail.remove_suffix(1);
   std::vector<std::string> lines = split(tail, '\n');
   lines.erase(lines.begin(),

@@ -26,26 +26,42 @@ class Redactor {
   std::string held_;
 };
 
-/// What an attempt printed. One that prints nothing leaves no file. Beyond `limit` bytes the log is
-/// cut, with a note, and gets only the end of the output, which is what tells why a task failed.
+/// Cuts an output beyond `limit` bytes, with a note, and then keeps only its end, which is what
+/// tells why a task failed.
+class LogLimit {
+ public:
+  static constexpr std::size_t end_size = std::size_t{64} << 10;
+
+  explicit LogLimit(std::uint64_t limit) : limit_(limit) {}
+
+  /// Gives what is to be kept now.
+  std::string feed(std::string_view bytes);
+  /// The end of an output that was cut, else nothing.
+  std::string finish() const;
+  bool is_cut() const { return size_ > limit_; }
+
+ private:
+  std::uint64_t limit_;
+  /// Of all that was printed.
+  std::uint64_t size_ = 0;
+  std::string end_;
+};
+
+/// What an attempt printed, within a `LogLimit`. One that prints nothing leaves no file.
 class AttemptLog {
  public:
   explicit AttemptLog(fs::path path, std::uint64_t limit = limits::log_size)
       : path_(std::move(path)), limit_(limit) {}
 
-  void append(std::string_view bytes);
+  void append(std::string_view bytes) { write(limit_.feed(bytes)); }
   /// Adds the end of an output that was cut.
-  void finish();
+  void finish() { write(limit_.finish()); }
 
  private:
-  bool is_cut() const { return size_ > limit_; }
   void write(std::string_view bytes);
 
   fs::path path_;
-  std::uint64_t limit_;
-  /// Of all that was printed.
-  std::uint64_t size_ = 0;
-  std::string end_;
+  LogLimit limit_;
   bool has_folder_ = false;
 };
 

@@ -1,5 +1,7 @@
 // The part of `Dataflow` that gives foreach, switch, loop and catching their meaning.
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -17,6 +19,42 @@ std::string describe(const Plan::Node& block) {
   return fmt::format("the {} at {}:{}", name_of(block.kind),
                      fs::path(block.place.file).filename().native(), block.place.line);
 }
+
+std::size_t length_of(ArtifactStore& store, const Artifact& list) {
+  std::size_t length = 0;
+  read_artifact(store, list, [&](const Reader& items) { length = items.list_size(); });
+  return length;
+}
+
+/// Counts the tasks that blocks in a frame will make, as far as that is known before they start.
+struct TaskForecast {
+  const Plan* plan;
+  ArtifactStore* store;
+  const Frames* frames;
+  Frame* frame;
+
+  /// A pass counts even if it has no step. A product of widths may outgrow any integer.
+  double of_pass(ScopeId body) const {
+    double tasks = 0;
+    for (const NodeId id : plan->scopes[body].nodes) {
+      const Plan::Node& node = plan->nodes[id];
+      if (node.is_step()) ++tasks;
+      if (node.kind == NodeKind::catching) tasks += of_pass(node.bodies[0]);
+      if (node.kind == NodeKind::foreach)
+        tasks += static_cast<double>(known_length(node.inputs[0])) * of_pass(node.bodies[0]);
+    }
+    return std::max(tasks, 1.0);
+  }
+
+  /// Zero for a list that is still to be made.
+  std::size_t known_length(ValueId list) const {
+    ScopeId scope = frame->scope;
+    while (scope != no_id && scope != plan->values[list].scope) scope = plan->outside(scope);
+    if (scope == no_id) return 0;
+    const Frames::Values known = frames->collect(*frame, {list});
+    return known.lost ? 0 : length_of(*store, known.artifacts[0]);
+  }
+};
 
 }  // namespace
 
@@ -37,13 +75,18 @@ void Dataflow::start_block(Site block, const std::vector<Artifact>& inputs) {
 
 void Dataflow::start_foreach(Site block, const Artifact& list) {
   const Plan::Node& node = node_at(block);
-  std::size_t width = 0;
-  // An item takes at least a byte, so most lists need no counting.
-  if (store_->envelope(list).size > limits::foreach_width)
-    read_artifact(*store_, list, [&](const Reader& items) { width = items.list_size(); });
+  const std::size_t width = length_of(*store_, list);
   if (width > limits::foreach_width) {
     fail_block(block, fmt::format("{} has {} items, and the limit is {}; give each task several",
                                   describe(node), width, limits::foreach_width));
+    return;
+  }
+  const TaskForecast forecast{plan_, store_, &frames_, block.frame};
+  const double added = static_cast<double>(width) * forecast.of_pass(node.bodies[0]);
+  if (const double tasks = static_cast<double>(task_count_) + added; tasks > limits::run_tasks) {
+    fail_block(block, fmt::format("{} would take the run to {:.0f} tasks, and the limit is {}; "
+                                  "give each task several items",
+                                  describe(node), tasks, limits::run_tasks));
     return;
   }
   for (const Artifact& item : split_list(*store_, list)) enter(block, node.bodies[0], item);

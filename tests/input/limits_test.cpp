@@ -2,10 +2,12 @@
 #include <flowrun/support/limits.hpp>
 
 #include "common/cli.hpp"
+#include "common/temporary_store.hpp"
 #include "common/throws.hpp"
 #include "flow/plan_builder.hpp"
 #include "plan/validate.hpp"
 #include "run/attempt_log.hpp"
+#include "scheduler/dataflow.hpp"
 
 namespace flowrun::testing {
 namespace {
@@ -16,6 +18,25 @@ TEST_F(Limits, AForeachThatIsTooWideStartsNoTask) {
   EXPECT_THAT(expect(1, {"fanout", "--width", "1000001"}).err,
               HasSubstr("has 1000001 items, and the limit is 1000000"));
   EXPECT_THAT(ran(), ElementsAre("start"));
+}
+
+TEST_F(Limits, NestedForeachsThatMultiplyTooFarMakeNoTask) {
+  const auto wire = [](Flow& flow) {
+    const auto items = flow.constant(std::vector<int>(2000));
+    flow.foreach(items, [&](Value<int> row) {
+      flow.foreach(items, [&](Value<int> column) {
+        flow.step("first", [](int) {})(row);
+        flow.catching([&] { flow.step("second", [](int) {})(column); });
+      });
+    });
+  };
+  const Plan plan = wire_flow("test", wire).plan;
+  TemporaryStore store;
+  Dataflow dataflow(plan, store.store, {});
+  const auto remark = std::get<Dataflow::Remark>(dataflow.next().value());
+  EXPECT_TRUE(remark.fatal);
+  EXPECT_THAT(remark.text, HasSubstr("the run to 8000000 tasks, and the limit is 5000000"));
+  EXPECT_FALSE(dataflow.next());
 }
 
 void nest_blocks(Flow& flow, std::size_t depth) {
@@ -61,6 +82,18 @@ TEST_F(Limits, ALogUpToItsLimitIsWhole) {
   log.append("def");
   log.finish();
   EXPECT_EQ(read("log"), "abcdef");
+}
+
+TEST_F(Limits, OutputThatAHostHasCutIsNotCutAgain) {
+  LogLimit host(10);
+  AttemptLog log(path("log"), 10 + (2 * LogLimit::end_size));
+  std::string sent;
+  for (int i = 0; i < 100; ++i) sent += host.feed(std::string(10'000, 'x'));
+  EXPECT_EQ(sent, "xxxxxxxxxx\n[flowrun: this log is cut at 10 B]\n");
+  sent += host.finish();
+  log.append(sent);
+  log.finish();
+  EXPECT_TRUE(read("log") == sent);
 }
 
 TEST_F(Limits, ALongerLogKeepsItsStartAndItsEnd) {

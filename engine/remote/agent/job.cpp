@@ -72,6 +72,8 @@ class JobRun {
         if (std::holds_alternative<Executor::Ended>(event)) return false;
         if (const Checkpoint* last = checkpoint_in(event))
           attempt_.spec.facts.checkpoint = last->state;
+        if (const auto* printed = std::get_if<Executor::Printed>(&event))
+          log_limit_.feed(printed->bytes);
       }
     }
     folder_.cut_events(written_);
@@ -83,6 +85,15 @@ class JobRun {
     folder_.append(bytes, durably);
     written_ += bytes.size();
     last_word_ = Clock::now();
+  }
+
+  void record_output(Stream stream, std::string_view bytes) {
+    const bool was_cut = log_limit_.is_cut();
+    if (std::string kept = log_limit_.feed(bytes); !kept.empty())
+      record(Executor::Printed{0, stream, std::move(kept)});
+    if (was_cut || !log_limit_.is_cut()) return;
+    const std::string notice = attempt_.spec.facts.name + " prints too much; its output is cut";
+    record(Executor::Sent{0, {written_, Notice{notice}}});
   }
 
   /// Finds the cores and GPUs. False if the job was stopped first.
@@ -172,8 +183,8 @@ class JobRun {
 
   void take(LocalExecutor& executor, Executor::Event& event) {
     if (auto* printed = std::get_if<Executor::Printed>(&event)) {
-      printed->bytes = streams_.at(static_cast<std::size_t>(printed->stream)).feed(printed->bytes);
-      record(event);
+      record_output(printed->stream,
+                    streams_.at(static_cast<std::size_t>(printed->stream)).feed(printed->bytes));
     } else if (auto* sent = std::get_if<Executor::Sent>(&event)) {
       take(executor, sent->message);
     } else {
@@ -196,8 +207,9 @@ class JobRun {
 
   void end(Executor::Ended ended) {
     has_ended_ = true;
-    record(Executor::Printed{0, Stream::output, streams_[0].finish()});
-    record(Executor::Printed{0, Stream::errors, streams_[1].finish()});
+    record_output(Stream::output, streams_[0].finish());
+    record_output(Stream::errors, streams_[1].finish());
+    record(Executor::Printed{0, Stream::errors, log_limit_.finish()});
     if (auto& failure = ended.result.failure) {
       if (is_orphaned()) failure = {Failure::Kind::lost, "got no answer from flowrun in time"};
       failure->cause = Redactor(redactor_).finish(failure->cause);
@@ -225,6 +237,8 @@ class JobRun {
   Executor::Attempt attempt_;
   Redactor redactor_;
   std::array<Redactor, 2> streams_;
+  /// With room for the notes and the end, so that the coordinator has nothing more to cut.
+  LogLimit log_limit_{limits::log_size - (2 * LogLimit::end_size)};
 
   int threads_ = 1;
   std::vector<std::string> gpus_;

@@ -11,6 +11,8 @@
 namespace flowrun::limits {
 
 inline constexpr std::size_t foreach_width = 1'000'000;
+/// No foreach starts that would take its run beyond so many tasks.
+inline constexpr std::size_t run_tasks = 5'000'000;
 /// Blocks inside blocks.
 inline constexpr std::size_t block_depth = 32;
 /// Lists, structs and maps inside each other.
