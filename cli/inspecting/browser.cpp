@@ -1,13 +1,42 @@
 #include "inspecting/browser.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <flowrun/artifacts/lost_blob.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "console.hpp"
+
 namespace flowrun::cli {
+namespace {
+
+Envelope marked_as(std::string_view fault) {
+  return {.type = "unknown", .preview = fmt::format("({})", fault)};
+}
+
+}  // namespace
+
+Envelope Browser::outline(const Artifact& artifact) const try {
+  // A server that is down is waited for once, and not for each artifact.
+  if (has_outage_ && !artifact.inline_envelope() &&
+      !fs::exists(artifacts().blobs().path_of(artifact.digest())))
+    return marked_as("not read");
+  return artifacts().envelope(artifact);
+} catch (const Error& error) {
+  return outline_of_unreadable(artifact, error);
+}
+
+Envelope Browser::outline_of_unreadable(const Artifact& artifact, const Error& cause) const {
+  if (!std::exchange(has_told_cause_, true)) tell(fmt::format("flowrun: {}\n", cause.what()));
+  if (artifact.inline_envelope() || dynamic_cast<const LostBlob*>(&cause))
+    return marked_as("damaged");
+  has_outage_ = true;
+  return marked_as("not read");
+}
 
 std::optional<AttemptRecord> Browser::last_attempt(const TaskRecord& task) {
   if (task.attempts == 0) return std::nullopt;

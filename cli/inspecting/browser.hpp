@@ -1,5 +1,7 @@
 #pragma once
 
+#include <flowrun/support/error.hpp>
+
 #include "client/finder.hpp"
 
 namespace flowrun::cli {
@@ -10,11 +12,17 @@ class Browser : public Finder {
   explicit Browser(StoreFolder store = StoreFolder::locate()) : Finder(std::move(store)) {}
 
   std::optional<AttemptRecord> last_attempt(const TaskRecord& task);
-  std::string preview(const Artifact& artifact) const {
-    return artifacts().envelope(artifact).preview;
-  }
+  /// For describing an artifact among others. If it cannot be read, the preview says so.
+  Envelope outline(const Artifact& artifact) const;
+  std::string preview(const Artifact& artifact) const { return outline(artifact).preview; }
+  /// What stands for an artifact that cannot be read. The first such cause is told to the user.
+  Envelope outline_of_unreadable(const Artifact& artifact, const Error& cause) const;
   /// The foreach items and loop states that the task was run for.
   std::string describe_items(const TaskRecord& task) const;
+
+ private:
+  mutable bool has_told_cause_ = false;
+  mutable bool has_outage_ = false;
 };
 
 }  // namespace flowrun::cli

@@ -35,6 +35,19 @@ Document task_cost_json(const Bill& bill, TaskId task) {
   return bill.tasks.contains(task) ? cost_json(bill.tasks.at(task)) : Document();
 }
 
+Document envelope_json(const Envelope& envelope, const Artifact& artifact) {
+  return {{"type", envelope.type},
+          {"preview", envelope.preview},
+          {"digest", artifact.digest().hex()},
+          {"bytes", envelope.size}};
+}
+
+Document parameter_json(Browser& browser, const Artifact& value) try {
+  return as_json(browser.artifacts(), value);
+} catch (const Error& error) {
+  return envelope_json(browser.outline_of_unreadable(value, error), value);
+}
+
 Document artifacts_json(Browser& browser, const std::vector<Artifact>& artifacts) {
   Document list = Document::array();
   for (const Artifact& artifact : artifacts) list.push_back(artifact_json(browser, artifact));
@@ -71,7 +84,7 @@ Document run_with_tasks_json(Browser& browser, const RunRecord& run) {
   json["environments"] = plan_from_text(inputs.plan).environments;
   json["parameters"] = Document::object();
   for (const auto& [name, value] : inputs.parameter_values())
-    json["parameters"][name] = as_json(browser.artifacts(), value);
+    json["parameters"][name] = parameter_json(browser, value);
   const Bill bill = Ledger(browser.store().catalog()).bill(run);
   json["cost"] = cost_json(bill.total);
   json["machines"] = Document::array();
@@ -126,11 +139,7 @@ Document task_details_json(Browser& browser, const TaskRecord& task) {
 }
 
 Document artifact_json(Browser& browser, const Artifact& artifact) {
-  const Envelope envelope = browser.artifacts().envelope(artifact);
-  return {{"type", envelope.type},
-          {"preview", envelope.preview},
-          {"digest", artifact.digest().hex()},
-          {"bytes", envelope.size}};
+  return envelope_json(browser.outline(artifact), artifact);
 }
 
 }  // namespace flowrun::cli

@@ -208,7 +208,7 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
     text += "  cost  " + cost + ", estimated\n";
 
   const auto row = [&](const std::string& name, const Artifact& artifact) {
-    const Envelope envelope = browser.artifacts().envelope(artifact);
+    const Envelope envelope = browser.outline(artifact);
     return std::vector{name, one_line(envelope.type, 30), envelope.preview};
   };
   Table inputs;

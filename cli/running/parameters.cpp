@@ -1,5 +1,7 @@
 #include "running/parameters.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -32,12 +34,40 @@ std::optional<std::string> addressed_type(std::string_view type) {
   return std::string(type.substr(opening.size(), type.size() - opening.size() - 1));
 }
 
+/// For work on what the user gave that touches no store, where any fault is the input's.
+auto blaming_input(const auto& work) try { return work(); } catch (const std::exception& error) {
+  throw UsageError(error.what());
+}
+
+/// Whether all of a file, or of a folder, is there to be read.
+bool is_readable(const fs::path& path, bool is_folder) try {
+  if (::access(path.c_str(), R_OK) != 0) return false;
+  if (!is_folder) return fs::is_regular_file(path);
+  return std::ranges::all_of(
+      fs::recursive_directory_iterator(path, fs::directory_options::follow_directory_symlink),
+      [](const fs::directory_entry& entry) {
+        return entry.is_directory() || is_readable(entry.path(), false);
+      });
+} catch (const fs::filesystem_error&) {
+  return false;
+}
+
+Artifact store_path(ArtifactStore& store, const fs::path& path, bool is_folder) try {
+  return is_folder ? Codec<Directory>::save(store, Directory(path))
+                   : Codec<File>::save(store, File(path));
+} catch (const std::exception& error) {
+  if (is_readable(path, is_folder)) throw;
+  throw UsageError(error.what());
+}
+
 /// Where it came from is kept with the run's number, which `latest` would not tell later.
 ParameterRecord look_up_input(const std::string& text, const std::string& type) {
   Finder finder;
   Address address = Address::parse(text);
   const RunRecord run = finder.run(address);
   address = {run.flow, std::to_string(run.number), address.task, address.artifact};
+  if (!finder.find_artifact(run, address.task, address.artifact))
+    blaming_input([&] { return finder.artifact(address); });  // It says what is missing.
   return {.value = finder.artifact(address, type),
           .paths = {fmt::format("{}/{}/{}", run.name(), address.task, address.artifact)}};
 }
@@ -69,12 +99,13 @@ class Resolver {
 
     if (const auto flag = std::ranges::find(flags, parameter.name, &GivenParameter::name);
         flag != flags.end()) {
-      return accept(parameter, type, from_flag(flag->text, type));
+      return accept(parameter, type, blaming_input([&] { return from_flag(flag->text, type); }));
     }
     if (const auto filed = from_files_.find(parameter.name); filed != from_files_.end()) {
       const Document& value = filed->second;
+      if (!value.is_string()) return accept(parameter, type, value);
       return accept(parameter, type,
-                    value.is_string() ? from_text(value.get<std::string>(), type) : value);
+                    blaming_input([&] { return from_text(value.get<std::string>(), type); }));
     }
     if (const auto earlier = sources_->inherited.find(parameter.name);
         earlier != sources_->inherited.end()) {
@@ -107,10 +138,11 @@ class Resolver {
 
   ParameterRecord accept(const Plan::Parameter& parameter, const std::string& type,
                          const Document& given) {
-    Document value = from_cbor(program_->parse_parameter(parameter.name, to_cbor(given)));
+    const std::string cbor = blaming_input([&] { return to_cbor(given); });
+    Document value = from_cbor(program_->parse_parameter(parameter.name, cbor));
     if (const auto wanted = addressed_type(type))
       return look_up_input(value.at("address"), *wanted);
-    check_study_setting(program_->plan(), parameter.name, value);
+    blaming_input([&] { check_study_setting(program_->plan(), parameter.name, value); });
     if (!kind_on_disk(type)) return {.value = save_document(*store_, std::move(value), type)};
     return store_paths(type, value.is_array() ? value.get<std::vector<std::string>>()
                                               : std::vector{value.get<std::string>()});
@@ -121,9 +153,7 @@ class Resolver {
     for (std::string& path : paths) {
       if (path.empty()) throw UsageError("its path is empty");
       path = fs::absolute(path);
-      stored.push_back(kind_on_disk(type) == "file"
-                           ? Codec<File>::save(*store_, File(path))
-                           : Codec<Directory>::save(*store_, Directory(path)));
+      stored.push_back(store_path(*store_, path, kind_on_disk(type) == "directory"));
     }
     return {.value = element_type(type) ? gather_list(*store_, stored, type) : stored.at(0),
             .paths = std::move(paths)};
@@ -175,8 +205,10 @@ Parameters resolve_parameters(FlowProgram& program, ArtifactStore& store,
   for (const Plan::Parameter& parameter : program.plan().parameters) {
     try {
       parameters[parameter.name] = resolver.resolve(parameter);
-    } catch (const std::exception& error) {
+    } catch (const UsageError& error) {
       throw UsageError(fmt::format("--{}: {}", parameter.name, error.what()));
+    } catch (const std::exception& error) {
+      throw Error(fmt::format("--{}: {}", parameter.name, error.what()));
     }
   }
   return parameters;

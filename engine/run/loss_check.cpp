@@ -11,29 +11,47 @@ std::optional<std::string> LossCheck::loss_in(const Artifact& artifact) {
   return envelopes_.emplace(artifact.digest(), examine(artifact)).first->second;
 }
 
-std::optional<std::string> LossCheck::examine(const Artifact& artifact) try {
-  const Envelope envelope = store_->envelope(artifact);
+std::optional<std::string> LossCheck::examine(const Artifact& artifact) {
+  Envelope envelope;
+  auto first = loss_while(artifact.digest(), [&] { envelope = store_->envelope(artifact); });
   // All are read, since only a blob that is marked as damaged is replaced from a host.
-  std::optional<std::string> first = envelope.blob ? loss_of_payload(*envelope.blob) : std::nullopt;
+  if (envelope.blob) first = loss_of_payload(*envelope.blob);
   for (const Digest& part : envelope.references) {
     if (auto loss = loss_in(Artifact::stored(part)); !first) first = std::move(loss);
   }
   return first;
-} catch (const LostBlob& lost) {
-  return lost.what();
 }
 
 std::optional<std::string> LossCheck::loss_of_payload(const Digest& digest) {
   if (const auto known = payloads_.find(digest); known != payloads_.end()) return known->second;
   const BlobStore& blobs = store_->blobs();
-  std::optional<std::string> loss;
-  try {
-    if (depth_ == Depth::everything || fs::exists(blobs.path_of(digest)) || !blobs.contains(digest))
-      blobs.read(digest, [](std::string_view) {});
-  } catch (const LostBlob& lost) {
-    loss = lost.what();
-  }
-  return payloads_[digest] = std::move(loss);
+  return payloads_[digest] = loss_while(digest, [&] {
+           if (depth_ == Depth::everything || fs::exists(blobs.path_of(digest)) ||
+               !blobs.contains(digest))
+             blobs.read(digest, [](std::string_view) {});
+         });
+}
+
+std::optional<std::string> LossCheck::loss_while(const Digest& digest,
+                                                 const std::function<void()>& reading) try {
+  if (!outage_ || is_within_reach(digest)) reading();
+  return std::nullopt;
+} catch (const LostBlob& lost) {
+  return lost.what();
+} catch (const Error& error) {
+  if (depth_ == Depth::everything) throw;
+  // An outage is no reason to compute everything again. A task that needs the blob will say so.
+  if (!outage_) outage_ = error.what();
+  return std::nullopt;
+}
+
+// Saves waiting for a server that is down once for each blob.
+bool LossCheck::is_within_reach(const Digest& digest) try {
+  const BlobStore& blobs = store_->blobs();
+  return fs::exists(blobs.path_of(digest)) || (!is_home_down_ && blobs.contains(digest));
+} catch (const Error&) {
+  is_home_down_ = true;
+  return false;
 }
 
 }  // namespace flowrun

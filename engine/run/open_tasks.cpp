@@ -33,6 +33,7 @@ bool OpenTasks::make_ready(Dataflow::Ready& event) {
   record.key = decision.key;
   record.caught = event.caught;
   record.inputs = std::move(event.inputs);
+  if (decision.warning) observer_->notice(*decision.warning);
   if (decision.loss) observer_->notice(record.name + " starts afresh: " + *decision.loss);
   if (event.study) studies_->enrol(event, record, decision.earlier());
   if (const auto& earlier = decision.result) {

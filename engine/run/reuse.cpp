@@ -8,7 +8,7 @@ Reuse::Reuse(const Job& job, Catalog& catalog, const ArtifactStore& store)
     : job_(&job),
       catalog_(&catalog),
       keys_(job.plan, job.run.seed),
-      losses_(std::in_place, store, LossCheck::Depth::nearby) {
+      losses_(store, LossCheck::Depth::nearby) {
   for (std::optional<RunId> id = job.run.resumed_from; id;) {
     const RunRecord earlier = catalog.run(*id);
     remember(earlier);
@@ -45,17 +45,10 @@ std::optional<TaskRecord> Reuse::find_result(const Plan::Node& step, const Diges
   return catalog_->find_result(key, job_->run.code);
 }
 
-std::optional<std::string> Reuse::loss_in(const Artifact& artifact) try {
-  return losses_ ? losses_->loss_in(artifact) : std::nullopt;
-} catch (const Error&) {
-  // An outage is no reason to compute everything again. A task that needs the blob will say so.
-  losses_.reset();
-  return std::nullopt;
-}
-
 void Reuse::drop_lost_result(Decision& decision) {
   for (const NamedArtifact& named : decision.result->artifacts) {
-    if (auto loss = loss_in(named.artifact); !decision.loss) decision.loss = std::move(loss);
+    if (auto loss = losses_.loss_in(named.artifact); !decision.loss)
+      decision.loss = std::move(loss);
   }
   if (!decision.loss) return;
   decision.objection = "its stored result is damaged or missing";
@@ -71,6 +64,7 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
   const auto is_trusted = [&](const TaskRecord& earlier) {
     return !job_->strict || earlier.code == job_->run.code;
   };
+  const bool had_outage = losses_.outage().has_value();
   Decision decision{.key = keys_.assign(task), .ancestry = task.ancestry};
   decision.ancestry.forced |= job_->from.contains(step.name);
 
@@ -91,7 +85,7 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
       is_trusted(unfinished->second)) {
     decision.unfinished = unfinished->second;
     if (std::optional<Artifact>& checkpoint = decision.unfinished->checkpoint) {
-      decision.loss = loss_in(*checkpoint);
+      decision.loss = losses_.loss_in(*checkpoint);
       if (decision.loss) checkpoint.reset();
     }
     const std::vector<AttemptRecord> attempts = catalog_->attempts(unfinished->second.origin);
@@ -99,6 +93,8 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
         attempts.back().executor == step.options.executor)
       decision.job = attempts.back();
   }
+  if (const auto& outage = losses_.outage(); outage && !had_outage)
+    decision.warning = "results that are out of reach are reused unchecked: " + *outage;
   decision.ancestry.absorb(
       {.newest_run = decision.result ? decision.result->origin.run : job_->run.id});
   return decision;

@@ -25,6 +25,8 @@ class Reuse {
     std::string_view objection{};
     /// What is wrong with an earlier result or checkpoint that can no longer be read.
     std::optional<std::string> loss{};
+    /// For the user, if this is the first task with a blob that could not be checked.
+    std::optional<std::string> warning{};
     /// For `Dataflow`, once the task is answered.
     Ancestry ancestry{};
 
@@ -42,14 +44,12 @@ class Reuse {
  private:
   void remember(const RunRecord& run);
   std::optional<TaskRecord> find_result(const Plan::Node& step, const Digest& key);
-  std::optional<std::string> loss_in(const Artifact& artifact);
   void drop_lost_result(Decision& decision);
 
   const Job* job_;
   Catalog* catalog_;
   TaskKeys keys_;
-  /// Empty once a place has failed to answer.
-  std::optional<LossCheck> losses_;
+  LossCheck losses_;
   std::unordered_map<Digest, TaskRecord> results_;
   std::unordered_map<Digest, TaskRecord> unfinished_;
   /// Steps that an earlier `--from` forced: all that is older than that run is void for them.

@@ -2,6 +2,7 @@
 
 #include "catalog/catalog.hpp"
 #include "catalog/schema.hpp"
+#include "run/loss_check.hpp"
 #include "storage/ordeal.hpp"
 
 namespace flowrun::testing {
@@ -97,6 +98,63 @@ TEST_F(Damage, ToAnEnvelopeStopsGcFromGuessing) {
   EXPECT_TRUE(fs::exists(payload));
   ok({"gc", "--keep-last", "0"});
   EXPECT_THAT(files_under(path("store/blobs")), IsEmpty());
+}
+
+TEST_F(Damage, ToEnvelopesIsMarkedByShow) {
+  write("input", std::string(2000, 'x'));
+  ok({"files", "--input", "input"});
+  for (const fs::path& blob : files_under(path("store/blobs"))) flip_a_bit(blob);
+  const Finished shown = ok({"show"});
+  EXPECT_THAT(shown.out, HasSubstr("lines = (damaged)"));
+  EXPECT_THAT(shown.out, HasSubstr("report = report.txt (8 B)"));
+  EXPECT_EQ(occurrences(shown.err, "is damaged"), 1);
+  EXPECT_EQ(occurrences(ok({"show", "files/1/split"}).out, "(damaged)"), 2);
+  EXPECT_EQ(json({"show"})["parameters"]["input"]["preview"], "(damaged)");
+  EXPECT_EQ(tasks_by("artifacts")["split"]["lines"]["preview"], "(damaged)");
+  expect(1, {"show", "files/1/split/lines"});
+}
+
+TEST_F(Damage, ToAParameterIsNotBadInput) {
+  write("input", std::string(2000, 'x'));
+  ok({"files", "--input", "input"});
+  for (const fs::path& blob : files_under(path("store/blobs"))) flip_a_bit(blob);
+  EXPECT_THAT(expect(1, {"resume"}).err, HasSubstr("--input: the stored file"));
+  refused({"resume", "--input", "absent"}, "--input: cannot store the file");
+  fs::remove_all(path("store/blobs"));
+  write("store/blobs");
+  EXPECT_THAT(expect(1, {"resume", "--input", "input"}).err, HasSubstr("--input: "));
+}
+
+TEST_F(Damage, ThatCannotBeRuledOutIsToldOf) {
+  configure("[store]\nblobs = 'former'\n");
+  ok(keeping(weights));
+  unconfigure();
+  fs::rename(path("former"), path("unmounted"));
+  EXPECT_THAT(ok({"resume"}).err, HasSubstr("out of reach are reused unchecked: cannot find"));
+  EXPECT_THAT(ran(), IsEmpty());
+  EXPECT_THAT(ok({"show"}).out, HasSubstr("kept = (not read)"));
+}
+
+TEST_F(Damage, IsStillFoundAfterAFormerFolderWasOutOfReach) {
+  const BlobLocation location{.folder = path("store/blobs"), .former = {{path("unmounted")}}};
+  ArtifactStore store(BlobStore(location), path("scratch"));
+  const Artifact near = store.put({.type = "file", .format = "bytes"}, weights);
+  flip_a_bit(store.blobs().path_of(Digest::of(weights)));
+
+  LossCheck check(store, LossCheck::Depth::nearby);
+  EXPECT_EQ(check.loss_in(Artifact::stored(Digest::of("far"))), std::nullopt);
+  EXPECT_THAT(check.outage().value_or(""), HasSubstr("unmounted"));
+  EXPECT_THAT(check.loss_in(near).value_or(""), HasSubstr("is damaged"));
+}
+
+TEST_F(Damage, AFlowOfAnotherProtocolIsToldFromOtherPrograms) {
+  std::string program = read_file(built_program("caching"));
+  const std::string name = role_variable + std::string(1, '\0');
+  for (auto at = program.find(name); at != std::string::npos; at = program.find(name, at))
+    program[at + name.size() - 1] = '0';
+  write("later", program);
+  refused({"run", "./later"}, "was built for another version of flowrun; build the flow again");
+  refused({"run", "/bin/sh"}, "is not a flow;");
 }
 
 TEST_F(Damage, ToTheCatalogIsFoundAndStopsGc) {
