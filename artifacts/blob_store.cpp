@@ -91,7 +91,8 @@ fs::path BlobStore::fetch(const Digest& digest) const try {
   for (const fs::path& folder : folders_) {
     // Each outside folder lists the stores that use it, which an empty mount point does not.
     std::error_code unreadable;
-    const bool is_there = folder.parent_path() == root || fs::exists(folder / "stores", unreadable);
+    const bool is_there =
+        folder.parent_path() == root || fs::exists(folder / members_folder, unreadable);
     if (!is_there || (!fs::exists(folder / blob_name(digest), unreadable) && unreadable)) {
       throw Error(
           fmt::format("cannot find the stored file {}, and the folder {} is not there or cannot be "

@@ -37,8 +37,6 @@ class Catalog {
   std::vector<RunRecord> runs(const RunFilter& filter);
   /// The same runs, several times as fast.
   std::vector<RunBrief> briefs(const RunFilter& filter);
-  /// Over all pages.
-  std::size_t count_runs(RunFilter filter);
   std::vector<std::string> flows();
   /// Those in use, sorted. An empty `flow` is all flows.
   std::vector<std::string> tags(const std::string& flow);

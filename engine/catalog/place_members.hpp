@@ -1,13 +1,13 @@
 #pragma once
 
+#include <flowrun/artifacts/blob_name.hpp>
+
 #include "catalog/store_folder.hpp"
 
 // Each store that writes to a bucket or an outside folder leaves a file under `stores/` there, so
 // that no store's `gc` takes another's blobs for garbage.
 
 namespace flowrun {
-
-inline constexpr std::string_view members_folder = "stores/";
 
 /// The name of the store's file in such a place. A copy of the store has another, and so has the
 /// store itself once it is moved. Empty if it has never joined one.

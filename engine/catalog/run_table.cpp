@@ -166,14 +166,6 @@ std::vector<RunBrief> Catalog::briefs(const RunFilter& filter) {
   return found;
 }
 
-std::size_t Catalog::count_runs(RunFilter filter) {
-  filter.limit = -1;
-  filter.offset = 0;
-  const RunQuery query = query_for(filter);
-  const auto read_id = [](const Row& row) { return row.integer("id"); };
-  return database_.rows("SELECT id FROM runs " + query.sql, query.values, read_id).size();
-}
-
 RunRecord Catalog::run(RunId id) {
   if (auto found = first_of(select_runs("WHERE id = ?", {id}))) return *std::move(found);
   throw Error(fmt::format("the catalog lacks the run with id {}; it may have been removed", id));
