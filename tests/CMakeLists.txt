@@ -44,6 +44,7 @@ flowrun_add_engine_test(support_test support/loopback_test.cpp support/text_test
 
 add_subdirectory(cli)
 add_subdirectory(cloud)
+add_subdirectory(compatibility)
 add_subdirectory(docs)
 add_subdirectory(engine)
 add_subdirectory(flows)
