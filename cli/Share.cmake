@@ -34,7 +34,7 @@ flowrun_link_words(engine flowrun_flow flowrun_artifacts flowrun_support
 
 set(includes $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${widest},INTERFACE_INCLUDE_DIRECTORIES>>)
 set(definitions $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${widest},INTERFACE_COMPILE_DEFINITIONS>>)
-flowrun_write_recipe(compiler ${CMAKE_CXX_COMPILER} -pthread)
+flowrun_write_recipe(compiler ${CMAKE_CXX_COMPILER} -pthread ${sanitizer_options})
 flowrun_write_recipe(compile -std=c++20 -O2 -g -Wall "-isystem$<JOIN:${includes},\n-isystem>"
   "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},\n-D>>")
 flowrun_write_recipe(link -Wl$<COMMA>--as-needed -Wl$<COMMA>-z$<COMMA>now -Wl$<COMMA>-rpath=$ORIGIN/../lib ${engine})

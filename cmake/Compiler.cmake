@@ -12,6 +12,15 @@ add_link_options(-pthread)
 # Every library that a flow loads adds to the cost of each task.
 add_link_options(LINKER:--as-needed)
 
+set(FLOWRUN_SANITIZE "" CACHE STRING "What to pass to GCC's -fsanitize=, such as address,undefined")
+if(FLOWRUN_SANITIZE)
+  # Linked statically, all of them write to their log_path, and let tests preload a library.
+  set(sanitizer_options -fsanitize=${FLOWRUN_SANITIZE} -fno-sanitize-recover=all
+      -fno-omit-frame-pointer -g1 -static-libasan -static-libubsan -static-libtsan)
+  add_compile_options(${sanitizer_options})
+  add_link_options(${sanitizer_options})
+endif()
+
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # These settings let ccache handle precompiled headers, and share results between checkouts.

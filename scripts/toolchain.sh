@@ -10,15 +10,16 @@
 variant=cpu
 if [[ -e /proc/driver/nvidia/version || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then variant=cuda; fi
 variant=${FLOWRUN_VARIANT:-$variant}
+environment_file=$root/environment.yml environment=$root/.build/env-cpu preset=conda
 case $variant in
-  cpu) environment_file=$root/environment.yml ;;
-  cuda) environment_file=$root/environment-cuda.yml ;;
+  cpu) ;;
+  cuda) environment_file=$root/environment-cuda.yml environment=$root/.build/env-cuda ;;
+  asan | tsan) preset=$variant ;;
   *)
-    echo "flowrun: FLOWRUN_VARIANT is cpu or cuda, not '$variant'" >&2
+    echo "flowrun: FLOWRUN_VARIANT is cpu, cuda, asan or tsan, not '$variant'" >&2
     exit 2
     ;;
 esac
-environment=$root/.build/env-$variant
 build=$root/.build/$variant
 
 say() { printf 'flowrun: %s\n' "$*" >&2; }
@@ -68,7 +69,7 @@ configure() {
   say "configuring the build"
   rm -rf "$build"
   mkdir -p "$build/stamps"
-  if ! with_toolchain cmake -S "$root" -B "$build" --preset conda >"$build/configure.log" 2>&1; then
+  if ! with_toolchain cmake -S "$root" -B "$build" --preset "$preset" >"$build/configure.log" 2>&1; then
     cat "$build/configure.log" >&2
     exit 1
   fi

@@ -32,6 +32,14 @@ function(flowrun_add_engine_test name)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
+# For a library that is loaded into any program, with or without a sanitizer.
+function(flowrun_keep_unsanitized target)
+  if(FLOWRUN_SANITIZE)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+    target_link_options(${target} PRIVATE -fno-sanitize=all)
+  endif()
+endfunction()
+
 file(CONFIGURE OUTPUT test_headers.cpp CONTENT "")
 add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/test_headers.cpp)
 target_link_libraries(test_headers PRIVATE flowrun::artifacts fmt::fmt GTest::gmock_main)

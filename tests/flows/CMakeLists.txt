@@ -10,3 +10,4 @@ endforeach()
 
 add_library(nvml_stand_in SHARED nvml_stand_in.cpp)
 set_target_properties(nvml_stand_in PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+flowrun_keep_unsanitized(nvml_stand_in)

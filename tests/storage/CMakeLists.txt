@@ -6,6 +6,7 @@ add_dependencies(storage_test flowrun probe caching checkpoints files)
 
 add_library(fault_injector MODULE fault_injector.cpp)
 target_link_libraries(fault_injector PRIVATE ${CMAKE_DL_LIBS})
+flowrun_keep_unsanitized(fault_injector)
 
 flowrun_add_engine_test(upkeep_test
   cleanup_test.cpp damage_test.cpp faults_test.cpp shared_cleanup_test.cpp soak_test.cpp
