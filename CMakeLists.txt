@@ -6,6 +6,7 @@ option(FLOWRUN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Compiler.cmake)
 include(cmake/Flows.cmake)
+include(cmake/Libraries.cmake)
 
 add_subdirectory(support)
 add_subdirectory(artifacts)
@@ -18,6 +19,10 @@ if(FLOWRUN_TORCH)
 endif()
 add_subdirectory(examples)
 add_subdirectory(cli)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(packaging)
+endif()
 
 if(FLOWRUN_TESTS)
   enable_testing()

@@ -5,8 +5,7 @@ add_library(flowrun_artifacts STATIC
   inspect.cpp reader.cpp references.cpp store.cpp writer.cpp
   buckets/buckets.cpp buckets/cache.cpp buckets/client.cpp buckets/protocol.cpp
   cbor_outline.cpp json_reader.cpp)
-add_library(flowrun::artifacts ALIAS flowrun_artifacts)
-target_include_directories(flowrun_artifacts PUBLIC include)
+flowrun_publish(artifacts)
 target_link_libraries(flowrun_artifacts
   PUBLIC flowrun::support cereal::cereal nlohmann_json::nlohmann_json)
 flowrun_use_common_headers(flowrun_artifacts)

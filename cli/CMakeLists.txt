@@ -31,15 +31,15 @@ flowrun_use_common_headers(flowrun_cli)
 add_subdirectory(web)
 
 add_executable(flowrun main.cpp commands/completion.cpp commands/machines.cpp
-  commands/report.cpp commands/ui.cpp)
-target_sources(flowrun PRIVATE commands/du.cpp commands/gc.cpp commands/rm.cpp commands/verify.cpp)
+  commands/report.cpp commands/ui.cpp
+  commands/du.cpp commands/gc.cpp commands/rm.cpp commands/verify.cpp)
+add_executable(flowrun::flowrun ALIAS flowrun)
 target_link_libraries(flowrun PRIVATE flowrun_cli flowrun_upkeep)
 target_compile_definitions(flowrun PRIVATE FLOWRUN_VERSION="${PROJECT_VERSION}")
 set_target_properties(flowrun PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 flowrun_use_common_headers(flowrun)
-add_dependencies(flowrun flowrun-s3)
+add_dependencies(flowrun flowrun-agent flowrun-s3)
 
-add_dependencies(flowrun flowrun-agent)
 foreach(flow exec sweep)
   add_executable(flowrun-${flow} built_in/${flow}.cpp)
   target_link_libraries(flowrun-${flow} PRIVATE flowrun_typed)

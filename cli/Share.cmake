@@ -12,16 +12,19 @@ endfunction()
 # Sets `result` to the words that link these targets' files, and find them again at run time.
 function(flowrun_link_words result)
   foreach(library IN LISTS ARGN)
-    list(APPEND words $<TARGET_FILE:${library}> -Wl$<COMMA>-rpath=$<TARGET_FILE_DIR:${library}>)
+    list(APPEND words $<TARGET_FILE:${library}>)
+    if(NOT library MATCHES "^flowrun_")
+      list(APPEND words -Wl$<COMMA>-rpath=$<TARGET_FILE_DIR:${library}>)
+    endif()
   endforeach()
   set(${result} ${words} PARENT_SCOPE)
 endfunction()
 
-set(widest flowrun_flow)
+set(widest flowrun_flow flowrun_formats)
 if(FLOWRUN_TORCH)
   set(widest flowrun_steps)
-  flowrun_link_words(training flowrun_steps flowrun_formats flowrun_data
-    CURL::libcurl LibArchive::LibArchive PNG::PNG ZLIB::ZLIB torch_cpu c10)
+  flowrun_link_words(training flowrun_steps flowrun_data
+    CURL::libcurl LibArchive::LibArchive PNG::PNG torch_cpu c10)
   if(TARGET torch_cuda)
     # Nothing calls into libtorch_cuda: being loaded is how it registers its kernels.
     flowrun_link_words(cuda torch_cuda c10_cuda CUDA::cudart)
@@ -29,12 +32,17 @@ if(FLOWRUN_TORCH)
   endif()
   flowrun_write_recipe(link-torch -Wl$<COMMA>--undefined=flowrun_steps_registered ${training})
 endif()
-flowrun_link_words(engine flowrun_flow flowrun_artifacts flowrun_support
-  Boost::serialization OpenSSL::Crypto fmt::fmt)
+flowrun_link_words(engine flowrun_flow flowrun_formats flowrun_artifacts flowrun_support
+  Boost::serialization OpenSSL::Crypto ZLIB::ZLIB fmt::fmt)
 
-set(includes $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${widest},INTERFACE_INCLUDE_DIRECTORIES>>)
-set(definitions $<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${widest},INTERFACE_COMPILE_DEFINITIONS>>)
+foreach(library IN LISTS widest)
+  list(APPEND includes $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
+  list(APPEND definitions $<TARGET_PROPERTY:${library},INTERFACE_COMPILE_DEFINITIONS>)
+endforeach()
+set(includes "$<REMOVE_DUPLICATES:${includes}>")
+set(definitions "$<FILTER:$<REMOVE_DUPLICATES:${definitions}>,INCLUDE,.>")
 flowrun_write_recipe(compiler ${CMAKE_CXX_COMPILER} -pthread ${sanitizer_options})
 flowrun_write_recipe(compile -std=c++20 -O2 -g -Wall "-isystem$<JOIN:${includes},\n-isystem>"
   "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},\n-D>>")
-flowrun_write_recipe(link -Wl$<COMMA>--as-needed -Wl$<COMMA>-z$<COMMA>now -Wl$<COMMA>-rpath=$ORIGIN/../lib ${engine})
+flowrun_write_recipe(link -Wl$<COMMA>--as-needed -Wl$<COMMA>-z$<COMMA>now
+  -Wl$<COMMA>-rpath=$ORIGIN/../lib ${engine})

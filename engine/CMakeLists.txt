@@ -11,15 +11,15 @@ add_library(flowrun_flow STATIC
   tuning/domain.cpp tuning/trial.cpp
   worker/command.cpp worker/descendants.cpp worker/protocol.cpp worker/server.cpp
   worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
-add_library(flowrun::flow ALIAS flowrun_flow)
-target_include_directories(flowrun_flow PUBLIC include PRIVATE .)
+flowrun_publish(flow)
+target_include_directories(flowrun_flow PRIVATE .)
 target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization)
 flowrun_use_common_headers(flowrun_flow)
 # By itself, so that only programs that make such calls link it.
 set_source_files_properties(flow/remote_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Symbols are looked up once in the fork server, rather than again in every worker.
 target_link_options(flowrun_flow INTERFACE "LINKER:-z,now")
-# On another host, a program is put beside the libraries that are installed for it.
+# When installed, and on another host, a program is put beside its libraries.
 target_link_options(flowrun_flow INTERFACE "LINKER:-rpath,$ORIGIN/../lib")
 
 # The coordinator's side. It knows no C++ type of any flow.
@@ -33,16 +33,16 @@ add_library(flowrun_engine STATIC
   catalog/blob_places.cpp
   conda/environments.cpp conda/recipes.cpp config/config.cpp config/routing.cpp
   executors/executors.cpp executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
+  executors/staged_program.cpp
   gpus/allocation.cpp gpus/discovery.cpp gpus/leases.cpp gpus/nvml.cpp
   run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
   run/attempt_tracker.cpp run/open_tasks.cpp run/placement.cpp run/recorder.cpp run/reuse.cpp run/studies.cpp
-  catalog/run_table.cpp client/address.cpp client/finder.cpp)
-target_sources(flowrun_engine PRIVATE
+  catalog/run_table.cpp client/address.cpp client/finder.cpp
   catalog/place_members.cpp catalog/store_users.cpp run/loss_check.cpp config/text_file.cpp)
 target_sources(flowrun_engine PRIVATE
   catalog/ledger.cpp config/cloud_keys.cpp executors/pools.cpp plan/rules.cpp)
 add_library(flowrun::engine ALIAS flowrun_engine)
-target_include_directories(flowrun_engine PUBLIC .)
+target_include_directories(flowrun_engine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(flowrun_engine
   PUBLIC flowrun::flow
   PRIVATE Boost::headers spdlog::spdlog SQLiteCpp tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
@@ -50,7 +50,7 @@ flowrun_use_common_headers(flowrun_engine)
 
 # What a program that reads a store links.
 add_library(flowrun_client STATIC client/client.cpp)
-add_library(flowrun::client ALIAS flowrun_client)
+flowrun_publish(client)
 target_link_libraries(flowrun_client PUBLIC flowrun::flow PRIVATE flowrun::engine)
 flowrun_use_common_headers(flowrun_client)
 

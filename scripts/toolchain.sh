@@ -4,7 +4,8 @@
 # Each stage writes its marker last and runs under one lock, so a stage that was interrupted is
 # done again, and a second launcher waits for the first.
 
-: "${root:?}"
+# shellcheck source=scripts/common.sh
+source "${root:?}/scripts/common.sh"
 
 # "cuda" where an NVIDIA driver is loaded, and "cpu" elsewhere.
 variant=cpu
@@ -21,41 +22,6 @@ case $variant in
     ;;
 esac
 build=$root/.build/$variant
-
-say() { printf 'flowrun: %s\n' "$*" >&2; }
-
-conda_tool() {
-  local tool
-  for tool in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
-    if [[ -n $tool ]] && command -v "$tool"; then return; fi
-  done
-  say "found none of micromamba, mamba and conda, which install the compiler and the libraries."
-  say "micromamba is a single file that needs no root. Get it as described at"
-  say "  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-  say "and run this command again."
-  return 1
-}
-
-# Usage: environment_is_current FILE FOLDER
-environment_is_current() { [[ -f $2/.installed && $(<"$1") == "$(<"$2/.installed")" ]]; }
-
-# Usage: install_environment FILE FOLDER
-install_environment() {
-  local file=$1 folder=$2 tool
-  if environment_is_current "$file" "$folder"; then return; fi
-  tool=$(conda_tool) || exit 1
-  say "installing ${file#"$root"/} into ${folder#"$root"/} (only needed once)"
-  rm -rf "$folder"
-  local create=(env create --yes)
-  if [[ ${tool##*/} == micromamba ]]; then create=(create --yes); fi
-  # The override lets the CUDA set install on a machine that has no driver.
-  if ! CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} \
-    "$tool" "${create[@]}" --prefix "$folder" --file "$file" >&2 </dev/null; then
-    say "${tool##*/} could not install ${file#"$root"/}; its reason is above."
-    exit 1
-  fi
-  cp "$file" "$folder/.installed"
-}
 
 # Runs a command with the environment's tools, and without the flags of any that the user has active.
 with_toolchain() {
@@ -81,7 +47,7 @@ is_fresh() {
   local stamp=$build/stamps/$1 sources=("$root"/{CMakeLists.txt,cmake,support,artifacts,formats,s3,engine})
   case $1 in
     flowrun) sources+=("$root"/{cli,flows/CMakeLists.txt,examples/CMakeLists.txt}) ;;
-    *) sources+=("$root"/{cli,steps,flows,examples,tests,benchmarks}) ;;
+    *) sources+=("$root"/{cli,steps,flows,examples,packaging,tests,benchmarks}) ;;
   esac
   [[ -f $stamp && ! -f $build/.unfinished-$1 ]] &&
     environment_is_current "$environment_file" "$environment" &&

@@ -17,7 +17,7 @@ add_library(flowrun_steps STATIC
   codecs/codecs.cpp codecs/views.cpp
   tasks/checks.cpp tasks/devices.cpp tasks/evaluation.cpp tasks/graph.cpp tasks/sources.cpp
   tasks/task_start.cpp tasks/training.cpp)
-add_library(flowrun::steps ALIAS flowrun_steps)
+flowrun_publish(steps)
 flowrun_add_training_core(flowrun_steps)
 target_link_libraries(flowrun_steps PUBLIC flowrun::flow flowrun::formats flowrun::data)
 # Nothing calls into task_start.cpp, so the linker has to be told to keep it.

@@ -3,14 +3,7 @@
 
 set(FLOWRUN_CUDA_ARCHITECTURES all-major CACHE STRING "The GPUs to compile the batch kernel for")
 
-# A libtorch with CUDA enables that language, probes for a GPU unless it is given an architecture,
-# and sets flags that only its own sources need.
-if(NOT DEFINED CMAKE_CUDA_HOST_COMPILER)
-  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
-endif()
-set(TORCH_CUDA_ARCH_LIST 8.0)
-find_package(Torch 2.10 REQUIRED GLOBAL)
-set(CMAKE_CUDA_FLAGS "$CACHE{CMAKE_CUDA_FLAGS} -Wno-deprecated-gpu-targets")
+include(${CMAKE_CURRENT_LIST_DIR}/Libtorch.cmake)
 
 # The kernels are compiled apart, since they need no libtorch and must be optimised in any build.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
@@ -34,7 +27,7 @@ function(flowrun_add_training_core target)
     models/model.cpp models/sequential.cpp models/small_net.cpp models/weights.cpp)
   list(TRANSFORM sources PREPEND ${steps}/)
   target_sources(${target} PRIVATE ${sources} $<TARGET_OBJECTS:flowrun_kernels>)
-  target_include_directories(${target} PUBLIC ${steps}/include PRIVATE ${steps})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${steps}/include> PRIVATE ${steps})
   target_link_libraries(${target} PUBLIC torch)
   # Even precompiled, libtorch's headers cost each translation unit several seconds.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -2,8 +2,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 add_library(flowrun_support STATIC
   digest.cpp error.cpp files.cpp loopback.cpp process.cpp text.cpp units.cpp)
-add_library(flowrun::support ALIAS flowrun_support)
-target_include_directories(flowrun_support PUBLIC include)
+flowrun_publish(support)
 target_compile_features(flowrun_support PUBLIC cxx_std_20)
 target_link_libraries(flowrun_support PRIVATE OpenSSL::Crypto)
 flowrun_use_common_headers(flowrun_support)

@@ -7,7 +7,7 @@
 
 namespace flowrun::cli {
 
-/// A CMake build folder of flowrun.
+/// A CMake build folder of flowrun, or the same layout in `libexec/flowrun` of an installation.
 class Build {
  public:
   /// The one that this program is from.
@@ -18,6 +18,8 @@ class Build {
   fs::path program(const std::string& name) const { return folder_ / "bin" / name; }
   /// Where it describes itself: its flows, and how to compile one.
   fs::path share() const { return folder_ / "share/flowrun"; }
+  /// Of an installation: the folder with its `include` and `lib`.
+  fs::path prefix() const { return folder_.parent_path().parent_path(); }
   /// Has the launcher bring a target up to date. Without a launcher, building is the user's job.
   void make(const std::string& target) const;
 

@@ -71,6 +71,11 @@ std::optional<FlowSource> built_in_flow(const std::string& name) {
   return FlowSource{name, Build::own().program("flowrun-" + name)};
 }
 
+fs::path expected_executable(const std::string& reference) {
+  if (const auto built_in = built_in_flow(reference)) return built_in->executable;
+  return is_shipped(reference) ? Build::own().program(reference) : fs::path(reference);
+}
+
 std::optional<FlowSource> rebuild_in(const Build& build, const FlowSource& source) {
   if (is_shipped(source.reference)) return find_shipped(source.reference, build);
   if (!is_source_file(source.reference)) return std::nullopt;

@@ -27,6 +27,8 @@ bool names_flow(const std::string& word);
 FlowSource find_flow(const std::string& word);
 /// The flow behind one of flowrun's own commands, such as "exec".
 std::optional<FlowSource> built_in_flow(const std::string& name);
+/// Where the flow with this reference is or was. Nothing is built.
+fs::path expected_executable(const std::string& reference);
 
 /// The same flow from another build, unless it was given as an executable.
 std::optional<FlowSource> rebuild_in(const Build& build, const FlowSource& source);

@@ -59,7 +59,8 @@ Launcher::Launcher(Config config, FlowSource source)
       store_(StoreFolder::locate(config_)),
       source_(std::move(source)),
       code_(snapshot_into(store_, source_.executable)),
-      program_(store_.program(code_)),
+      staged_(store_.program(code_), source_.executable, store_.scratch()),
+      program_(staged_.path()),
       browser_(store_) {
   validate(plan());
 }
@@ -75,6 +76,7 @@ Job Launcher::plan_job(const RunOptions& options, const std::optional<RunRecord>
                   .code = code_,
                   .folder = fs::current_path()},
           .config = config_,
+          .program = staged_.path(),
           .pass_through = source_.reference == "exec"};
   apply_options(job, options, resumed ? browser_.catalog().inputs_of(resumed->id) : RunInputs{});
   return job;

@@ -2,6 +2,7 @@
 
 #include "catalog/store_folder.hpp"
 #include "executors/flow_program.hpp"
+#include "executors/staged_program.hpp"
 #include "inspecting/browser.hpp"
 #include "run/job.hpp"
 #include "running/detachment.hpp"
@@ -33,6 +34,7 @@ class Launcher {
   StoreFolder store_;
   FlowSource source_;
   Digest code_;
+  StagedProgram staged_;
   FlowProgram program_;
   Browser browser_;
 };

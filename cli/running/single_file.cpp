@@ -25,8 +25,13 @@ Words operator+(Words first, const Words& second) {
 
 /// CMake writes these files, with a word on each line.
 Words recipe(const Build& build, std::string_view name) {
+  constexpr std::string_view prefix = "{prefix}";
   Words words = split(read_file(build.share() / name), '\n');
   std::erase(words, "");
+  for (std::string& word : words) {
+    if (const std::size_t at = word.find(prefix); at != std::string::npos)
+      word.replace(at, prefix.size(), build.prefix().native());
+  }
   return words;
 }
 
@@ -41,10 +46,13 @@ void run_compiler(const Build& build, const Words& arguments, const fs::path& so
 Words libraries_for(const Build& build, const Words& headers) {
   const auto is_for_training = [](const std::string& header) {
     return std::ranges::any_of(
-        Words{"/c10/", "/flowrun/steps", "/flowrun/formats/", "/flowrun/data/"},
+        Words{"/c10/core/", "/flowrun/steps.hpp", "/include/flowrun/steps/",
+              "/include/flowrun/data/"},
         [&](const std::string& part) { return header.find(part) != std::string::npos; });
   };
   if (std::ranges::none_of(headers, is_for_training)) return recipe(build, "link");
+  if (!fs::exists(build.share() / "link-torch"))
+    throw UsageError("this flowrun was built without libtorch; build it with -DFLOWRUN_TORCH=ON");
   build.make("flowrun_steps");
   return recipe(build, "link-torch") + recipe(build, "link");
 }

@@ -72,6 +72,12 @@ std::optional<BlobPlace> home_in(const StoreSettings& settings, const fs::path& 
   return home;
 }
 
+/// It is beside flowrun. A user's program that reads a store finds it on PATH.
+fs::path bucket_program() {
+  const fs::path beside = this_program().parent_path() / "flowrun-s3";
+  return fs::exists(beside) ? beside : find_program(beside.filename()).value_or(beside);
+}
+
 }  // namespace
 
 BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings) {
@@ -84,7 +90,7 @@ BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings) {
   std::erase(remembered.places, location.home);
   location.former = std::move(remembered.places);
   if (location.home || !location.former.empty()) {
-    location.access = {.program = this_program().parent_path() / "flowrun-s3",
+    location.access = {.program = bucket_program(),
                        .cache = root / "cache",
                        .cache_bytes = remembered.cache_bytes,
                        .patience_milliseconds = remembered.patience_milliseconds};

@@ -14,7 +14,9 @@ Program Program::at(const fs::path& file) {
 }
 
 Program Program::shipped(std::string_view name, const StoreFolder& store) {
-  return at(store.program(store.snapshot(this_program().parent_path() / name)));
+  const fs::path original = this_program().parent_path() / name;
+  const Digest digest = store.snapshot(original);
+  return {store.program(digest), digest, recipe_for_libraries(libraries_of(original))};
 }
 
 std::string entering_script(const std::string& setup, const std::string& folder) {

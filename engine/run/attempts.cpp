@@ -53,8 +53,7 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
   attempt.code = job.run.code.bytes();
   attempt.needs = Needs::of(step.options);
   attempt.needs.memory = grant.memory;
-  attempt.program =
-      job.needs_cuda(step) && job.gpu_program ? *job.gpu_program : store.program(job.run.code);
+  attempt.program = job.needs_cuda(step) && job.gpu_program ? *job.gpu_program : job.program;
   attempt.conda = recipe_for(job.plan, step);
   attempt.secrets = step.options.secrets;
   return attempt;

@@ -19,7 +19,9 @@ struct Job {
   Config config{};
   /// By the name of each conda environment that a local step uses.
   std::map<std::string, EnvironmentChanges> activations{};
-  /// Stands in for the flow's executable where a step `needs_cuda`.
+  /// The store's copy of the flow's executable, in a place where it runs.
+  fs::path program{};
+  /// Stands in for it where a step `needs_cuda`.
   std::optional<fs::path> gpu_program{};
   bool keep_going = false;
   /// Tasks get the coordinator's standard input, and keep their two output streams apart.

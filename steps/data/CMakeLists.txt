@@ -5,8 +5,7 @@ find_package(PNG REQUIRED)
 add_library(flowrun_data STATIC
   archive.cpp cache.cpp cifar10_sprites.cpp data_set.cpp find.cpp images.cpp official_files.cpp
   package_download.cpp source_list.cpp web_download.cpp)
-add_library(flowrun::data ALIAS flowrun_data)
-target_include_directories(flowrun_data PUBLIC include)
+flowrun_publish(data)
 target_link_libraries(flowrun_data
   PUBLIC flowrun::support
   PRIVATE CURL::libcurl LibArchive::LibArchive PNG::PNG)

@@ -15,7 +15,8 @@ class Launcher : public Cli {
     for (const char* folder :
          {"scripts", "cmake", "support", "artifacts", "formats", "s3", "engine"})
       fs::create_directories(checkout / folder);
-    for (const char* file : {"flowrun", "scripts/toolchain.sh", "CMakePresets.json"})
+    for (const char* file :
+         {"flowrun", "scripts/common.sh", "scripts/toolchain.sh", "CMakePresets.json"})
       fs::copy_file(fs::path(CHECKOUT) / file, checkout / file);
     for (const char* file : {"flows/CMakeLists.txt", "examples/CMakeLists.txt", "environment.yml"})
       write(checkout / file, "# toy\n");

@@ -1,0 +1,64 @@
+# What `cmake --install` and CPack lay out. docs/install.md describes it.
+
+include(CMakePackageConfigHelpers)
+
+# Helpers and flows stay off PATH. They are laid out as in the build folder.
+set(private libexec/flowrun)
+get_property(flows GLOBAL PROPERTY FLOWRUN_FLOW_TARGETS)
+set(programs flowrun flowrun-agent flowrun-exec flowrun-s3 flowrun-sweep flowrun-web ${flows})
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${programs} DESTINATION ${private}/bin)
+install(FILES ${PROJECT_BINARY_DIR}/share/flowrun/flows.tsv DESTINATION ${private}/share/flowrun)
+install(FILES ${PROJECT_SOURCE_DIR}/scripts/common.sh DESTINATION ${private})
+install(PROGRAMS launcher DESTINATION bin RENAME flowrun)
+add_custom_target(installable DEPENDS ${programs})
+
+# flowrun_install_libraries(EXPORT-SET LIBRARY...)
+function(flowrun_install_libraries export_set)
+  install(TARGETS ${ARGN} EXPORT ${export_set} DESTINATION lib)
+  install(EXPORT ${export_set} NAMESPACE flowrun:: DESTINATION lib/cmake/flowrun)
+  add_dependencies(installable ${ARGN})
+  foreach(library IN LISTS ARGN)
+    get_target_property(headers ${library} FLOWRUN_HEADERS)
+    if(headers)
+      install(DIRECTORY ${headers} DESTINATION include)
+    endif()
+  endforeach()
+endfunction()
+
+flowrun_install_libraries(engine flowrun_support flowrun_artifacts flowrun_formats flowrun_flow
+  flowrun_client flowrun_engine flowrun_remote)
+if(FLOWRUN_TORCH)
+  flowrun_install_libraries(steps flowrun_data flowrun_steps)
+endif()
+
+write_basic_package_version_file(flowrun-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES flowrun-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/flowrun-config-version.cmake
+  ${PROJECT_SOURCE_DIR}/steps/Libtorch.cmake DESTINATION lib/cmake/flowrun)
+
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME flowrun)
+install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _flowrun)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python DESTINATION share/flowrun PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/flowrun)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
+  DESTINATION share/doc/flowrun)
+
+# The conda environment that the libraries come from, if they do.
+get_target_property(cereal_headers cereal::cereal INTERFACE_INCLUDE_DIRECTORIES)
+cmake_path(GET cereal_headers PARENT_PATH environment)
+if(NOT EXISTS ${environment}/conda-meta)
+  set(environment "")
+endif()
+configure_file(Relocate.cmake.in Relocate.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/Relocate.cmake)
+
+set(variant engine)
+if(TARGET torch_cuda)
+  set(variant cuda)
+elseif(FLOWRUN_TORCH)
+  set(variant cpu)
+endif()
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME flowrun-${PROJECT_VERSION}-${variant}-linux-x86_64)
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

@@ -1,0 +1,3 @@
+#compdef flowrun
+eval "$(flowrun completion zsh)"
+_flowrun "$@"

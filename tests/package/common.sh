@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What the tests of packages share. Source it with $root set to the checkout.
+
+export FLOWRUN_VARIANT=cpu
+# shellcheck source=scripts/toolchain.sh
+source "${root:?}/scripts/toolchain.sh"
+
+scratch=$(mktemp -d)
+trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
+mkdir "$scratch/work"
+cd "$scratch/work" || exit
+
+export FLOWRUN_DATA_SOURCES=${FLOWRUN_DATA_SOURCES:-packages} FLOWRUN_GPUS='' FLOWRUN_CONFIG=''
+export FLOWRUN_STORE=$scratch/store
+
+fail() {
+  say "$*"
+  exit 1
+}
+
+# Usage: expect PATTERN COMMAND...
+# The command must succeed, and a line that it prints must match the extended regular expression.
+expect() {
+  local output
+  say "trying ${*:2}"
+  output=$("${@:2}" </dev/null) || fail "it failed, after printing: $output"
+  grep --quiet --extended-regexp --regexp="$1" <<<"$output" || fail "expected $1, got: $output"
+}
+
+# Usage: copy_project FOLDER
+copy_project() {
+  mkdir -p "$1"
+  cp "$root"/{tests/package/project/CMakeLists.txt,tests/steps/own_model.cpp} \
+    "$root"/examples/{fanout.cpp,clients/read_store.cpp} "$1"
+}
+
+# Usage: in_environment FOLDER COMMAND...
+in_environment() { environment=$1 with_toolchain env CMAKE_PREFIX_PATH="$1" "${@:2}"; }
