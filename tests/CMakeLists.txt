@@ -4,23 +4,28 @@ include(GoogleTest)
 
 add_custom_target(tests)
 
-# flowrun_add_test(NAME SOURCE... [LIBRARIES LIBRARY...] [TOGETHER FILTER...])
-# The tests that a filter matches run in one process, to share servers that are slow to start.
+# flowrun_add_test(NAME SOURCE... [LIBRARIES LIBRARY...] [SLOW FILTER...] [SLICE FILTER...])
+# The tests that a filter matches run in one process, to share servers that are slow to start. Those
+# of SLOW are left to `tests/run --all`, but for those of SLICE.
 function(flowrun_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LIBRARIES;TOGETHER")
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LIBRARIES;SLOW;SLICE")
   add_executable(${name} ${test_UNPARSED_ARGUMENTS})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock_main)
   # Tests spend their time being compiled, not being run.
   target_compile_options(${name} PRIVATE -O0)
   add_dependencies(tests ${name})
-  list(JOIN test_TOGETHER ":" grouped)
+  list(JOIN test_SLOW ":" grouped)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        TEST_FILTER "*-${grouped}" PROPERTIES TIMEOUT 600)
-  foreach(filter IN LISTS test_TOGETHER)
+  foreach(filter IN LISTS test_SLOW test_SLICE)
     string(MAKE_C_IDENTIFIER "${name}${filter}" group)
     add_test(NAME ${group} COMMAND ${name} --gtest_filter=${filter})
-    set_tests_properties(${group} PROPERTIES TIMEOUT 1800 COST 1000)
+    set_tests_properties(${group} PROPERTIES TIMEOUT 1800 COST 1000
+      FAIL_REGULAR_EXPRESSION "Running 0 tests")
+    if(filter IN_LIST test_SLOW)
+      set_tests_properties(${group} PROPERTIES LABELS slow)
+    endif()
   endforeach()
 endfunction()
 
@@ -47,7 +52,8 @@ target_compile_options(test_headers PRIVATE -O0)
 target_precompile_headers(test_headers PRIVATE
   <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp> <cereal/cereal.hpp> <chrono> <filesystem>)
 
-flowrun_add_engine_test(artifacts_test artifacts/values_test.cpp artifacts/files_test.cpp)
+flowrun_add_engine_test(artifacts_test
+  artifacts/files_test.cpp artifacts/threads_test.cpp artifacts/values_test.cpp)
 flowrun_add_engine_test(support_test support/loopback_test.cpp support/text_test.cpp)
 
 add_subdirectory(cli)

@@ -2,7 +2,9 @@ flowrun_add_engine_test(remote_test
   conformance_test.cpp remote.cpp scripts_test.cpp servers.cpp slurm_test.cpp ssh_test.cpp
   training_test.cpp
   ../cloud/batch_test.cpp ../cloud/clouds.cpp ../cloud/ec2_test.cpp ../cloud/kubernetes_test.cpp
-  TOGETHER "*/kube:Kubernetes.*" "*/batch:Batch.*" "*/aws" "Ec2.*:*RentedMachine")
+  SLOW "*/kube:Kubernetes.*" "*/batch:Batch.*" "*/aws" "Ec2.*:*RentedMachine" "*.AnIdleNotebook*"
+  SLICE "Kubernetes.APodHas*:*.ResumeAdopts*/kube" "Batch.TasksGoAsOneArray*"
+        "Ec2.ACommandGets*:Ec2.MaxCost*")
 target_compile_definitions(remote_test PRIVATE
   SHARED_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/shared" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 

@@ -2,6 +2,8 @@
 
 cmake_minimum_required(VERSION 3.28)
 project(mine LANGUAGES C CXX)
+# GCC's scan fails on a path that is not ASCII.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 if(FLOWRUN_GIT)
   include(FetchContent)
