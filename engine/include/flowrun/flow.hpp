@@ -2,9 +2,9 @@
 
 // All that a flow needs. docs/flows.md is its manual.
 //
-// Later releases keep working what <flowrun/*.hpp>, <flowrun/steps/*.hpp> and <flowrun/data/*.hpp>
-// declare and include. The exceptions are installed only because templates need them: names in a
-// `detail` namespace, whatever takes one, and headers or parts that say that they are internal.
+// Later releases keep working what the headers in flowrun/, and in its steps/, data/ and formats/,
+// declare and include. The exceptions: names in a `detail` namespace, whatever takes one, and
+// headers or parts that say that they are internal.
 
 #include <functional>
 #include <memory>

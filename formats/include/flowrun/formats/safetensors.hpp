@@ -1,7 +1,5 @@
 #pragma once
 
-// Internal to flowrun: any release may change what is here.
-
 #include <span>
 #include <string_view>
 #include <vector>

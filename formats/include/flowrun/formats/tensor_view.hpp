@@ -1,7 +1,5 @@
 #pragma once
 
-// Internal to flowrun: any release may change what is here.
-
 #include <cstdint>
 #include <string>
 #include <string_view>
