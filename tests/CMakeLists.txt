@@ -53,7 +53,7 @@ target_precompile_headers(test_headers PRIVATE
   <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp> <cereal/cereal.hpp> <chrono> <filesystem>)
 
 flowrun_add_engine_test(artifacts_test
-  artifacts/files_test.cpp artifacts/threads_test.cpp artifacts/values_test.cpp)
+  artifacts/files_test.cpp artifacts/values_test.cpp artifacts/writers_test.cpp)
 flowrun_add_engine_test(support_test support/loopback_test.cpp support/text_test.cpp)
 
 add_subdirectory(cli)

@@ -26,11 +26,15 @@ void bind_cell(SQLite::Statement& statement, int position, const Cell& cell) {
              cell);
 }
 
+bool can_write_beside(const fs::path& file) {
+  return ::access(fs::absolute(file).parent_path().c_str(), W_OK) == 0;
+}
+
 /// To read a database in WAL mode, SQLite needs two files beside it, which are there only while it
 /// is in use. Where they cannot be made, it is read as it stands.
 std::unique_ptr<SQLite::Database> connect_to_database(const fs::path& path) {
   const fs::path file = fs::absolute(path);
-  const bool is_frozen = ::access(file.parent_path().c_str(), W_OK) != 0 && fs::exists(file) &&
+  const bool is_frozen = !can_write_beside(file) && fs::exists(file) &&
                          !fs::exists(file.native() + "-wal") &&
                          !fs::exists(file.native() + "-journal");
   if (!is_frozen) {
@@ -44,6 +48,9 @@ std::unique_ptr<SQLite::Database> connect_to_database(const fs::path& path) {
   return std::make_unique<SQLite::Database>(
       address + "?immutable=1", SQLite::OPEN_READONLY | SQLite::OPEN_URI | SQLite::OPEN_NOMUTEX);
 }
+
+/// SQLite does not wait its turn to change the journal mode, so we take turns ourselves.
+Descriptor lock_journal_mode(const fs::path& path) { return lock_file(path.native() + ".lock"); }
 
 }  // namespace
 
@@ -76,6 +83,7 @@ std::string Row::bytes(const char* column) const { return find(column).getString
 Database::Database(const fs::path& path, std::span<const char* const> migrations) : path_(path) {
   try {
     connection_ = connect_to_database(path);
+    if (is_on_network_file_system(path_)) leave_wal_mode(migrations.size());
     connection_->exec("PRAGMA synchronous = FULL");
     if (version() != migrations.size()) migrate(migrations);
   } catch (const SQLite::Exception& error) {
@@ -87,15 +95,28 @@ Database::~Database() = default;
 
 std::size_t Database::version() { return connection_->execAndGet("PRAGMA user_version").getUInt(); }
 
+void Database::leave_wal_mode(std::size_t known_version) {
+  if (::access(path_.c_str(), W_OK) != 0 || !can_write_beside(path_)) return;
+  const Descriptor lock = lock_journal_mode(path_);
+  if (version() > known_version) return;
+  try {
+    connection_->exec("PRAGMA journal_mode = DELETE");
+  } catch (const SQLite::Exception& error) {
+    if (error.getErrorCode() != SQLITE_BUSY) throw;
+    throw Error(fmt::format(
+        "cannot use the catalog {} over the network yet: it is open on the machine that has the "
+        "disk; try again when no flowrun is running there",
+        path_.native()));
+  }
+}
+
 void Database::migrate(std::span<const char* const> migrations) {
   if (version() > migrations.size()) {
     throw Error(
         fmt::format("{} is of version {}, and this flowrun knows {}; upgrade flowrun to open it",
                     path_.native(), version(), migrations.size()));
   }
-  // SQLite does not wait its turn to change the journal mode, so we take turns ourselves.
-  const Descriptor lock = lock_file(path_.native() + ".lock");
-  // WAL needs memory that is shared by all who have the file open.
+  const Descriptor lock = lock_journal_mode(path_);
   if (!is_on_network_file_system(path_)) connection_->exec("PRAGMA journal_mode = WAL");
   transaction([&] {
     for (std::size_t next = version(); next < migrations.size(); ++next) {

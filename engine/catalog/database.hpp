@@ -79,6 +79,8 @@ class Database {
   void transaction(const std::function<void()>& changes);
 
  private:
+  /// WAL needs memory that is shared by all who have the file open, so it cannot cross a network.
+  void leave_wal_mode(std::size_t known_version);
   void migrate(std::span<const char* const> migrations);
   std::size_t version();
   [[noreturn]] void fail(const std::exception& error) const;

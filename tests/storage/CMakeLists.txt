@@ -8,7 +8,12 @@ add_library(fault_injector MODULE fault_injector.cpp)
 target_link_libraries(fault_injector PRIVATE ${CMAKE_DL_LIBS})
 flowrun_keep_unsanitized(fault_injector)
 
+add_library(nfs_stand_in MODULE nfs_stand_in.cpp)
+flowrun_keep_unsanitized(nfs_stand_in)
+
 flowrun_add_engine_test(upkeep_test
-  cleanup_test.cpp damage_test.cpp faults_test.cpp shared_cleanup_test.cpp soak_test.cpp
-  LIBRARIES flowrun::engine)
-add_dependencies(upkeep_test flowrun fault_injector ordeal probe caching checkpoints files)
+  cleanup_test.cpp damage_test.cpp faults_test.cpp huge_file_test.cpp shared_cleanup_test.cpp
+  sharing_test.cpp soak_test.cpp
+  LIBRARIES flowrun::engine SLOW "HugeFile.*")
+add_dependencies(upkeep_test
+  flowrun fault_injector nfs_stand_in ordeal probe big_artifact caching checkpoints files)
