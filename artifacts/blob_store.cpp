@@ -24,11 +24,6 @@ std::optional<fs::path> first_sound(const std::vector<fs::path>& files, const Di
   return sound == files.end() ? std::nullopt : std::optional(*sound);
 }
 
-/// The folder of the store itself. Its own blobs come first, or right after another home.
-fs::path root_of(const std::vector<fs::path>& folders, bool has_other_home, bool is_home_a_bucket) {
-  return folders[has_other_home && !is_home_a_bucket ? 1 : 0].parent_path();
-}
-
 /// Is there from when a blob is found damaged or missing until it is written again.
 fs::path damage_mark(const fs::path& root, const Digest& digest) {
   return root / "damaged" / digest.hex();
@@ -56,6 +51,11 @@ BlobStore::BlobStore(const BlobLocation& location) : writes_elsewhere_(location.
 
 bool BlobStore::writes_to_bucket() const { return buckets_ && buckets_->has_home(); }
 
+fs::path BlobStore::root() const {
+  // Its own blobs come first, or right after another home.
+  return folders_[writes_elsewhere_ && !writes_to_bucket() ? 1 : 0].parent_path();
+}
+
 void BlobStore::check_access() const {
   if (writes_to_bucket()) {
     buckets_->check_home();
@@ -74,10 +74,13 @@ std::vector<fs::path> BlobStore::files_of(const Digest& digest) const {
 }
 
 bool BlobStore::contains(const Digest& digest) const {
-  const fs::path root = root_of(folders_, writes_elsewhere_, writes_to_bucket());
-  BlobClaims(root).add(digest);  // The caller will count on it.
-  if (fs::exists(damage_mark(root, digest))) return false;
+  BlobClaims(root()).add(digest);  // The caller will count on it.
+  if (is_marked_as_lost(digest)) return false;
   return !files_of(digest).empty() || (buckets_ && buckets_->contain(digest));
+}
+
+bool BlobStore::is_marked_as_lost(const Digest& digest) const {
+  return fs::exists(damage_mark(root(), digest));
 }
 
 fs::path BlobStore::fetch(const Digest& digest) const try {
@@ -87,12 +90,11 @@ fs::path BlobStore::fetch(const Digest& digest) const try {
     return buckets_->hold(*std::move(copy));
   }
   if (!files.empty()) throw lost_blob(files.front().native(), "damaged");
-  const fs::path root = root_of(folders_, writes_elsewhere_, writes_to_bucket());
   for (const fs::path& folder : folders_) {
     // Each outside folder lists the stores that use it, which an empty mount point does not.
     std::error_code unreadable;
     const bool is_there =
-        folder.parent_path() == root || fs::exists(folder / members_folder, unreadable);
+        folder.parent_path() == root() || fs::exists(folder / members_folder, unreadable);
     if (!is_there || (!fs::exists(folder / blob_name(digest), unreadable) && unreadable)) {
       throw Error(
           fmt::format("cannot find the stored file {}, and the folder {} is not there or cannot be "
@@ -102,7 +104,7 @@ fs::path BlobStore::fetch(const Digest& digest) const try {
   }
   throw lost_blob(buckets_ ? buckets_->address_of(digest) : path_of(digest).native(), "missing");
 } catch (const LostBlob&) {
-  mark_as_damaged(root_of(folders_, writes_elsewhere_, writes_to_bucket()), digest);
+  mark_as_damaged(root(), digest);
   throw;
 }
 
@@ -120,7 +122,7 @@ void BlobStore::read(const Digest& digest, const ChunkHandler& handle) const try
   const auto copy = files.empty() && buckets_ ? buckets_->fetch(digest) : std::nullopt;
   read_in_chunks(copy ? copy->path : fetch(digest), handle);
 } catch (const LostBlob&) {
-  mark_as_damaged(root_of(folders_, writes_elsewhere_, writes_to_bucket()), digest);
+  mark_as_damaged(root(), digest);
   throw;
 }
 
@@ -139,9 +141,8 @@ void BlobWriter::write(std::string_view bytes) {
 Digest BlobWriter::commit() {
   const Digest digest = hasher_.finish();
   const fs::path path = store_->path_of(digest);
-  const fs::path root =
-      root_of(store_->folders_, store_->writes_elsewhere_, store_->writes_to_bucket());
-  const bool was_damaged = fs::exists(damage_mark(root, digest));
+  const fs::path root = store_->root();
+  const bool was_damaged = store_->is_marked_as_lost(digest);
   if (store_->writes_elsewhere_ || fs::exists(path)) BlobClaims(root).add(digest);
   if (!store_->writes_to_bucket() && fs::exists(path) && Digest::of_file(path) == digest) {
     sync_folder(path.parent_path());  // Its writer may have died before doing so.

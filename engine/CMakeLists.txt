@@ -38,7 +38,8 @@ add_library(flowrun_engine STATIC
   run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
   run/attempt_tracker.cpp run/open_tasks.cpp run/placement.cpp run/recorder.cpp run/reuse.cpp run/studies.cpp
   catalog/run_table.cpp client/address.cpp client/finder.cpp
-  catalog/place_members.cpp catalog/store_users.cpp run/loss_check.cpp config/text_file.cpp)
+  catalog/place_members.cpp catalog/store_users.cpp run/loss_check.cpp run/reach.cpp
+  config/text_file.cpp)
 target_sources(flowrun_engine PRIVATE
   catalog/ledger.cpp config/cloud_keys.cpp executors/pools.cpp plan/rules.cpp)
 add_library(flowrun::engine ALIAS flowrun_engine)

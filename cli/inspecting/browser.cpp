@@ -21,9 +21,7 @@ Envelope marked_as(std::string_view fault) {
 }  // namespace
 
 Envelope Browser::outline(const Artifact& artifact) const try {
-  // A server that is down is waited for once, and not for each artifact.
-  if (has_outage_ && !artifact.inline_envelope() &&
-      !fs::exists(artifacts().blobs().path_of(artifact.digest())))
+  if (!artifact.inline_envelope() && !reach_.includes(artifacts().blobs(), artifact.digest()))
     return marked_as("not read");
   return artifacts().envelope(artifact);
 } catch (const Error& error) {
@@ -34,7 +32,7 @@ Envelope Browser::outline_of_unreadable(const Artifact& artifact, const Error& c
   if (!std::exchange(has_told_cause_, true)) tell(fmt::format("flowrun: {}\n", cause.what()));
   if (artifact.inline_envelope() || dynamic_cast<const LostBlob*>(&cause))
     return marked_as("damaged");
-  has_outage_ = true;
+  reach_.note_outage();
   return marked_as("not read");
 }
 

@@ -3,6 +3,7 @@
 #include <flowrun/support/error.hpp>
 
 #include "client/finder.hpp"
+#include "run/reach.hpp"
 
 namespace flowrun::cli {
 
@@ -22,7 +23,7 @@ class Browser : public Finder {
 
  private:
   mutable bool has_told_cause_ = false;
-  mutable bool has_outage_ = false;
+  mutable Reach reach_;
 };
 
 }  // namespace flowrun::cli

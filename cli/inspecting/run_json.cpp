@@ -45,7 +45,9 @@ Document envelope_json(const Envelope& envelope, const Artifact& artifact) {
 Document parameter_json(Browser& browser, const Artifact& value) try {
   return as_json(browser.artifacts(), value);
 } catch (const Error& error) {
-  return envelope_json(browser.outline_of_unreadable(value, error), value);
+  Document json = envelope_json(browser.outline_of_unreadable(value, error), value);
+  json["error"] = error.what();
+  return json;
 }
 
 Document artifacts_json(Browser& browser, const std::vector<Artifact>& artifacts) {

@@ -34,7 +34,7 @@ std::optional<std::string> LossCheck::loss_of_payload(const Digest& digest) {
 
 std::optional<std::string> LossCheck::loss_while(const Digest& digest,
                                                  const std::function<void()>& reading) try {
-  if (!outage_ || is_within_reach(digest)) reading();
+  if (reach_.includes(store_->blobs(), digest)) reading();
   return std::nullopt;
 } catch (const LostBlob& lost) {
   return lost.what();
@@ -42,16 +42,8 @@ std::optional<std::string> LossCheck::loss_while(const Digest& digest,
   if (depth_ == Depth::everything) throw;
   // An outage is no reason to compute everything again. A task that needs the blob will say so.
   if (!outage_) outage_ = error.what();
+  reach_.note_outage();
   return std::nullopt;
-}
-
-// Saves waiting for a server that is down once for each blob.
-bool LossCheck::is_within_reach(const Digest& digest) try {
-  const BlobStore& blobs = store_->blobs();
-  return fs::exists(blobs.path_of(digest)) || (!is_home_down_ && blobs.contains(digest));
-} catch (const Error&) {
-  is_home_down_ = true;
-  return false;
 }
 
 }  // namespace flowrun

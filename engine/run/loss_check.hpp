@@ -6,6 +6,8 @@
 
 #include <flowrun/artifacts/store.hpp>
 
+#include "run/reach.hpp"
+
 namespace flowrun {
 
 /// Finds out whether artifacts can still be read. It looks at each blob once.
@@ -31,12 +33,11 @@ class LossCheck {
   std::optional<std::string> examine(const Artifact& artifact);
   std::optional<std::string> loss_of_payload(const Digest& digest);
   std::optional<std::string> loss_while(const Digest& digest, const std::function<void()>& reading);
-  bool is_within_reach(const Digest& digest);
 
   const ArtifactStore* store_;
   Depth depth_;
   std::optional<std::string> outage_;
-  bool is_home_down_ = false;
+  Reach reach_;
   std::unordered_map<Digest, std::optional<std::string>> envelopes_;
   std::unordered_map<Digest, std::optional<std::string>> payloads_;
 };

@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from flowrun.program import Program, StrPath, UsageError
+from flowrun.program import FlowrunError, Program, StrPath, UsageError
 from flowrun.records import Artifact, Json, Run, Task, Trial, with_floats
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import torch
 
 Words = str | Iterable[str]
+
+_UNREADABLE_FIELDS = {"type", "preview", "digest", "bytes", "error"}
 
 
 def _options(name: str, values: Words | None) -> list[str]:
@@ -93,7 +95,11 @@ class Store:
 
     def parameters(self, run: str) -> Json:
         """By name, with the defaults of those that were not given."""
-        return dict(self._show(run, "run")["parameters"])
+        parameters = dict(self._show(run, "run")["parameters"])
+        for name, value in parameters.items():
+            if isinstance(value, dict) and value.keys() == _UNREADABLE_FIELDS:
+                raise FlowrunError(f"cannot read the parameter {name}: {value['error']}")
+        return parameters
 
     def tasks(self, run: str, step: str | None = None) -> list[Task]:
         """All of the run's, or those of one step."""

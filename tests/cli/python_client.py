@@ -1,6 +1,9 @@
 """Checks the Python package against a store. Usage: python_client.py PACKAGE FLOWRUN STORE"""
 
 import math
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
 import unittest
@@ -58,6 +61,15 @@ class Records(unittest.TestCase):
             flowrun.Store(PACKAGE)
         with self.assertRaisesRegex(flowrun.FlowrunError, "cannot find"):
             flowrun.Store(STORE, program="./missing")
+
+    def test_a_lost_parameter_is_an_error(self):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [PROGRAM, "exec", "--", "true", "x" * 5000]
+            variables = os.environ | {"FLOWRUN_STORE": folder}
+            subprocess.run(command, env=variables, capture_output=True, check=True)
+            shutil.rmtree(Path(folder) / "blobs")
+            with self.assertRaisesRegex(flowrun.FlowrunError, "is missing"):
+                flowrun.Store(folder, program=PROGRAM).parameters("exec/1")
 
 
 class Artifacts(unittest.TestCase):

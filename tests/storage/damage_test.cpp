@@ -112,6 +112,8 @@ TEST_F(Damage, ToEnvelopesIsMarkedByShow) {
   EXPECT_EQ(json({"show"})["parameters"]["input"]["preview"], "(damaged)");
   EXPECT_EQ(tasks_by("artifacts")["split"]["lines"]["preview"], "(damaged)");
   expect(1, {"show", "files/1/split/lines"});
+  expect(1, {"show", "files/1/split/lines", "--json"});
+  EXPECT_TRUE(json({"show"})["parameters"]["input"].contains("error"));
 }
 
 TEST_F(Damage, ToAParameterIsNotBadInput) {
@@ -145,6 +147,21 @@ TEST_F(Damage, IsStillFoundAfterAFormerFolderWasOutOfReach) {
   EXPECT_EQ(check.loss_in(Artifact::stored(Digest::of("far"))), std::nullopt);
   EXPECT_THAT(check.outage().value_or(""), HasSubstr("unmounted"));
   EXPECT_THAT(check.loss_in(near).value_or(""), HasSubstr("is damaged"));
+}
+
+TEST_F(Damage, ThatIsKnownInAFormerFolderCountsAfterAnotherWasOutOfReach) {
+  ArtifactStore former(BlobStore(path("former/blobs")), path("scratch"));
+  const Artifact moved = former.put({.type = "file", .format = "bytes"}, weights);
+  flip_a_bit(former.blobs().path_of(Digest::of(weights)));
+  fs::create_directories(path("store"));
+  const BlobLocation location{.folder = path("store/blobs"),
+                              .former = {{path("former/blobs")}, {path("unmounted")}}};
+  const ArtifactStore store(BlobStore(location), path("scratch"));
+  EXPECT_THROW(store.blobs().fetch(Digest::of(weights)), Error);
+
+  LossCheck check(store, LossCheck::Depth::nearby);
+  EXPECT_EQ(check.loss_in(Artifact::stored(Digest::of("far"))), std::nullopt);
+  EXPECT_THAT(check.loss_in(moved).value_or(""), HasSubstr("is damaged"));
 }
 
 TEST_F(Damage, AFlowOfAnotherProtocolIsToldFromOtherPrograms) {

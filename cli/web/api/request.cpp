@@ -62,10 +62,8 @@ TaskRecord Request::record_of(const RunIndex::Entry& entry) {
   return browser_.task(run(), index().name_of(entry));
 }
 
-Document Request::summary(const Artifact& artifact) try {
+Document Request::summary(const Artifact& artifact) {
   return cli::artifact_json(browser_, artifact);
-} catch (const Error& error) {
-  return {{"type", "unreadable"}, {"preview", error.what()}, {"digest", artifact.digest().hex()}};
 }
 
 Document Request::link(const RunRecord& owner, const std::string& task, const std::string& name,

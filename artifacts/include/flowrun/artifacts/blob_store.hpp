@@ -23,6 +23,8 @@ class BlobStore {
 
   /// Whether it is there, sound or not. A former bucket that cannot be asked counts as empty.
   bool contains(const Digest& digest) const;
+  /// Whether it was found damaged or missing, and has not been written since.
+  bool is_marked_as_lost(const Digest& digest) const;
 
   /// The blob's file, checked against its digest. Throws if it is missing or damaged. A copy from
   /// a bucket stays until this store has fetched 16 more, or is gone.
@@ -37,6 +39,8 @@ class BlobStore {
   friend class BlobWriter;
 
   bool writes_to_bucket() const;
+  /// The folder of the store itself.
+  fs::path root() const;
   std::vector<fs::path> files_of(const Digest& digest) const;
 
   /// New blobs go to the first, unless they go to a bucket.
