@@ -72,8 +72,8 @@ class JobRun {
         if (std::holds_alternative<Executor::Ended>(event)) return false;
         if (const Checkpoint* last = checkpoint_in(event))
           attempt_.spec.facts.checkpoint = last->state;
-        if (const auto* printed = std::get_if<Executor::Printed>(&event))
-          log_limit_.feed(printed->bytes);
+        const auto* printed = std::get_if<Executor::Printed>(&event);
+        if (printed && !is_passed_through(printed->stream)) log_limit_.feed(printed->bytes);
       }
     }
     folder_.cut_events(written_);
@@ -87,7 +87,16 @@ class JobRun {
     last_word_ = Clock::now();
   }
 
+  /// What `exec` writes there is its result, which is never cut.
+  bool is_passed_through(Stream stream) const {
+    return attempt_.separate_streams && stream == Stream::output;
+  }
+
   void record_output(Stream stream, std::string_view bytes) {
+    if (is_passed_through(stream)) {
+      if (!bytes.empty()) record(Executor::Printed{0, stream, std::string(bytes)});
+      return;
+    }
     const bool was_cut = log_limit_.is_cut();
     if (std::string kept = log_limit_.feed(bytes); !kept.empty())
       record(Executor::Printed{0, stream, std::move(kept)});
