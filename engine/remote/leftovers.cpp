@@ -22,9 +22,10 @@ std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last
     if (run.status == Status::succeeded) break;  // It has cleared up already.
   }
   for (const RunRecord& other : left.empty() ? std::vector<RunRecord>() : catalog.runs(last.flow)) {
-    if (other.status != Status::running) continue;
-    for (const AttemptRecord& adopted : catalog.jobs_of(other.id))
+    for (const AttemptRecord& adopted : catalog.jobs_of(other.id)) {
+      if (other.status != Status::running && adopted.may_be_running()) continue;
       std::erase_if(left, [&](const AttemptRecord& attempt) { return attempt.job == adopted.job; });
+    }
   }
   return left;
 }

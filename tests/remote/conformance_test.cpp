@@ -179,6 +179,7 @@ TEST_P(EveryRemoteExecutor, CancellingACrashedRunSparesWhatALiveOneAdopted) {
   write("go");
   EXPECT_EQ(resumed->wait().status, 0);
   EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
+  EXPECT_THAT(ok({"cancel", "actions/1"}).err, Not(HasSubstr("1 job")));
 }
 
 TEST_P(EveryRemoteExecutor, AFlowRunsOnTheLibrariesThatWereInstalledForItAndLeavesNoJobFiles) {
