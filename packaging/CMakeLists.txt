@@ -39,9 +39,10 @@ install(FILES flowrun-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/flowrun-config-ve
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME flowrun)
 install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _flowrun)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/python DESTINATION share/flowrun PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/flowrun)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
-  DESTINATION share/doc/flowrun)
+# The manual, with the files that it points to.
+install(DIRECTORY ../deploy ../docs ../examples DESTINATION share/doc/flowrun
+  PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(FILES ../CONTRIBUTING.md ../LICENSE ../README.md DESTINATION share/doc/flowrun)
 
 # The conda environment that the libraries come from, if they do.
 get_target_property(cereal_headers cereal::cereal INTERFACE_INCLUDE_DIRECTORIES)

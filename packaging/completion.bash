@@ -1,2 +1,2 @@
 # shellcheck shell=bash
-eval "$(flowrun completion bash)"
+eval "$(flowrun completion bash 2>/dev/null)"

@@ -1,3 +1,5 @@
 #compdef flowrun
-eval "$(flowrun completion zsh)"
+local script
+script=$(flowrun completion zsh 2>/dev/null) || { _files; return; }
+eval "$script"
 _flowrun "$@"

@@ -59,7 +59,7 @@ Launcher::Launcher(Config config, FlowSource source)
       store_(StoreFolder::locate(config_)),
       source_(std::move(source)),
       code_(snapshot_into(store_, source_.executable)),
-      staged_(store_.program(code_), source_.executable, store_.scratch()),
+      staged_(store_.program(code_), expected_executable(source_.reference), store_.scratch()),
       program_(staged_.path()),
       browser_(store_) {
   validate(plan());
@@ -106,6 +106,7 @@ int Launcher::launch(Job job, const RunOptions& options,
   catch_interrupts();
   job.run.started = unix_time();
   catalog.create_run(job.run, job.inputs);
+  staged_.renew();
   if (detachment.wanted()) {
     announce_detached(job.run, options.json);
     detachment.complete(store_.coordinator_log(job.run.id));

@@ -72,13 +72,12 @@ std::optional<BlobPlace> home_in(const StoreSettings& settings, const fs::path& 
   return home;
 }
 
-/// It is beside flowrun. A user's program that reads a store finds it on PATH.
+}  // namespace
+
 fs::path bucket_program() {
   const fs::path beside = this_program().parent_path() / "flowrun-s3";
   return fs::exists(beside) ? beside : find_program(beside.filename()).value_or(beside);
 }
-
-}  // namespace
 
 BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings) {
   RememberedPlaces remembered = read_places(root);

@@ -9,6 +9,9 @@
 
 namespace flowrun {
 
+/// flowrun-s3. It is beside flowrun; a user's program that reads a store finds it on PATH.
+fs::path bucket_program();
+
 /// For the store at `root`. Throws `UsageError` if the settings name no proper place.
 BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings);
 

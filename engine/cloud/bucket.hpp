@@ -21,12 +21,14 @@ class Bucket {
     if (place_.region.empty()) place_for_nodes_.region = configured_aws_region();
   }
 
+  /// The copy for the cloud's machines. From the store, it may not find its libraries here.
   const hosts::Program& program() const { return program_; }
   /// As the cloud's machines reach it.
   const BlobPlace& place_for_nodes() const { return place_for_nodes_; }
   /// Not very patient: a longer outage is for the caller to wait out.
   std::unique_ptr<hosts::Depot> open() const {
-    return std::make_unique<hosts::Depot>(place_, program_.file, scratch_, std::chrono::seconds(5));
+    return std::make_unique<hosts::Depot>(place_, bucket_program(), scratch_,
+                                          std::chrono::seconds(5));
   }
 
  private:

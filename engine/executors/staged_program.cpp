@@ -1,11 +1,16 @@
 #include "executors/staged_program.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 namespace flowrun {
 
 StagedProgram::StagedProgram(fs::path copy, const fs::path& original, const fs::path& scratch)
     : path_(std::move(copy)) {
   std::error_code absent;
-  const fs::path libraries = fs::canonical(original, absent).parent_path().parent_path() / "lib";
+  if (fs::equivalent(path_, original, absent)) return;
+  const fs::path libraries =
+      fs::weakly_canonical(original, absent).parent_path().parent_path() / "lib";
   if (absent || !fs::is_directory(libraries, absent) || !fs::exists(path_)) return;
 
   const fs::path& folder = folder_.emplace(scratch).path();
@@ -16,6 +21,10 @@ StagedProgram::StagedProgram(fs::path copy, const fs::path& original, const fs::
   fs::create_hard_link(path_, staged, unsupported);
   if (unsupported) fs::copy_file(path_, staged);
   path_ = staged;
+}
+
+void StagedProgram::renew() const {
+  if (folder_) ::utimensat(AT_FDCWD, folder_->path().c_str(), nullptr, 0);
 }
 
 }  // namespace flowrun

@@ -43,6 +43,8 @@ requirements:
     - tomlplusplus 3.3.*
     - zlib 1.3.*
   run:
+    # Its run export allows any variant, and the flows are linked with this one.
+    - libtorch 2.10.0 cpu_mkl*
     # To compile users' flows, as single files or with find_package.
     - gxx_linux-64 14.4.*
     - sysroot_linux-64 2.28.*
