@@ -82,7 +82,7 @@ test("a run whose blobs are lost can still be looked at", async () => {
   const best = (await ui.ask("run", { address: "gallery/1" })).results.find(
     ({ name }) => name === "best",
   );
-  assert.match(best.preview, /missing/);
+  assert.equal(best.preview, "(damaged)");
   assert.match(await (await ui.get("/api/artifact", { address: best.address })).text(), /missing/);
 });
 
