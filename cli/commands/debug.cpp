@@ -96,9 +96,9 @@ int debug(Arguments arguments) {
   if (!task.key)
     throw UsageError(fmt::format("{} never got its inputs in {}", task.name, run.name()));
 
-  const StagedProgram staged(original ? browser.store().program(task.code)
-                                      : find_flow_of(run, browser.store()).executable,
-                             expected_executable(run.source), browser.store().scratch());
+  const StagedProgram staged(
+      original ? browser.store().program(task.code) : find_flow_of(run, browser.store()).executable,
+      expected_executable(run.source), browser.store().scratch());
   const FlowSource source{run.source, staged.path()};
   const Job job = job_for(browser, run, task, source);
   const Plan::Node& step = *job.plan.find_step(task.step());

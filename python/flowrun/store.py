@@ -98,7 +98,9 @@ class Store:
         parameters = dict(self._show(run, "run")["parameters"])
         for name, value in parameters.items():
             if isinstance(value, dict) and value.keys() == _UNREADABLE_FIELDS:
-                raise FlowrunError(f"cannot read the parameter {name}: {value['error']}")
+                raise FlowrunError(
+                    f"cannot read the parameter {name}: {value['error']}"
+                )
         return parameters
 
     def tasks(self, run: str, step: str | None = None) -> list[Task]:

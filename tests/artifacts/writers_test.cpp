@@ -36,7 +36,8 @@ TEST(BlobStore, ThreadsWriteAndReadTheSameBlobsAtOnce) {
 }
 
 /// A process that stores that content over and over, in pieces, until it is killed.
-int start_writer(const BlobStore& blobs, const fs::path& staging, std::string_view content) noexcept {
+int start_writer(const BlobStore& blobs, const fs::path& staging,
+                 std::string_view content) noexcept {
   if (const int child = ::fork(); child != 0) return child;
   constexpr std::size_t piece = 4096;
   while (true) {
