@@ -1,6 +1,7 @@
 #include "running/flow_arguments.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 

@@ -51,7 +51,7 @@ int start_writer(const BlobStore& blobs, const fs::path& staging,
 TEST(BlobStore, WritersOfTheSameBytesThatAreKilledLeaveAllOrNothing) {
   const testing::TemporaryStore temporary;
   const BlobStore blobs(temporary.folder.path() / "blobs");
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   std::size_t stored = 0;
   for (std::size_t round = 0; stored < 10 && !HasFailure(); ++round) {
     const std::string content = std::to_string(round) + std::string(200'000, 'x');
