@@ -35,7 +35,7 @@ requirements:
     - libhwy 1.4.*
     - libpng 1.6.*
     - libprotobuf 6.33.*
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch 2.10.0.* cpu_mkl*
     - nlohmann_json 3.12.0.*
     - openssl 3.6.*
     - spdlog 1.17.*
@@ -44,7 +44,7 @@ requirements:
     - zlib 1.3.*
   run:
     # Its run export allows any variant, and the flows are linked with this one.
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch 2.10.0.* cpu_mkl*
     # To compile users' flows, as single files or with find_package.
     - gxx_linux-64 14.4.*
     - sysroot_linux-64 2.28.*
