@@ -48,6 +48,4 @@ foreach(flow exec sweep)
   add_dependencies(flowrun flowrun-${flow})
 endforeach()
 
-add_subdirectory(../examples/clients ../examples/clients)
-
 include(Share.cmake)

@@ -15,3 +15,5 @@ flowrun_add_flow(caching "Example: a result reused across runs")
 flowrun_add_flow(tuning "Example: a study with a conditional space and pruning")
 flowrun_add_flow(remote_calls "Example: an ordinary program that calls functions as tasks")
 flowrun_add_flow(big_artifact "Write a file of N MiB in one step, and read it in the next")
+
+add_subdirectory(clients)

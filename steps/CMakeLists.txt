@@ -23,9 +23,3 @@ target_link_libraries(flowrun_steps PUBLIC flowrun::flow flowrun::formats flowru
 # Nothing calls into task_start.cpp, so the linker has to be told to keep it.
 target_link_options(flowrun_steps INTERFACE LINKER:--undefined=flowrun_steps_registered)
 flowrun_use_torch_headers(flowrun_steps)
-
-add_executable(training_epoch EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/benchmarks/training_epoch.cpp)
-target_include_directories(training_epoch PRIVATE .)
-target_link_libraries(training_epoch PRIVATE flowrun::steps)
-set_target_properties(training_epoch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-flowrun_use_torch_headers(training_epoch)
