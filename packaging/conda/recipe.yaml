@@ -12,6 +12,8 @@ build:
   script:
     - cmake -S . -B build -G Ninja -Wno-dev $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release
       -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG" -DFLOWRUN_TESTS=OFF
+    # npm fetches the web page's libraries, and should trust the certificates that conda does.
+    - export NODE_EXTRA_CA_CERTS="${SSL_CERT_FILE:-}"
     - cmake --build build --target installable --parallel "$CPU_COUNT"
     - cmake --install build --prefix "$PREFIX"
 
