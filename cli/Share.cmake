@@ -41,7 +41,8 @@ foreach(library IN LISTS widest)
 endforeach()
 set(includes "$<REMOVE_DUPLICATES:${includes}>")
 set(definitions "$<FILTER:$<REMOVE_DUPLICATES:${definitions}>,INCLUDE,.>")
-flowrun_write_recipe(compiler ${CMAKE_CXX_COMPILER} -pthread ${sanitizer_options})
+string(REPLACE "," "$<COMMA>" compiler "${CMAKE_CXX_COMPILER};-pthread;${sanitizer_options}")
+flowrun_write_recipe(compiler ${compiler})
 flowrun_write_recipe(compile -std=c++20 -O2 -g -Wall "-isystem$<JOIN:${includes},\n-isystem>"
   "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},\n-D>>")
 flowrun_write_recipe(link -Wl$<COMMA>--as-needed -Wl$<COMMA>-z$<COMMA>now

@@ -181,7 +181,7 @@ TEST_F(Debug, StopsInGdbWhereTheTaskCrashes) {
   debug.environment["DEBUGINFOD_URLS"] = "";
   const std::string out = Started(debug).wait().out;
   EXPECT_THAT(out, HasSubstr("SIGSEGV"));
-  EXPECT_THAT(out, HasSubstr("::act("));
+  EXPECT_THAT(out, ::testing::ContainsRegex(R"((::| in )act ?\()"));
 }
 
 }  // namespace
