@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <toml++/toml.h>
 
 #include <flowrun/artifacts/json_reader.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
 #include "config/config.hpp"
+#include "config/toml.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -32,8 +32,8 @@ Document from_toml(const toml::node& node) {
       fmt::format("line {}: put a date or a time in quotes", node.source().begin.line));
 }
 
-Document parse_toml(std::string_view text) try {
-  return from_toml(toml::parse(text));
+Document read_toml(std::string_view text) try {
+  return from_toml(parse_toml(text));
 } catch (const toml::parse_error& error) {
   throw UsageError(
       fmt::format("not valid TOML at line {}: {}", error.source().begin.line, error.description()));
@@ -47,7 +47,7 @@ Document read_parameter_file(const fs::path& path) {
   const bool is_json =
       extension == ".json" || (extension != ".toml" && trim(text).starts_with('{'));
   try {
-    Document values = is_json ? parse_json(text) : parse_toml(text);
+    Document values = is_json ? parse_json(text) : read_toml(text);
     if (!values.is_object()) throw UsageError(R"(expected an object, such as {"epochs": 2})");
     return values;
   } catch (const UsageError& error) {

@@ -134,7 +134,7 @@ Config Config::load() {
 }
 
 Config Config::parse(std::string_view text, const fs::path& file) try {
-  const toml::table root = toml::parse(text);
+  const toml::table root = parse_toml(text);
   Section top(root, file);
   Config config{.file = file};
   const toml::node* store = top.find("store");

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/files.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
+
+#include "config/toml.hpp"
 
 // Reading flowrun.toml so that every mistake is named with its line.
 

@@ -104,6 +104,16 @@ TEST_F(SavedFiles, WhatCannotBeReadHasItsCauseNamed) {
   EXPECT_ERROR(cli::parse_typed("Doe, J\nRoe, R", "list<string>"), "put each element in quotes");
 }
 
+TEST_F(SavedFiles, TomlThatTripsItsLibraryIsRefused) {
+  EXPECT_ERROR(parameters("name = é\n"), "line 1");
+  EXPECT_ERROR(config("[=]\n"), "flowrun.toml:1");
+  std::string key = "a";
+  for (int part = 0; part < 200'000; ++part) key += ".a";
+  EXPECT_ERROR(parameters("\n" + key + " = 1\n"), "line 2: a dotted key has too many parts");
+  EXPECT_ERROR(config("[" + key + "]\n"), "a dotted key has too many parts");
+  EXPECT_EQ(parameters("text = '" + key + "'\n")["text"], key);
+}
+
 TEST_F(SavedFiles, FuzzedParameters) {
   fuzz(1000, {parameters_as_json, parameters_as_toml},
        [&](const std::string& text) { EXPECT_TRUE(parameters(text).is_object()); });

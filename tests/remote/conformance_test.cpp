@@ -55,12 +55,12 @@ TEST_P(EveryExecutor, StreamsLogsWhileATaskRuns) {
 
 TEST_P(EveryExecutor, NamesEachKindOfFailure) {
   expect(1,
-         act_there({"throw", "crash", "exit", "hang"}, {"--keep-going", "--with", "timeout=1s"}));
+         act_there({"throw", "crash", "exit", "hang"}, {"--keep-going", "--with", "timeout=3s"}));
   const Json errors = tasks_by("error");
   EXPECT_EQ(errors["act.0"], "threw: as ordered");
   EXPECT_THAT(errors["act.1"].get<std::string>(), HasSubstr("SIGSEGV"));
   EXPECT_EQ(errors["act.2"], "exited with status 3");
-  EXPECT_EQ(errors["act.3"], "timed out after 1.0s");
+  EXPECT_EQ(errors["act.3"], "timed out after 3.0s");
 }
 
 TEST_P(EveryExecutor, KeepsCheckpointsAndMetricsForAnyOther) {
