@@ -45,6 +45,8 @@ class Minio {
                                           fmt::format("127.0.0.1:{}", port_.number()),
                                           "--certs-dir", folder_.path() / "certs", data()},
                             .environment = {{"HOME", folder_.path()},
+                                            // With it, MinIO accepts more than users' servers do.
+                                            {"CI", std::nullopt},
                                             {"MINIO_ROOT_USER", access_key},
                                             {"MINIO_ROOT_PASSWORD", secret_key},
                                             {"MINIO_UPDATE", "off"},
@@ -88,7 +90,8 @@ class Minio {
  private:
   bool is_ready() const {
     const Descriptor socket = connect_to_loopback(port_.number());
-    constexpr std::string_view request = "GET /minio/health/cluster HTTP/1.0\r\n\r\n";
+    constexpr std::string_view request =
+        "GET /minio/health/cluster HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n";
     std::array<char, 64> answer{};
     return socket && ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) > 0 &&
            std::string_view(answer.data(), read_some(socket.get(), answer, "MinIO's answer"))
