@@ -42,7 +42,7 @@ StrictModes no
 UsePAM no
 PasswordAuthentication no
 KbdInteractiveAuthentication no
-AcceptEnv TEST_HOST
+AcceptEnv TEST_HOST *SAN_OPTIONS
 )",
                                                     folder, port_));
   write_file(client_config(), fmt::format(R"(Host gpu1
@@ -57,6 +57,7 @@ Host *
   HostKeyAlias test
   IdentityFile {0}/id
   IdentitiesOnly yes
+  SendEnv *SAN_OPTIONS
   UserKnownHostsFile {0}/known
 )",
                                           folder, port_, free_port()));
