@@ -36,6 +36,8 @@ void discard(Sweep& sweep, const fs::path& path, Amount& amount) {
     open_up(path);
     fs::remove_all(path, error);
   }
+  // Another process is removing it, as the task of a dead coordinator does with its scratch.
+  if (error == std::errc::no_such_file_or_directory) return;
   if (error) {
     sweep.result.problems.push_back(
         fmt::format("cannot remove {}: {}", path.native(), error.message()));

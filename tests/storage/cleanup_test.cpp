@@ -1,5 +1,7 @@
 // rm, gc and du, in a store that keeps its own blobs.
 
+#include <ranges>
+
 #include "catalog/catalog.hpp"
 #include "catalog/schema.hpp"
 #include "catalog/store_users.hpp"
@@ -230,9 +232,28 @@ TEST_F(Cleanup, RemovesTheScratchOfADeadCoordinatorAndNothingOfTheUsers) {
   doomed->wait();
   const Words mine{"scratch/notes", "blobs/ab/notes", "programs/notes", "logs/notes/1.1.log"};
   for (const std::string& name : mine) write("store/" + name);
-  ok({"gc", "--keep-last", "0"});
+  // The task outlives its coordinator for a moment, and a folder that it touches is too new to go.
+  EXPECT_TRUE(eventually([&] {
+    ok({"gc", "--keep-last", "0"});
+    return std::distance(fs::directory_iterator(path("store/scratch")), {}) <= 1;
+  }));
   for (const std::string& name : mine) EXPECT_TRUE(fs::remove(path("store/" + name))) << name;
   EXPECT_TRUE(fs::is_empty(path("store/scratch")));
+}
+
+TEST_F(Cleanup, DoesNotFailOnScratchThatAnotherProcessIsRemoving) {
+  ok({"exec", "--", "true"});
+  const fs::path folder = "store/scratch/.tmp-0";
+  for (int file = 0; file < 3000; ++file) write(folder / std::to_string(file));
+  age(folder, 1);
+  const std::vector<fs::path> files(fs::directory_iterator(path(folder)), {});
+
+  const auto collection = start({"gc"});
+  while (fs::exists(files.front()) && !collection->process().wait_for({}))
+    std::this_thread::yield();
+  for (const fs::path& file : std::views::reverse(files)) fs::remove(file);
+  const Finished finished = collection->wait();
+  EXPECT_EQ(finished.status, 0) << finished.err;
 }
 
 TEST_F(Cleanup, KeepsRunsAndMachinesWhoseJobsMayBeAdopted) {
