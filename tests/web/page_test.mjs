@@ -63,7 +63,7 @@ pageTest(
     writeFileSync(empty.path("end"), "");
     await sees(page, "succeeded", ".heading");
     await follow(page, "Runs");
-    await sees(page, "succeeded", "tbody");
+    await sees(page, /actions\/1.*succeeded/, "tbody");
     emptyUi.stop();
     await sees(page, "The server does not answer", "[role=alert]");
     await sees(page, "actions/1", "tbody");
