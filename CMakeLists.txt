@@ -5,6 +5,7 @@ option(FLOWRUN_TORCH "Build the training library and the flows that use it" ON)
 option(FLOWRUN_TESTS "Build the tests, unless flowrun is part of another project" ON)
 
 include(cmake/Compiler.cmake)
+include(cmake/Fingerprints.cmake)
 include(cmake/Flows.cmake)
 include(cmake/Libraries.cmake)
 

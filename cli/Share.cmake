@@ -43,7 +43,12 @@ set(includes "$<REMOVE_DUPLICATES:${includes}>")
 set(definitions "$<FILTER:$<REMOVE_DUPLICATES:${definitions}>,INCLUDE,.>")
 string(REPLACE "," "$<COMMA>" compiler "${CMAKE_CXX_COMPILER};-pthread;${sanitizer_options}")
 flowrun_write_recipe(compiler ${compiler})
-flowrun_write_recipe(compile -std=c++20 -O2 -g -Wall "-isystem$<JOIN:${includes},\n-isystem>"
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(gcc_options ${flowrun_flow_gcc_options})
+endif()
+flowrun_write_recipe(compile -std=c++20 -O2 -g -Wall
+  ${flowrun_flow_compile_options} ${gcc_options} "-isystem$<JOIN:${includes},\n-isystem>"
   "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},\n-D>>")
-flowrun_write_recipe(link -Wl$<COMMA>--as-needed -Wl$<COMMA>-z$<COMMA>now
-  -Wl$<COMMA>-rpath=$ORIGIN/../lib ${engine})
+string(REPLACE "," "$<COMMA>" link
+  "-Wl,--as-needed;-Wl,-z,now;-Wl,-rpath=$ORIGIN/../lib;${flowrun_flow_link_options}")
+flowrun_write_recipe(link ${link} ${engine} -l${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@ find_package(tomlplusplus REQUIRED)
 
 # What a flow's executable links: wiring, and the worker's side of a run.
 add_library(flowrun_flow STATIC
+  code/code.cpp code/libraries.cpp code/pieces.cpp code/step_code.cpp
   flow/main.cpp flow/plan_builder.cpp flow/remote_calls.cpp
   plan/plan_text.cpp plan/structure.cpp
   tuning/domain.cpp tuning/trial.cpp
@@ -13,7 +14,8 @@ add_library(flowrun_flow STATIC
   worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
 flowrun_publish(flow)
 target_include_directories(flowrun_flow PRIVATE .)
-target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization)
+target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization ${CMAKE_DL_LIBS})
+flowrun_require_flow_options(flowrun_flow)
 flowrun_use_common_headers(flowrun_flow)
 # By itself, so that only programs that make such calls link it.
 set_source_files_properties(flow/remote_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -39,7 +41,8 @@ add_library(flowrun_engine STATIC
   run/attempt_tracker.cpp run/open_tasks.cpp run/placement.cpp run/recorder.cpp run/reuse.cpp run/studies.cpp
   catalog/run_table.cpp client/address.cpp client/finder.cpp
   catalog/place_members.cpp catalog/store_users.cpp run/loss_check.cpp run/reach.cpp
-  config/text_file.cpp)
+  config/text_file.cpp code/command_files.cpp code/ignore_rules.cpp run/run_code.cpp
+  catalog/code_table.cpp)
 target_sources(flowrun_engine PRIVATE
   catalog/ledger.cpp config/cloud_keys.cpp executors/pools.cpp plan/rules.cpp)
 add_library(flowrun::engine ALIAS flowrun_engine)

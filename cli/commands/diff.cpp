@@ -102,6 +102,7 @@ int diff(Arguments arguments) {
     if (!section.rows.empty()) add_section(table, section, all);
   }
   print(format_table(table));
+  print(edited_lines(browser, first, second));
   return 0;
 }
 

@@ -53,12 +53,22 @@ void produce(ArtifactStore& store, const Artifact& artifact, const std::string& 
   }
 }
 
-void export_directory(const ArtifactStore& store, const Artifact& artifact,
-                      const fs::path& target) {
+void require_empty_folder(const fs::path& target) {
   if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
     throw UsageError(fmt::format("{} is in the way; name a new or empty folder", target.native()));
   }
-  export_artifact(store, artifact, target);
+}
+
+/// False unless the address is that of all the code kept with a run.
+bool export_code(Browser& browser, const Address& address, const fs::path& target) {
+  if (address.task != Address::code_task || !address.artifact.empty() || target.empty()) return false;
+  const std::map<std::string, Artifact> kept = browser.catalog().kept_code(browser.run(address).id);
+  if (!kept.empty()) require_empty_folder(target);
+  for (const auto& [name, file] : kept) {
+    fs::create_directories(path_inside(target, name).parent_path());
+    export_artifact(browser.artifacts(), file, path_inside(target, name));
+  }
+  return !kept.empty();
 }
 
 }  // namespace
@@ -70,7 +80,7 @@ int get(Arguments arguments) {
   std::string output;
   std::string asked;
   bool json = false;
-  line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT, or FLOW/RUN/parameters/NAME");
+  line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT, FLOW/RUN/parameters/NAME, or FLOW/RUN/code[/FILE]");
   line.option("-o,--output", "PATH", into(output), "Where to write it (default: standard output)");
   line.option("--format", "FORMAT", into(asked),
               "json; text for a string; raw for a file; safetensors, pt or npy for tensors and "
@@ -80,12 +90,14 @@ int get(Arguments arguments) {
 
   const Address address = Address::parse(text);
   Browser browser;
+  if (export_code(browser, address, output)) return 0;
   ArtifactStore& store = browser.artifacts();
   const Artifact artifact = browser.artifact(address);
   const Envelope envelope = store.envelope(artifact);
   if (json) asked = "json";
   if (envelope.type == Codec<Directory>::type() && asked.empty() && !output.empty()) {
-    export_directory(store, artifact, output);
+    require_empty_folder(output);
+    export_artifact(store, artifact, output);
     return 0;
   }
 

@@ -11,12 +11,15 @@ namespace flowrun::cli::commands {
 int resume(Arguments arguments) {
   CommandLine line("resume [RUN] [--PARAMETER VALUE]... [OPTION]...",
                    "Starts a new run that takes over an earlier one's parameters, seed and "
-                   "options, and reuses every finished task whose inputs are the same.");
+                   "options, and reuses every finished task whose inputs and code are the same.");
   std::string address;
   RunOptions options;
   line.positional("RUN", address, optional_run_help, false);
   line.option("--from", "STEP", into(options.from), "Run this step again, and all that follows it");
-  line.flag("--strict", options.strict, "Reuse nothing that other code made");
+  line.option("--reuse", "STEP|all", into(options.reuse),
+              "Keep this step's results and checkpoints though its code has changed");
+  line.flag("--strict", options.strict, "Run again what an earlier --reuse kept from older code");
+  options.declare_upload_limit(line);
   options.declare_for_flow(line);
 
   const SortedArguments scanned = sort_arguments(arguments, line);

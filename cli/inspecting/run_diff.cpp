@@ -5,13 +5,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/process.hpp>
+#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "inspecting/run_json.hpp"
 
 namespace flowrun::cli {
 namespace {
+
+constexpr std::size_t short_digest = 12;
 
 /// Gathers both runs' entries for a section, in the order in which they first come.
 class SectionBuilder {
@@ -45,6 +50,7 @@ class Comparer {
     side_ = side;
     const RunInputs inputs = browser_->catalog().inputs_of(run.id);
     add_setup(run, inputs);
+    add_code(run);
     for (const auto& [name, parameter] : inputs.parameters)
       parameters_.add(side, name, artifact_side(parameter.value));
     times_.add(side, "(whole run)", time_side(run.finished.value_or(unix_time()) - run.started));
@@ -62,6 +68,7 @@ class Comparer {
 
   std::vector<ComparisonSection> finish() {
     return {{"setup", setup_.take()},
+            {"code", code_.take()},
             {"parameters", parameters_.take()},
             {"results", results_.take()},
             {"metrics", metrics_.take()},
@@ -70,7 +77,6 @@ class Comparer {
 
  private:
   void add_setup(const RunRecord& run, const RunInputs& inputs) {
-    constexpr std::size_t short_digest = 12;
     setup_.add(side_, "status", text_side(std::string(name_of(run.status))));
     setup_.add(side_, "source", text_side(run.source));
     setup_.add(side_, "executable", text_side(run.code.hex(), short_digest));
@@ -85,6 +91,17 @@ class Comparer {
       setup_.add(side_, "environment " + name, text_side(Digest::of(recipe).hex(), short_digest));
     setup_.add(side_, "user", text_side(run.owner.user));
     setup_.add(side_, "host", text_side(run.owner.host));
+  }
+
+  void add_code(const RunRecord& run) {
+    Catalog& catalog = browser_->catalog();
+    for (const auto& [step, fingerprint] : catalog.fingerprints_of(run.id)) {
+      const std::optional<Code> code = fingerprint ? catalog.find_code(*fingerprint) : std::nullopt;
+      if (code && !code->machine.empty()) code_.add(side_, "step " + step, text_side(code->machine, short_digest));
+    }
+    for (const Code& code : catalog.codes_of(run.id)) {
+      for (const auto& [name, version] : code.files) code_.add(side_, name, text_side(version, short_digest));
+    }
   }
 
   void add_results(const TaskRecord& task) {
@@ -111,6 +128,7 @@ class Comparer {
   Browser* browser_;
   std::size_t side_ = 0;
   SectionBuilder setup_;
+  SectionBuilder code_;
   SectionBuilder parameters_;
   SectionBuilder results_;
   SectionBuilder metrics_;
@@ -125,6 +143,28 @@ std::vector<ComparisonSection> compare_runs(Browser& browser, const RunRecord& f
   comparer.add(0, first);
   comparer.add(1, second);
   return comparer.finish();
+}
+
+std::string edited_lines(Browser& browser, const RunRecord& first, const RunRecord& second) {
+  const std::map<std::string, Artifact> before = browser.catalog().kept_code(first.id);
+  const TemporaryFolder copies;
+  for (const auto& [name, file] : browser.catalog().kept_code(second.id)) {
+    if (!before.contains(name) || before.at(name) == file) continue;
+    for (const auto& [side, version] : {std::pair{"a", before.at(name)}, std::pair{"b", file}}) {
+      const fs::path copy = path_inside(copies.path() / side, name);
+      fs::create_directories(copy.parent_path());
+      export_artifact(browser.artifacts(), version, copy);
+    }
+  }
+  if (fs::is_empty(copies.path())) return "";
+  const Captured patch = run_and_capture(
+      {.arguments = {"git", "diff", "--no-index", "--no-prefix", "--no-color", "--no-ext-diff", "a", "b"},
+       .folder = copies.path()});
+  std::string text = "\n";
+  for (const std::string& line : split(trim(patch.output), '\n')) {
+    if (!line.starts_with("diff ") && !line.starts_with("index ")) text += one_line(line) + "\n";
+  }
+  return text;
 }
 
 }  // namespace flowrun::cli

@@ -26,7 +26,7 @@ struct Comparison {
 };
 
 struct ComparisonSection {
-  /// "setup", "parameters", "results", "metrics" or "times".
+  /// "setup", "code", "parameters", "results", "metrics" or "times".
   std::string name;
   std::vector<Comparison> rows;
 };
@@ -34,5 +34,8 @@ struct ComparisonSection {
 /// Everything that the runs can be compared by, whether it differs or not. Tasks go by name.
 std::vector<ComparisonSection> compare_runs(Browser& browser, const RunRecord& first,
                                             const RunRecord& second);
+
+/// The lines that differ in the scripts that are kept with both runs, as a unified diff.
+std::string edited_lines(Browser& browser, const RunRecord& first, const RunRecord& second);
 
 }  // namespace flowrun::cli

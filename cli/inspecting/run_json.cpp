@@ -94,6 +94,7 @@ Document run_with_tasks_json(Browser& browser, const RunRecord& run) {
     json["machines"].push_back(
         {{"machine", machine.name}, {"type", machine.machine_type}, {"cost", cost_json(cost)}});
   }
+  json["older_code"] = browser.catalog().steps_from_older_code(run.id);
   json["tasks"] = Document::array();
   for (const TaskRecord& task : browser.tasks(run)) {
     json["tasks"].emplace_back(task_json(browser, task))["cost"] =
@@ -111,6 +112,8 @@ Document task_json(Browser& browser, const TaskRecord& task) {
                {"origin", task.reused() ? Document(browser.catalog().run(task.origin.run).name())
                                         : Document()},
                {"code", task.code.hex()},
+               {"fingerprint", task.fingerprint ? Document(task.fingerprint->hex()) : Document()},
+               {"older_code", task.older_code},
                {"caught", task.caught && task.status == Status::failed},
                {"attempts", task.attempts},
                {"items", artifacts_json(browser, task.items)},

@@ -1,6 +1,7 @@
 #include "inspecting/run_text.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -26,9 +27,9 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 }
 
 std::string status_of(const TaskRecord& task) {
-  if (task.reused() && task.status == Status::succeeded) return "reused";
-  return std::string(name_of(task.status)) +
-         (task.caught && task.status == Status::failed ? ", caught" : "");
+  std::string status(task.reused() && task.status == Status::succeeded ? "reused" : name_of(task.status));
+  if (task.caught && task.status == Status::failed) status += ", caught";
+  return task.older_code ? status + ", older code" : status;
 }
 
 std::vector<std::string> attempt_cells(const AttemptRecord& attempt, bool may_be_running) {
@@ -144,6 +145,11 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
     machines.push_back({machine.name, machine.machine_type, describe_cost(cost)});
   if (run.resumed_from)
     facts.push_back({"resumes", browser.catalog().run(*run.resumed_from).name()});
+  if (const auto steps = browser.catalog().steps_from_older_code(run.id); !steps.empty())
+    facts.push_back({"older code", joined(steps) + ": kept by --reuse, or made from what was"});
+  const auto kept = browser.catalog().kept_code(run.id);
+  const auto scripts = std::views::keys(kept);
+  if (!kept.empty()) facts.push_back({"scripts", list_briefly({scripts.begin(), scripts.end()}, 8)});
   if (!run.tags.empty()) facts.push_back({"tags", joined(run.tags)});
   if (!inputs.overrides.empty()) facts.push_back({"with", joined(inputs.overrides, " ")});
   if (!run.error.empty()) facts.push_back({"error", run.error});
@@ -197,10 +203,8 @@ std::string describe_foreach(Browser& browser, const RunRecord& run, const std::
 std::string describe_task(Browser& browser, const RunRecord& run, const TaskRecord& task) {
   const Plan plan = browser.plan(run);
   std::string text = fmt::format("{}/{} {}", run.name(), task.name, name_of(task.status));
-  if (task.reused()) {
-    text += fmt::format(", reused from {}{}", browser.catalog().run(task.origin.run).name(),
-                        task.code == run.code ? "" : " (older code)");
-  }
+  if (task.reused()) text += ", reused from " + browser.catalog().run(task.origin.run).name();
+  if (task.older_code) text += " (older code)";
   text += task.items.empty() ? "\n" : "\n  item  " + browser.describe_items(task) + "\n";
   if (task.trial) text += "  with  " + describe_point(point_of(task.trial->suggestions)) + "\n";
   const Bill bill = Ledger(browser.store().catalog()).bill(run);

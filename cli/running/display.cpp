@@ -46,7 +46,6 @@ Display::Display(const Job& job, bool keep_output_clear)
       live_(!pass_through_ && ::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"),
       shared_(keep_output_clear || output_and_errors_meet()),
       unlabelled_steps_(solitary_steps(job.plan)),
-      code_(job.run.code),
       relay_([this](std::string_view bytes) { write_output(bytes); }),
       next_report_(Clock::now() + (live_ ? 0s : 5s)),
       report_period_(5s) {
@@ -114,7 +113,7 @@ void Display::retrying(const TaskRecord& task, const AttemptRecord& failed,
 }
 
 void Display::settled(const TaskRecord& task, const std::optional<AttemptRecord>& last) {
-  tally_.add(task, code_);
+  tally_.add(task);
   if (task.status == Status::failed && last && !pass_through_) {
     say(fmt::format("{} {}{}", task.name, last->failure->cause,
                     task.caught && !task.trial ? " (caught)" : ""));

@@ -63,7 +63,6 @@ class Display final : public RunObserver {
   /// Whether tasks' output and our own lines end up in the same place.
   bool shared_;
   std::set<std::string> unlabelled_steps_;
-  Digest code_;
 
   OutputRelay relay_;
   bool output_closed_ = false;

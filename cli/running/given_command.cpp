@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/document.hpp>
-#include <flowrun/support/units.hpp>
 
+#include "running/command_job.hpp"
 #include "running/job_options.hpp"
 #include "running/shipping.hpp"
 
@@ -33,9 +33,7 @@ GivenCommand::GivenCommand(CommandLine& line, RunOptions& options, std::string f
   line.option("--retries", "N", sets("retries="), "Further attempts after a failure");
   line.option("--var", "NAME=VALUE", sets("env."), "Set an environment variable");
   line.option("--secret", "NAME", sets("secret="), "Keep this variable's value out of the logs");
-  line.option(
-      "--max-upload", "SIZE", [this](const std::string& text) { upload_limit_ = parse_size(text); },
-      "The most of this folder to send to another machine (default: 256MiB)");
+  options.declare_upload_limit(line);
   line.flag("--no-upload", no_upload_, "Send nothing of this folder");
   options.declare_common(line);
 }
@@ -71,7 +69,7 @@ int GivenCommand::launch(std::vector<GivenParameter> parameters) {
   parameters.push_back({"folder", fs::current_path()});
   const TemporaryFolder files;
   if (step.is_remote()) {
-    if (!no_upload_) gather_working_files(files.path(), upload_limit_);
+    if (!no_upload_) gather_working_files(fs::current_path(), files.path(), options_->upload_limit.value_or(default_upload_limit));
     parameters.push_back({"files", as_list({files.path()})});
   }
   return launcher.launch(std::move(job), *options_, parameters, detachment);

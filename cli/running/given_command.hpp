@@ -23,7 +23,6 @@ class GivenCommand {
   std::string flow_;
   std::string step_;
   std::vector<std::string> words_;
-  std::uint64_t upload_limit_ = 256_MiB;
   bool no_upload_ = false;
 };
 

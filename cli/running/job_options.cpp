@@ -45,15 +45,24 @@ void apply_cloud_options(Job& job, const CloudOptions& given, const CloudOptions
   job.config.apply(job.plan.cloud);
 }
 
-void force_steps(Job& job, const std::vector<std::string>& names) {
+std::set<std::string> steps_named(const Plan& plan, std::string_view option,
+                                  const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    if (!job.plan.find_step(name)) {
-      throw UsageError(fmt::format("--from: {} has no step '{}'{}", job.plan.flow, name,
-                                   suggest(name, job.plan.step_names())));
-    }
-    job.from.insert(name);
+    if (plan.find_step(name)) continue;
+    throw UsageError(fmt::format("{}: {} has no step '{}'{}", option, plan.flow, name,
+                                 suggest(name, plan.step_names())));
   }
+  return {names.begin(), names.end()};
+}
+
+void choose_what_to_reuse(Job& job, const RunOptions& options) {
+  if (options.strict && !options.reuse.empty())
+    throw UsageError("give either --reuse or --strict: one keeps what the other runs again");
+  job.strict = options.strict;
+  job.from = steps_named(job.plan, "--from", options.from);
   job.inputs.forced_steps = steps_from(job.plan, job.from);
+  const bool reuses_all = std::ranges::count(options.reuse, "all") > 0;
+  job.reuse = steps_named(job.plan, "--reuse", reuses_all ? job.plan.step_names() : options.reuse);
 }
 
 void find_resources(Job& job) {
@@ -70,7 +79,6 @@ void find_resources(Job& job) {
 
 void apply_options(Job& job, const RunOptions& options, const RunInputs& earlier) {
   job.keep_going = options.keep_going;
-  job.strict = options.strict;
   job.inputs.parameters = earlier.parameters;
   job.inputs.max_workers = options.max_workers ? options.max_workers : earlier.max_workers;
   job.inputs.require_gpu = options.require_gpu || earlier.require_gpu;
@@ -80,7 +88,7 @@ void apply_options(Job& job, const RunOptions& options, const RunInputs& earlier
   const Plan earlier_plan = job.run.resumed_from ? plan_from_text(earlier.plan) : Plan();
   record_environments(job.plan, earlier_plan.environments);
   apply_cloud_options(job, options.cloud, earlier_plan.cloud);
-  force_steps(job, options.from);
+  choose_what_to_reuse(job, options);
   find_resources(job);
 }
 

@@ -13,6 +13,7 @@
 #include "plan/validate.hpp"
 #include "remote/leftovers.hpp"
 #include "run/coordinator.hpp"
+#include "running/command_job.hpp"
 #include "running/display.hpp"
 #include "running/git_state.hpp"
 #include "running/interrupts.hpp"
@@ -93,6 +94,17 @@ int Launcher::launch(Job job, const RunOptions& options,
     ArtifactStore artifacts(BlobStore(store_.blobs()), scratch.path());
     job.inputs.parameters = resolve_parameters(
         program_, artifacts, {parameters, options.parameter_files, job.inputs.parameters});
+    if (built_in_flow(source_.reference)) {
+      describe_command(job, artifacts, options.upload_limit);
+    } else {
+      job.code = program_.describe_code();
+    }
+    if (job.run.resumed_from) {
+      const RunRecord resumed = catalog.run(*job.run.resumed_from);
+      const auto changes = RunCode(job, catalog, artifacts).changes_since(resumed.id);
+      tell(describe_changes(changes, resumed, job));
+      if (job.command && changes.empty() && job.from.empty()) job.command->began = resumed.started;
+    }
     if (options.dry_run) {
       print_forecast(forecast(job, catalog, artifacts), cloud::planned_submissions(job, pools),
                      options.json);

@@ -44,6 +44,12 @@ void RunOptions::declare_for_clouds(CommandLine& line) {
               "Stop the run, resumably, when its estimated cost reaches this");
 }
 
+void RunOptions::declare_upload_limit(CommandLine& line) {
+  line.option(
+      "--max-upload", "SIZE", [this](const std::string& text) { upload_limit = parse_size(text); },
+      "The most of a command's folder to send to another machine (default: 256MiB)");
+}
+
 void RunOptions::declare_for_flow(CommandLine& line) {
   // `sort_arguments` takes every well-formed one out.
   const auto malformed = [](const std::string&) { throw UsageError("write it as -p NAME=VALUE"); };

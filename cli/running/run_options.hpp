@@ -22,15 +22,18 @@ struct RunOptions {
   std::vector<std::string> tags;
   std::vector<std::string> parameter_files;
   CloudOptions cloud;
+  std::optional<std::uint64_t> upload_limit;
 
   // Only `resume` has these.
   std::vector<std::string> from;
+  std::vector<std::string> reuse;
   bool strict = false;
 
   /// Those that make sense for a single command too.
   void declare_common(CommandLine& line);
   void declare_for_flow(CommandLine& line);
   void declare_workers_and_json(CommandLine& line);
+  void declare_upload_limit(CommandLine& line);
 
  private:
   void declare_for_clouds(CommandLine& line);

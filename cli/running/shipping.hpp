@@ -4,9 +4,9 @@
 
 namespace flowrun::cli {
 
-/// Fills `target` with links to the files of the current folder, less those that a .gitignore or
-/// the .flowrunignore here names. Throws a `UsageError` if they come to more than `limit` bytes.
-void gather_working_files(const fs::path& target, std::uint64_t limit);
+/// Fills `target` with links to the files of `folder` that are not ignored. Throws a `UsageError`
+/// if they come to more than `limit` bytes.
+void gather_working_files(const fs::path& folder, const fs::path& target, std::uint64_t limit);
 
 /// Writes the outputs of a run of `exec` where its command would have written them here.
 void bring_outputs_back(Browser& browser, const RunRecord& run);

@@ -47,7 +47,7 @@ std::string describe_study(const StudyProgress& study) {
 
 }  // namespace
 
-void Tally::add(const TaskRecord& settled, const Digest& current_code) {
+void Tally::add(const TaskRecord& settled) {
   if (settled.status == Status::succeeded) ++(settled.reused() ? reused : ran);
   if (settled.status == Status::skipped) ++skipped;
   if (settled.status == Status::pruned) ++pruned;
@@ -55,7 +55,20 @@ void Tally::add(const TaskRecord& settled, const Digest& current_code) {
   if (settled.status == Status::cancelled) ++cancelled;
   if (settled.status == Status::failed && settled.caught) ++caught;
   if (settled.status == Status::failed && !settled.caught) failed.push_back(settled);
-  if (settled.code != current_code) from_older_code.push_back(settled.name);
+  if (settled.older_code) from_older_code.push_back(settled.name);
+}
+
+std::string describe_changes(const std::vector<CodeChange>& changes, const RunRecord& resumed,
+                             const Job& job) {
+  if (changes.empty()) return "";
+  Table rows;
+  for (const auto& [step, what] : changes)
+    rows.push_back({step, what, job.reuse.contains(step) ? "kept by --reuse" : "runs again"});
+  const bool keeps_all = std::ranges::all_of(
+      changes, [&](const CodeChange& change) { return job.reuse.contains(change.step); });
+  return fmt::format("Changed since {}{}:\n{}", resumed.name(),
+                     keeps_all ? "" : " (--reuse STEP or --reuse all keeps the older results)",
+                     format_table(rows, "  "));
 }
 
 std::string describe_failure(Browser& browser, const TaskRecord& task) {
@@ -87,7 +100,10 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
   if (is_command) {
     if (!tally.failed.empty())
       text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
-    if (tally.reused > 0) text += ": its result was reused; `resume --from command` runs it again";
+    if (tally.reused > 0) {
+      text += fmt::format(": its result was reused{}; `resume --from command` runs it again",
+                          tally.from_older_code.empty() ? "" : " from older code");
+    }
     return "flowrun: " + text + "\n";
   }
   text += " (" + counts(tally) + ")\n";
@@ -105,7 +121,7 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
   }
   if (!tally.from_older_code.empty()) {
     text += fmt::format(
-        "Reused from older code: {} (rerun them with --strict, or some with --from STEP)\n",
+        "From older code: {} (`resume --strict` runs them again)\n",
         list_briefly(tally.from_older_code, 20));
   }
   if (!lead.empty()) text = lead + "\n" + text;

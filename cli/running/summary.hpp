@@ -2,6 +2,7 @@
 
 #include "inspecting/browser.hpp"
 #include "run/dry_run.hpp"
+#include "run/run_code.hpp"
 #include "run/studies.hpp"
 
 namespace flowrun::cli {
@@ -20,14 +21,18 @@ struct Tally {
   /// The last, to explain a study in which all failed.
   std::optional<TaskRecord> failed_trial;
   std::map<std::string, StudyProgress> studies;
-  /// Reused, though another executable made them.
+  /// Those that are marked so.
   std::vector<std::string> from_older_code;
 
-  void add(const TaskRecord& settled, const Digest& current_code);
+  void add(const TaskRecord& settled);
   std::size_t settled() const {
     return ran + reused + skipped + pruned + cancelled + caught + failed.size();
   }
 };
+
+/// What `resume` says before it starts: which steps have changed, and what becomes of their work.
+std::string describe_changes(const std::vector<CodeChange>& changes, const RunRecord& resumed,
+                             const Job& job);
 
 /// A run's closing words: what failed and why, and what to type next. A command gets only one line,
 /// since the user has just seen its output.

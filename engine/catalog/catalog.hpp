@@ -3,6 +3,7 @@
 #include "catalog/database.hpp"
 #include "catalog/records.hpp"
 #include "catalog/run_filter.hpp"
+#include "code/code.hpp"
 
 namespace flowrun {
 
@@ -51,13 +52,28 @@ class Catalog {
 
   std::vector<TaskRecord> tasks(const RunRecord& run);
   std::optional<TaskRecord> find_task(const RunRecord& run, const std::string& name);
-  /// The newest success or pruned trial with this key and executable in any run.
-  std::optional<TaskRecord> find_result(const Digest& key, const Digest& code);
+  /// The cache: for each fingerprint, the newest success or pruned trial with this key in any run.
+  /// It holds nothing that is marked as being from older code.
+  std::vector<TaskRecord> find_results(const Digest& key);
   /// The attempts that were given to a host.
   std::vector<AttemptRecord> jobs_of(RunId run);
   // These take a task's `origin`.
   std::vector<AttemptRecord> attempts(TaskLocation origin);
   std::vector<Metric> metrics(TaskLocation origin);
+
+  struct StepFingerprint {
+    std::string step{};
+    std::optional<Digest> fingerprint{};
+  };
+  void save(RunId run, const Code& code);
+  std::optional<Code> find_code(const Digest& fingerprint);
+  std::vector<Code> codes_of(RunId run);
+  /// The copies of its commands' scripts, by their names.
+  std::map<std::string, Artifact> kept_code(RunId run);
+  /// Those of the tasks that have done any work, each once for its step.
+  std::vector<StepFingerprint> fingerprints_of(RunId run);
+  /// The steps that have a task which is marked as being from older code.
+  std::vector<std::string> steps_from_older_code(RunId run);
 
  private:
   std::vector<RunRecord> select_runs(const std::string& condition, const std::vector<Cell>& values);

@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include <SQLiteCpp/Backup.h>
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
 #include <sqlite3.h>
@@ -116,14 +117,23 @@ void Database::migrate(std::span<const char* const> migrations) {
         fmt::format("{} is of version {}, and this flowrun knows {}; upgrade flowrun to open it",
                     path_.native(), version(), migrations.size()));
   }
-  const Descriptor lock = lock_journal_mode(path_);
-  if (!is_on_network_file_system(path_)) connection_->exec("PRAGMA journal_mode = WAL");
-  transaction([&] {
+  const auto apply = [&] {
     for (std::size_t next = version(); next < migrations.size(); ++next) {
       connection_->exec(migrations[next]);
       connection_->exec(fmt::format("PRAGMA user_version = {}", next + 1));
     }
-  });
+  };
+  if (sqlite3_db_readonly(connection_->getHandle(), "main") == 1) {
+    auto copy = std::make_unique<SQLite::Database>("", SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX);
+    SQLite::Backup(*copy, *connection_).executeStep();
+    connection_ = std::move(copy);
+    transaction(apply);
+    connection_->exec("PRAGMA query_only = ON");
+    return;
+  }
+  const Descriptor lock = lock_journal_mode(path_);
+  if (!is_on_network_file_system(path_)) connection_->exec("PRAGMA journal_mode = WAL");
+  transaction(apply);
 }
 
 void Database::run(const std::string& sql, const std::vector<Cell>& values,

@@ -58,7 +58,8 @@ class Row {
 class Database {
  public:
   /// `migrations[n]` takes the schema from version n to n + 1. Those that the file lacks are
-  /// applied in one transaction; a file of a later version is refused untouched.
+  /// applied in one transaction; a file of a later version is refused untouched. If an older file
+  /// cannot be written, a temporary copy of it is migrated and read.
   Database(const fs::path& path, std::span<const char* const> migrations);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;

@@ -110,6 +110,10 @@ struct TaskRecord {
   std::optional<Digest> key{};
   /// The executable that it ran in.
   Digest code{};
+  /// Of the `Code` that it can reach. Nothing if that is not known.
+  std::optional<Digest> fingerprint{};
+  /// Whether `resume --reuse` kept it from older code, or it was made from what was kept so.
+  bool older_code = false;
 
   /// The items of the foreach blocks around it and the states of the loops, outermost first.
   std::vector<Artifact> items{};
@@ -117,6 +121,7 @@ struct TaskRecord {
   /// The step's results in order, then what it kept.
   std::vector<NamedArtifact> artifacts{};
   std::optional<Artifact> checkpoint{};
+  MetricSteps metric_steps{};
   std::optional<TrialRecord> trial{};
 
   bool reused() const { return origin != location; }

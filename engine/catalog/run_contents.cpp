@@ -31,6 +31,9 @@ RunContents contents_of(Catalog& catalog, RunId id) {
     contents.programs.insert(run.code);
     for (const auto& [name, value] : catalog.inputs_of(run.id).parameter_values())
       contents.artifacts.push_back(value);
+    for (const Code& code : catalog.codes_of(run.id)) {
+      for (const auto& [name, file] : code.kept) contents.artifacts.push_back(file);
+    }
     for (const TaskRecord& task : catalog.tasks(run)) {
       need(task.origin.run);
       add_artifacts_of(task, contents.artifacts);

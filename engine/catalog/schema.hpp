@@ -5,7 +5,7 @@
 namespace flowrun {
 
 /// Only ever append: a released entry has already run in users' stores.
-inline constexpr std::array<const char*, 1> catalog_migrations{R"(
+inline constexpr std::array<const char*, 2> catalog_migrations{R"(
 CREATE TABLE flows (name TEXT PRIMARY KEY, last_run INTEGER NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE runs (
@@ -56,6 +56,24 @@ CREATE TABLE metrics (
   run INTEGER NOT NULL, task INTEGER NOT NULL, name TEXT NOT NULL, step INTEGER NOT NULL,
   value REAL, time REAL NOT NULL,
   PRIMARY KEY (run, task, name, step)) WITHOUT ROWID;
+)",
+R"(
+-- Beside `tasks` and not in it, so that a coordinator of version 1 that is running can go on.
+CREATE TABLE task_details (
+  run INTEGER NOT NULL, task INTEGER NOT NULL,
+  fingerprint BLOB, older_code INTEGER NOT NULL, metric_steps TEXT,
+  PRIMARY KEY (run, task)) WITHOUT ROWID;
+
+INSERT INTO task_details SELECT run, task, NULL, 0,
+  (SELECT json_group_object(name, next) FROM
+    (SELECT name, max(step) + 1 AS next FROM metrics
+     WHERE metrics.run = tasks.run AND metrics.task = tasks.task GROUP BY name))
+  FROM tasks WHERE checkpoint IS NOT NULL;
+
+CREATE TABLE codes (
+  run INTEGER NOT NULL, fingerprint BLOB NOT NULL, description BLOB NOT NULL,
+  UNIQUE (run, fingerprint));
+CREATE INDEX codes_by_fingerprint ON codes (fingerprint);
 )"};
 
 }  // namespace flowrun

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <nlohmann/json.hpp>
+
 #include <flowrun/artifacts/values.hpp>
 
 #include "catalog/catalog.hpp"
@@ -10,6 +12,10 @@ namespace flowrun {
 namespace {
 
 using NamedPairs = std::vector<std::pair<std::string, Artifact>>;
+
+std::string select_tasks(const std::string& more_columns, const std::string& condition) {
+  return "SELECT *" + more_columns + " FROM tasks LEFT JOIN task_details USING (run, task) WHERE " + condition;
+}
 
 Blob blob_of(const Digest& digest) { return {std::string(digest.bytes())}; }
 
@@ -29,6 +35,10 @@ TaskRecord read_task(const Row& row) {
   for (auto& [name, artifact] : decode<NamedPairs>(row.bytes("artifacts"))) {
     task.artifacts.push_back({std::move(name), std::move(artifact)});
   }
+  if (row.has("fingerprint")) task.fingerprint = Digest::from_bytes(row.bytes("fingerprint"));
+  task.older_code = row.integer("older_code") != 0;
+  if (row.has("metric_steps"))
+    task.metric_steps = nlohmann::json::parse(row.bytes("metric_steps")).get<MetricSteps>();
   return task;
 }
 
@@ -77,6 +87,14 @@ void Catalog::save(const TaskRecord& task) {
                  Blob{encode(task.items)}, Blob{encode(task.inputs)}, Blob{encode(artifacts)},
                  task.checkpoint ? Cell(Blob{task.checkpoint->encode()}) : nullptr,
                  task.trial ? Cell(Blob{encode(*task.trial)}) : nullptr});
+  if (!task.key) return;
+  const auto steps_as_json = [&] {
+    return nlohmann::json(task.metric_steps).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
+  database_.run("INSERT OR REPLACE INTO task_details VALUES (?, ?, ?, ?, ?)",
+                {task.location.run, task.location.task,
+                 task.fingerprint ? Cell(blob_of(*task.fingerprint)) : nullptr,
+                 task.older_code ? 1 : 0, task.checkpoint ? Cell(steps_as_json()) : nullptr});
 }
 
 void Catalog::save(const AttemptRecord& attempt) {
@@ -104,21 +122,23 @@ void Catalog::copy_metrics(TaskLocation from, TaskLocation to) {
 }
 
 std::vector<TaskRecord> Catalog::tasks(const RunRecord& run) {
-  return database_.rows("SELECT * FROM tasks WHERE run = ? ORDER BY task", {run.id},
+  return database_.rows(select_tasks("", "run = ? ORDER BY task"), {run.id},
                         task_reader_for(run));
 }
 
 std::optional<TaskRecord> Catalog::find_task(const RunRecord& run, const std::string& name) {
-  return first_of(database_.rows("SELECT * FROM tasks WHERE run = ? AND name = ?", {run.id, name},
+  return first_of(database_.rows(select_tasks("", "run = ? AND name = ?"), {run.id, name},
                                  task_reader_for(run)));
 }
 
-std::optional<TaskRecord> Catalog::find_result(const Digest& key, const Digest& code) {
-  return first_of(
-      database_.rows("SELECT * FROM tasks WHERE key = ? AND status IN ('succeeded', 'pruned')"
-                     " AND code = ? AND run NOT IN (SELECT run FROM removed_runs)"
-                     " ORDER BY origin_run DESC LIMIT 1",
-                     {blob_of(key), blob_of(code)}, read_task));
+std::vector<TaskRecord> Catalog::find_results(const Digest& key) {
+  // Beside `max`, SQLite takes the other columns from the row that has the greatest value.
+  return database_.rows(
+      select_tasks(", max(origin_run)",
+                   "key = ? AND status IN ('succeeded', 'pruned') AND fingerprint IS NOT NULL"
+                   " AND NOT older_code AND run NOT IN (SELECT run FROM removed_runs)"
+                   " GROUP BY fingerprint ORDER BY origin_run DESC"),
+      {blob_of(key)}, read_task);
 }
 
 std::vector<AttemptRecord> Catalog::attempts(TaskLocation origin) {

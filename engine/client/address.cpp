@@ -28,6 +28,9 @@ Address Address::parse(std::string_view text) {
   // `latest/3` is a run of a flow that is called "latest".
   if (!parts.empty() && is_run_alias(parts[0]) && (parts.size() == 1 || !names_run(parts[1])))
     parts.insert(parts.begin(), "");
+  // The name of a file of a run's code is a path.
+  for (; parts.size() > 4 && parts[2] == code_task; parts.erase(parts.begin() + 4))
+    parts[3] += "/" + parts[4];
   if (parts.size() > 4 || has_gap) {
     throw UsageError(
         fmt::format("'{}' is not an address, which is FLOW/RUN/TASK/ARTIFACT or its start", text));

@@ -11,6 +11,8 @@ struct Address {
   static constexpr std::string_view latest_successful = "latest-successful";
   /// `@TAG` is the newest run with that tag.
   static constexpr char tag_mark = '@';
+  /// Stands for a task whose artifacts are the scripts that are kept with the run.
+  static constexpr std::string_view code_task = "code";
 
   /// Empty for any flow, if the address starts with one of the names above.
   std::string flow;

@@ -110,6 +110,10 @@ std::optional<std::vector<NamedArtifact>> Finder::artifacts_of(const RunRecord& 
     if (owner->checkpoint) artifacts.push_back({"checkpoint", *owner->checkpoint});
     return artifacts;
   }
+  if (task == Address::code_task) {
+    for (const auto& [name, file] : catalog().kept_code(run.id)) artifacts.push_back({name, file});
+    if (!artifacts.empty()) return artifacts;
+  }
   if (task != "parameters") return std::nullopt;
   for (const auto& [name, parameter] : catalog().inputs_of(run.id).parameters)
     artifacts.push_back({name, parameter.value});

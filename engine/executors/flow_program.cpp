@@ -16,9 +16,7 @@ namespace flowrun {
 EnvironmentChanges resource_variables(int threads, const std::vector<std::string>& gpus) {
   EnvironmentChanges variables{{"CUDA_VISIBLE_DEVICES", fmt::to_string(fmt::join(gpus, ","))}};
   if (!gpus.empty()) variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
-  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
-    variables[name] = std::to_string(threads);
-  }
+  for (const char* name : thread_variables) variables[name] = std::to_string(threads);
   return variables;
 }
 
@@ -74,6 +72,11 @@ std::string FlowProgram::parse_parameter(const std::string& name, const std::str
   auto parsed = from_frame<ParsedParameter>(receive());
   if (!parsed.cbor) throw UsageError(parsed.error);
   return *std::move(parsed.cbor);
+}
+
+ProgramCode FlowProgram::describe_code() {
+  socket_.send(to_frame(ServerRequest(DescribeCode{})));
+  return from_frame<ProgramCode>(receive());
 }
 
 Socket FlowProgram::start_supervisor() {

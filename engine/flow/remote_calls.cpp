@@ -51,7 +51,7 @@ Artifacts read_parcel(const ArtifactStore& store, const fs::path& folder) {
 Directory serve_call(Task& task, const std::string& function, const Directory& arguments) {
   if (remote_functions().count(function) != 1)
     throw Error(fmt::format("the program has no function, or several, called {}", function));
-  const Artifacts results = remote_functions().find(function)->second()(
+  const Artifacts results = remote_functions().find(function)->second().run(
       task, read_parcel(task.store(), arguments.path()));
   const fs::path parcel = task.store().new_folder();
   write_parcel(task.store(), results, parcel);

@@ -130,6 +130,7 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Sent& event) {
           [&](const Notice& notice) { notices_->tell(redactor_for(task).finish(notice.text)); },
           [&](const Checkpoint& checkpoint) {
             record.checkpoint = checkpoint.state;
+            record.metric_steps = checkpoint.metric_steps;
             commit_and_send({});
           },
           [&](const AskValue& question) { commit_and_send(studies_->answer(record, question)); },
@@ -151,6 +152,7 @@ std::optional<Failure::Kind> AttemptTracker::end(OpenTask& task, Executor::Ended
     failure->cause = redactor_for(task).finish(failure->cause);
   } else {
     task.record.checkpoint.reset();
+    task.record.metric_steps.clear();
   }
   task.record.artifacts = name_artifacts(job_->plan, step_of(task), outputs, kept);
   attempt->finished = unix_time();

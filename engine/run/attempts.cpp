@@ -21,6 +21,14 @@ EnvironmentChanges environment_of(const Job& job, const Plan::Node& step) {
       if (std::ranges::count(step.options.secrets, secret) == 0) environment[secret] = std::nullopt;
     }
   }
+  if (job.command && !step.is_remote())
+    environment[began_variable] = fmt::to_string(job.command->began.value_or(job.run.started));
+  // A command that reserves no cores keeps the thread counts that it would have without flowrun.
+  if (job.command && step.options.cpus <= 0 && !step.is_remote()) {
+    for (const char* name : thread_variables) {
+      if (const auto count = variable(name)) environment[name] = count;
+    }
+  }
   for (const auto& [name, value] : step.options.environment) environment[name] = value;
   return environment;
 }
@@ -36,7 +44,8 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
                                                .attempt = grant.attempt,
                                                .seed = seed_of(*task.key),
                                                .require_gpu = job.resources.require_gpu,
-                                               .checkpoint = task.checkpoint},
+                                               .checkpoint = task.checkpoint,
+ .metric_steps = task.metric_steps},
                                      .inputs = task.inputs},
                             .launch = {.fresh_process = !step.options.environment.empty(),
                                        .keep_standard_input = job.pass_through,

@@ -35,7 +35,7 @@ class Coordinator {
         recorder_(*context.catalog, job.run.id, *context.observer),
         notices_(*context.observer),
         tasks_(job, *context.catalog, artifacts_, dataflow_, studies_, recorder_,
-               *context.observer),
+               *context.observer, notices_),
         attempts_(job, context, studies_, recorder_, notices_, scratch_.path()) {}
 
   void run(RunRecord& run) {
@@ -92,6 +92,14 @@ class Coordinator {
     stop_reason_ = fmt::format("it has reached its --max-cost of {}", format_dollars(*budget));
     notices_.tell(fmt::format("{} stops, since {}; `resume` may spend as much again",
                               job_->run.name(), stop_reason_));
+    cancel();
+  }
+
+  void stop_mixing_trials(const std::string& edited) {
+    stop_reason_ = fmt::format(
+        "{} was edited while the study ran. Undo the edit and resume to keep the trials so far, "
+        "or resume as it is to start again with the new code",
+        edited);
     cancel();
   }
 
@@ -189,7 +197,10 @@ class Coordinator {
   void receive(Executor::Event& event) {
     const auto end = [this](Executor::Ended& ended) {
       const auto failure = attempts_.end(tasks_.at(ended.task), ended);
+      const auto edited = tasks_.check_code(ended.task);
+      const bool is_trial = tasks_.at(ended.task).record.trial.has_value();
       carry_out(scheduler_.attempt_ended(ended.task, failure, Clock::now()));
+      if (edited && is_trial && !cancelled_) stop_mixing_trials(*edited);
     };
     std::visit(Overloaded{end, [this](Notice& notice) { notices_.tell(notice.text); },
                           [this](auto& news) { attempts_.handle(tasks_.at(news.task), news); }},

@@ -38,7 +38,8 @@ class Comparison {
     if (found == tasks_.end()) return fmt::format("{} had no such task", run_.name());
     const TaskRecord& earlier = found->second;
     for (std::size_t i = 0; i < earlier.inputs.size(); ++i) {
-      if (earlier.inputs[i] == task.inputs[i]) continue;
+      const bool is_folders_copy = job_->command && i + 1 == earlier.inputs.size();
+      if (earlier.inputs[i] == task.inputs[i] || is_folders_copy) continue;
       const std::string& input = job_->plan.values[step.inputs[i]].name;
       return input.empty() ? fmt::format("its argument {} changed", i + 1)
                            : fmt::format("its input '{}' changed", input);
@@ -61,10 +62,14 @@ class Forecaster {
       : job_(&job),
         catalog_(&catalog),
         dataflow_(job.plan, store, job.inputs.parameter_values()),
-        reuse_(job, catalog, store),
+        code_(job, catalog, store),
+ reuse_(job, catalog, store, code_),
         studies_(dataflow_, store, catalog),
         by_step_(job.plan.nodes.size()) {
-    if (job.run.resumed_from) comparison_.emplace(job, catalog);
+    if (!job.run.resumed_from) return;
+    comparison_.emplace(job, catalog);
+    for (auto& [step, what] : code_.changes_since(*job.run.resumed_from))
+      changes_[step] = std::move(what);
   }
 
   std::vector<Forecast> run() && {
@@ -86,6 +91,8 @@ class Forecaster {
   Forecast waiting(const std::string& name, const Plan::Node& step) const {
     if (job_->inputs.forced_steps.contains(step.name))
       return {name, Action::run, "--from reaches it"};
+    if (changes_.contains(step.name) && !job_->reuse.contains(step.name))
+      return {name, Action::run, changes_.at(step.name)};
     if (!comparison_ && !step.options.cache) return {name, Action::run, "the run is new"};
     return {name, Action::undecided, "it waits for a task that runs"};
   }
@@ -104,7 +111,7 @@ class Forecaster {
     if (task.study) studies_.enrol(task, record, decision.earlier());
     if (const auto& result = decision.result) {
       entry.reason = fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
-                                 result->code == job_->run.code ? "" : ", which ran older code");
+                                 decision.ancestry.older_code ? ", and marked as from older code" : "");
       const Plan::Node& step = job_->plan.nodes[task.step];
       take_over(job_->plan, step, *result, record);
       record.status = result->status;
@@ -121,6 +128,7 @@ class Forecaster {
     }
     if (decision.unfinished && decision.unfinished->checkpoint)
       entry.reason += "; it continues from its checkpoint";
+    if (decision.checkpoint_left_in) entry.reason += "; its checkpoint is passed over";
     if (decision.job) entry.reason += "; it adopts its job on " + decision.job->executor;
     if (task.study && !decision.earlier()) entry.reason += "; the study goes on from here";
   }
@@ -145,9 +153,11 @@ class Forecaster {
   const Job* job_;
   Catalog* catalog_;
   Dataflow dataflow_;
+  RunCode code_;
   Reuse reuse_;
   Studies studies_;
   std::optional<Comparison> comparison_;
+  std::map<std::string, std::string> changes_;
   std::map<TaskId, Forecast> tasks_;
   std::vector<std::vector<TaskId>> by_step_;
 };

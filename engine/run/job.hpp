@@ -1,13 +1,34 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "catalog/records.hpp"
+#include "code/code.hpp"
 #include "config/config.hpp"
 #include "plan/plan.hpp"
 #include "run/placement.hpp"
 
 namespace flowrun {
+
+/// The command of `exec` or `sweep`.
+struct GivenProgram {
+  /// The step that runs it. Its last input is a list with the copy of the folder, if it has one.
+  std::string step{};
+  std::vector<std::string> words{};
+  fs::path folder{};
+  std::vector<std::string> outputs{};
+  /// Takes the place of that input once the key is made: a folder is in no key, here or elsewhere.
+  std::optional<Artifact> new_copy{};
+  /// When an earlier run began it, if this run takes up that work.
+  std::optional<double> began{};
+
+  bool writes(const fs::path& file) const {
+    return std::ranges::any_of(outputs, [&](const std::string& output) {
+      return *(folder / file).lexically_relative(folder / output).begin() != "..";
+    });
+  }
+};
 
 /// Everything that decides what a run does.
 struct Job {
@@ -23,13 +44,18 @@ struct Job {
   fs::path program{};
   /// Stands in for it where a step `needs_cuda`.
   std::optional<fs::path> gpu_program{};
+  /// A flow has the first, and `exec` or `sweep` the second.
+  ProgramCode code{};
+  std::optional<GivenProgram> command{};
   bool keep_going = false;
   /// Tasks get the coordinator's standard input, and keep their two output streams apart.
   bool pass_through = false;
 
   /// The steps named by `resume --from`.
   std::set<std::string> from{};
-  /// Reuses nothing that another executable made.
+  /// The steps named by `resume --reuse`, whose work counts though their code has changed.
+  std::set<std::string> reuse{};
+  /// Takes over nothing that is marked as being from older code.
   bool strict = false;
 
   bool goes_to_cloud(const Plan::Node& step) const {

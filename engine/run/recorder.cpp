@@ -14,6 +14,7 @@ void Recorder::settle(const TaskRecord& task, const std::optional<AttemptRecord>
 void Recorder::commit() {
   catalog_->transaction([&] {
     catalog_->renew_heartbeat(run_);
+    for (const Code& code : codes_) catalog_->save(run_, code);
     for (const auto& [id, task] : tasks_) catalog_->save(task);
     for (const auto& [id, attempt] : attempts_) catalog_->save(attempt);
     for (const auto& [from, to] : copies_) catalog_->copy_metrics(from, to);
@@ -26,6 +27,7 @@ void Recorder::commit() {
   attempts_.clear();
   copies_.clear();
   metrics_.clear();
+  codes_.clear();
 }
 
 void Recorder::commit_if_due() {

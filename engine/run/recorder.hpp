@@ -19,6 +19,7 @@ class Recorder {
     attempts_[{attempt.task.task, attempt.number}] = attempt;
   }
   void save(MetricRecord point) { metrics_.push_back(std::move(point)); }
+  void save(Code code) { codes_.push_back(std::move(code)); }
   void copy_metrics(TaskLocation from, TaskLocation to) { copies_.emplace_back(from, to); }
   /// Saves a task for the last time. The observer hears of it after the commit.
   void settle(const TaskRecord& task, const std::optional<AttemptRecord>& last);
@@ -42,6 +43,7 @@ class Recorder {
   std::map<TaskId, TaskRecord> tasks_;
   std::map<std::pair<TaskId, int>, AttemptRecord> attempts_;
   std::vector<MetricRecord> metrics_;
+  std::vector<Code> codes_;
   std::vector<std::pair<TaskLocation, TaskLocation>> copies_;
   std::vector<std::pair<TaskId, std::optional<AttemptRecord>>> settled_;
 };

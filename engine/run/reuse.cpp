@@ -4,9 +4,10 @@
 
 namespace flowrun {
 
-Reuse::Reuse(const Job& job, Catalog& catalog, const ArtifactStore& store)
+Reuse::Reuse(const Job& job, Catalog& catalog, const ArtifactStore& store, RunCode& code)
     : job_(&job),
       catalog_(&catalog),
+      code_(&code),
       keys_(job.plan, job.run.seed),
       losses_(store, LossCheck::Depth::nearby) {
   for (std::optional<RunId> id = job.run.resumed_from; id;) {
@@ -16,83 +17,146 @@ Reuse::Reuse(const Job& job, Catalog& catalog, const ArtifactStore& store)
   }
 }
 
-// Runs come newest first, and the newest word on a key stands.
+// Runs come newest first, and the newest word on a key and a version of the code stands.
 void Reuse::remember(const RunRecord& run) {
   const bool is_removed = !catalog_->find_run(run.flow, run.number);
   for (TaskRecord& task : is_removed ? std::vector<TaskRecord>() : catalog_->tasks(run)) {
     if (!task.key || task.status == Status::skipped || voided_.contains(task.step())) continue;
-    const Digest key = *task.key;
     // A study that got by with a failed trial does not run it again when it is extended.
-    const bool is_final = task.status == Status::succeeded || task.status == Status::pruned ||
-                          (task.trial && task.status == Status::failed &&
-                           run.status == Status::succeeded && task.code == job_->run.code);
+    const bool is_final =
+        task.status == Status::succeeded || task.status == Status::pruned ||
+        (task.trial && task.status == Status::failed && run.status == Status::succeeded);
     const bool has_begun =
         task.checkpoint || task.attempts > 0 || (task.trial && !task.trial->suggestions.empty());
+    if (!is_final && !has_begun) continue;
+
+    std::vector<Past>& pasts = pasts_[*task.key];
+    const auto same = std::ranges::find_if(pasts, [&](const Past& past) {
+      return past.task().fingerprint == task.fingerprint &&
+             past.task().older_code == task.older_code;
+    });
+    auto& [result, unfinished] = same == pasts.end() ? pasts.emplace_back() : *same;
+    if (result) continue;
     if (is_final) {
-      results_.try_emplace(key, std::move(task));
-    } else if (has_begun && !results_.contains(key)) {
-      // A run that never started it has only a copy of what it had.
-      const auto [known, is_new] = unfinished_.try_emplace(key, task);
-      if (!is_new && known->second.attempts == 0) known->second = std::move(task);
+      result = std::move(task);
+    } else if (!unfinished || unfinished->attempts == 0) {
+      unfinished = std::move(task);  // A run that never started it has only a copy of what it had.
     }
   }
   voided_.merge(catalog_->inputs_of(run.id).forced_steps);
 }
 
-std::optional<TaskRecord> Reuse::find_result(const Plan::Node& step, const Digest& key) {
-  if (const auto found = results_.find(key); found != results_.end()) return found->second;
-  if (!step.options.cache || voided_.contains(step.name)) return std::nullopt;
-  return catalog_->find_result(key, job_->run.code);
+std::vector<Reuse::Past> Reuse::pasts_of(const Plan::Node& step, const TaskKeys::Keys& keys) {
+  const auto take = [&](const Digest& key) {
+    auto found = pasts_.extract(key);
+    return found ? std::move(found.mapped()) : std::vector<Past>();
+  };
+  std::vector<Past> pasts = take(keys.key);
+  for (Past& past : keys.laneless ? take(*keys.laneless) : std::vector<Past>()) {
+    if (!past.task().fingerprint || past.task().older_code) pasts.push_back(std::move(past));
+  }
+  if (step.options.cache && !voided_.contains(step.name)) {
+    for (TaskRecord& cached : catalog_->find_results(keys.key)) pasts.push_back({std::move(cached)});
+  }
+  return pasts;
 }
 
-void Reuse::drop_lost_result(Decision& decision) {
-  for (const NamedArtifact& named : decision.result->artifacts) {
-    if (auto loss = losses_.loss_in(named.artifact); !decision.loss)
-      decision.loss = std::move(loss);
+bool Reuse::holds_work(const Past& past) {
+  return past.result || past.unfinished->checkpoint || running_job_of(*past.unfinished);
+}
+
+std::optional<AttemptRecord> Reuse::running_job_of(const TaskRecord& task) {
+  const std::vector<AttemptRecord> attempts = catalog_->attempts(task.origin);
+  if (attempts.empty() || !attempts.back().may_be_running()) return std::nullopt;
+  return attempts.back();
+}
+
+// The best is a result of today's code, then its unfinished work, and then what `--reuse` accepts.
+std::optional<Reuse::Past> Reuse::choose(const Plan::Node& step, std::vector<Past> pasts,
+                                         Decision& decision) {
+  std::optional<Past> current;
+  std::optional<Past> older;
+  std::string objection;
+  for (Past& past : pasts) {
+    std::optional<std::string> change = code_->change(past.task().fingerprint, decision.fingerprint);
+    if (!change && job_->strict && past.task().older_code)
+      change = "it is from older code, and --strict is set";
+    if (!change && past.result) return std::move(past);
+    if (!change && !current) current = std::move(past);
+    if (!change) continue;
+    if (objection.empty()) objection = *change;
+    if (!older && holds_work(past)) older = std::move(past);
   }
-  if (!decision.loss) return;
+  if (current && (!older || holds_work(*current))) return current;
+  if (older && job_->reuse.contains(step.name)) {
+    // Today's code may well get through a trial that failed.
+    if (older->result && older->result->status == Status::failed)
+      older->unfinished = std::exchange(older->result, std::nullopt);
+    return older;
+  }
+  if (!current) decision.objection = objection;
+  if (older && !older->result && older->unfinished->checkpoint)
+    decision.checkpoint_left_in = older->unfinished->location.run;
+  return current;
+}
+
+void Reuse::take_result(const Dataflow::Ready& task, const TaskRecord& earlier,
+                        Decision& decision) {
+  if (job_->plan.nodes[task.step].outputs.empty() &&
+      earlier.origin.run < task.ancestry.newest_run) {
+    decision.objection = "it has no results, and a step before it ran again";
+    return;
+  }
+  for (const NamedArtifact& named : earlier.artifacts) {
+    if (auto loss = losses_.loss_in(named.artifact); !decision.loss) decision.loss = std::move(loss);
+  }
+  if (!decision.loss) {
+    decision.result = earlier;
+    return;
+  }
   decision.objection = "its stored result is damaged or missing";
-  if (decision.result->trial) {  // It is tried again with the same values.
-    decision.unfinished = decision.result;
+  if (earlier.trial) {  // It is tried again with the same values.
+    decision.unfinished = earlier;
     decision.unfinished->checkpoint.reset();
   }
-  decision.result.reset();
+}
+
+void Reuse::take_unfinished(const Plan::Node& step, const TaskRecord& earlier, Decision& decision) {
+  decision.unfinished = earlier;
+  if (std::optional<Artifact>& checkpoint = decision.unfinished->checkpoint) {
+    decision.loss = losses_.loss_in(*checkpoint);
+    if (decision.loss) checkpoint.reset();
+  }
+  decision.job = running_job_of(earlier);
+  if (decision.job && decision.job->executor != step.options.executor) decision.job.reset();
 }
 
 Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
   const Plan::Node& step = job_->plan.nodes[task.step];
-  const auto is_trusted = [&](const TaskRecord& earlier) {
-    return !job_->strict || earlier.code == job_->run.code;
-  };
   const bool had_outage = losses_.outage().has_value();
-  Decision decision{.key = keys_.assign(task), .ancestry = task.ancestry};
+  const TaskKeys::Keys keys = keys_.assign(task);
+  Decision decision{.key = keys.key, .fingerprint = code_->of_task(task), .ancestry = task.ancestry};
   decision.ancestry.forced |= job_->from.contains(step.name);
 
   if (decision.ancestry.forced) {
     decision.objection =
         task.ancestry.forced ? "it follows a step that --from names" : "--from names it";
-  } else if (auto earlier = find_result(step, decision.key); earlier && !is_trusted(*earlier)) {
-    decision.objection = "its result is from other code, and --strict is set";
-  } else if (earlier && step.outputs.empty() && earlier->origin.run < task.ancestry.newest_run) {
-    decision.objection = "it has no results, and a step before it ran again";
-  } else {
-    decision.result = std::move(earlier);
+  } else if (const auto past = choose(step, pasts_of(step, keys), decision)) {
+    if (past->result) take_result(task, *past->result, decision);
+    if (!decision.result && past->unfinished) take_unfinished(step, *past->unfinished, decision);
   }
-  if (decision.result) drop_lost_result(decision);
 
-  const auto unfinished = unfinished_.find(decision.key);
-  if (!decision.result && !decision.ancestry.forced && unfinished != unfinished_.end() &&
-      is_trusted(unfinished->second)) {
-    decision.unfinished = unfinished->second;
-    if (std::optional<Artifact>& checkpoint = decision.unfinished->checkpoint) {
-      decision.loss = losses_.loss_in(*checkpoint);
-      if (decision.loss) checkpoint.reset();
-    }
-    const std::vector<AttemptRecord> attempts = catalog_->attempts(unfinished->second.origin);
-    if (!attempts.empty() && attempts.back().may_be_running() &&
-        attempts.back().executor == step.options.executor)
-      decision.job = attempts.back();
+  bool& older_code = decision.ancestry.older_code;
+  if (const TaskRecord* earlier = decision.earlier()) {
+    decision.key = *earlier->key;
+    const bool has_changed = code_->change(earlier->fingerprint, decision.fingerprint).has_value();
+    older_code |= has_changed || earlier->older_code;
+    // Its fingerprint leaves out the files that its command turned out to write.
+    if (decision.result && !has_changed) decision.fingerprint = *earlier->fingerprint;
   }
+  if (task.study && older_code) mixed_studies_.insert(*task.study);
+  older_code |= task.study && mixed_studies_.contains(*task.study);
+
   if (const auto& outage = losses_.outage(); outage && !had_outage)
     decision.warning = "results that are out of reach are reused unchecked: " + *outage;
   decision.ancestry.absorb(

@@ -2,9 +2,8 @@
 
 #include <unordered_map>
 
-#include "catalog/catalog.hpp"
-#include "run/job.hpp"
 #include "run/loss_check.hpp"
+#include "run/run_code.hpp"
 #include "scheduler/task_keys.hpp"
 
 namespace flowrun {
@@ -15,6 +14,7 @@ class Reuse {
  public:
   struct Decision {
     Digest key{};
+    Digest fingerprint{};
     /// The earlier task to take results from, if there is one.
     std::optional<TaskRecord> result{};
     /// Otherwise: an unfinished earlier task whose checkpoint and suggestions this one takes over.
@@ -22,7 +22,9 @@ class Reuse {
     /// And its last attempt, if that is a job to be adopted.
     std::optional<AttemptRecord> job{};
     /// Why it runs, if an earlier result exists or is never looked for.
-    std::string_view objection{};
+    std::string objection{};
+    /// The run that has a checkpoint of this task from other code, which is passed over.
+    std::optional<RunId> checkpoint_left_in{};
     /// What is wrong with an earlier result or checkpoint that can no longer be read.
     std::optional<std::string> loss{};
     /// For the user, if this is the first task with a blob that could not be checked.
@@ -36,24 +38,39 @@ class Reuse {
     }
   };
 
-  Reuse(const Job& job, Catalog& catalog, const ArtifactStore& store);
+  Reuse(const Job& job, Catalog& catalog, const ArtifactStore& store, RunCode& code);
 
   /// Call once for each task.
   Decision decide(const Dataflow::Ready& task);
 
  private:
+  /// What earlier runs have of one task under one version of its code.
+  struct Past {
+    std::optional<TaskRecord> result{};
+    std::optional<TaskRecord> unfinished{};
+
+    const TaskRecord& task() const { return result ? *result : *unfinished; }
+  };
+
   void remember(const RunRecord& run);
-  std::optional<TaskRecord> find_result(const Plan::Node& step, const Digest& key);
-  void drop_lost_result(Decision& decision);
+  std::vector<Past> pasts_of(const Plan::Node& step, const TaskKeys::Keys& keys);
+  bool holds_work(const Past& past);
+  std::optional<AttemptRecord> running_job_of(const TaskRecord& task);
+  std::optional<Past> choose(const Plan::Node& step, std::vector<Past> pasts, Decision& decision);
+  void take_result(const Dataflow::Ready& task, const TaskRecord& earlier, Decision& decision);
+  void take_unfinished(const Plan::Node& step, const TaskRecord& earlier, Decision& decision);
 
   const Job* job_;
   Catalog* catalog_;
+  RunCode* code_;
   TaskKeys keys_;
   LossCheck losses_;
-  std::unordered_map<Digest, TaskRecord> results_;
-  std::unordered_map<Digest, TaskRecord> unfinished_;
+  /// By key, newest first.
+  std::unordered_map<Digest, std::vector<Past>> pasts_;
   /// Steps that an earlier `--from` forced: all that is older than that run is void for them.
   std::set<std::string> voided_;
+  /// The studies that hold trials of older code, by which their later trials are guided.
+  std::set<StudyId> mixed_studies_;
 };
 
 /// Makes `task` stand for the earlier one, with its artifacts under today's names.

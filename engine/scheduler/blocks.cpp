@@ -89,7 +89,12 @@ void Dataflow::start_foreach(Site block, const Artifact& list) {
                                   describe(node), tasks, limits::run_tasks));
     return;
   }
-  for (const Artifact& item : split_list(*store_, list)) enter(block, node.bodies[0], item);
+  std::unordered_map<Digest, std::uint64_t> seen;
+  for (const Artifact& item : split_list(*store_, list)) {
+    const Digest digest = item.digest();
+    Digest& lane = enter(block, node.bodies[0], item).lane;
+    lane = Hasher().field(lane.bytes()).field(digest.bytes()).field(seen[digest]++).finish();
+  }
   if (state_at(block).unfinished == 0) end_block(block);
 }
 
@@ -135,13 +140,15 @@ void Dataflow::continue_loop(Site block, const Artifact& state, bool finished) {
   finish(block, {state}, identity_of(block), state_at(block).ancestry);
 }
 
-void Dataflow::enter(Site block, ScopeId body, const std::optional<Artifact>& argument) {
+Frame& Dataflow::enter(Site block, ScopeId body, const std::optional<Artifact>& argument) {
   Frame::NodeState& state = state_at(block);
   ++state.unfinished;
   Frame& frame =
       *state.frames.emplace_back(frames_.open(body, block, state.frames.size(), state.ancestry));
   if (argument) frames_.settle(frame, scope_of(frame).argument, argument, state.ancestry);
+  frame.lane = block.frame->lane;
   announce_steps(frame);
+  return frame;
 }
 
 void Dataflow::leave(Frame& frame) {

@@ -33,6 +33,8 @@ class Dataflow {
     /// Whether it is a trial, or inside a `catching` block.
     bool caught;
     std::optional<StudyId> study;
+    /// That of its frame.
+    Digest lane;
   };
   /// A study has its inputs. Answer with `add_trial`s, and then `end_study` or `fail_study`.
   struct StudyReady {
@@ -98,7 +100,7 @@ class Dataflow {
   void start_foreach(Site block, const Artifact& list);
   void start_switch(Site block, const Artifact& selector);
   void continue_loop(Site block, const Artifact& state, bool finished);
-  void enter(Site block, ScopeId body, const std::optional<Artifact>& argument);
+  Frame& enter(Site block, ScopeId body, const std::optional<Artifact>& argument);
   void leave(Frame& frame);
   void end_block(Site block);
   void fail_block(Site block, const std::string& reason);

@@ -19,10 +19,13 @@ struct Ancestry {
   std::int64_t newest_run = 0;
   /// Whether `resume --from` named one of them.
   bool forced = false;
+  /// Whether `resume --reuse` kept the work of one of them from older code.
+  bool older_code = false;
 
   void absorb(const Ancestry& other) {
     newest_run = std::max(newest_run, other.newest_run);
     forced |= other.forced;
+    older_code |= other.older_code;
   }
 };
 
@@ -62,6 +65,9 @@ struct Frame {
   std::size_t index = 0;
   /// What everything in the frame comes after.
   Ancestry ancestry{};
+  /// Tells it from the other passes of the foreach blocks around it, whatever their order: by its
+  /// items, and by how many equal items came before each.
+  Digest lane{};
 
   std::vector<Slot> slots{};
   std::vector<NodeState> nodes{};

@@ -43,16 +43,9 @@ void set_cutoff(Sweep& sweep) {
   }
 }
 
-bool has_task_of(Database& database, RunId run, const Digest& code) {
-  bool found = false;
-  database.run("SELECT 1 FROM tasks WHERE run = ? AND code = ? LIMIT 1",
-               {run, Blob{std::string(code.bytes())}}, [&](const Row&) { found = true; });
-  return found;
-}
-
 /// A process may have taken results from a run just before that was removed, and not have recorded
 /// them yet. Such a run stays whole for now.
-void choose_whole_runs(Sweep& sweep, Catalog& catalog, Database& database) {
+void choose_whole_runs(Sweep& sweep, Catalog& catalog) {
   const Census& census = sweep.census;
   std::map<RunId, std::string> held;
   for (const RunId id : census.running) {
@@ -64,9 +57,7 @@ void choose_whole_runs(Sweep& sweep, Catalog& catalog, Database& database) {
         std::ranges::any_of(plan.nodes, [](const Plan::Node& node) { return node.options.cache; });
     for (const auto& [other, last_id] : census.removed) {
       if (id > last_id) continue;  // It has never seen that run.
-      if (std::ranges::count(ancestors, other) > 0 ||
-          (uses_cache && has_task_of(database, other, census.runs.at(id).code)))
-        held.try_emplace(other, name);
+      if (uses_cache || std::ranges::count(ancestors, other) > 0) held.try_emplace(other, name);
     }
   }
   const std::string stranger = "another flowrun command";
@@ -148,7 +139,7 @@ Collection collect_garbage(const StoreFolder& store, const Retention& retention,
     sweep.census = Census::take(store, catalog, database);
 
   set_cutoff(sweep);
-  choose_whole_runs(sweep, catalog, database);
+  choose_whole_runs(sweep, catalog);
   const bool knows_needs = find_needs(sweep, catalog);
   // The rows go first, so that none is ever left without its files.
   if (!dry_run) prune_catalog(sweep, database);

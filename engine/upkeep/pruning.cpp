@@ -35,7 +35,8 @@ std::set<RunId> runs_referred_to(Sweep& sweep, Database& database) {
 }
 
 void reduce(Database& database, RunId run, const std::set<TaskId>& lent) {
-  database.run("DELETE FROM tasks WHERE run = ?", {run});
+  for (const char* table : {"tasks", "task_details", "codes"})
+    database.run(fmt::format("DELETE FROM {} WHERE run = ?", table), {run});
   database.run("UPDATE run_inputs SET parameters = ? WHERE run = ?",
                {Blob{encode(StoredParameters())}, run});
   database.run("DELETE FROM metrics WHERE run = ? AND task NOT IN (SELECT value FROM json_each(?))",

@@ -15,6 +15,9 @@ RunNeeds RunNeeds::of(Catalog& catalog, const RunRecord& run) {
 
   for (const auto& [name, parameter] : catalog.inputs_of(run.id).parameters)
     add("parameters/", name, parameter.value);
+  for (const Code& code : catalog.codes_of(run.id)) {
+    for (const auto& [name, file] : code.kept) add("code/", name, file);
+  }
   const std::vector<TaskRecord> tasks = catalog.tasks(run);
   for (const TaskRecord& task : tasks) {
     for (const auto& [name, artifact] : task.artifacts) add(task.name + "/", name, artifact);

@@ -20,13 +20,11 @@ std::uint64_t figure(const std::string& text, std::string_view label) {
   return parse_number<std::uint64_t>(rest.substr(0, rest.find_first_of(" \n"))).value_or(0);
 }
 
-std::uint64_t total_bytes(const std::vector<int>& processes, std::string_view file,
-                          std::initializer_list<std::string_view> labels) {
+std::uint64_t bytes_of(int process, std::string_view file,
+                       std::initializer_list<std::string_view> labels) {
+  const std::string text = try_read_file(fmt::format("/proc/{}/{}", process, file)).value_or("");
   std::uint64_t kibibytes = 0;
-  for (const int id : processes) {
-    const std::string text = try_read_file(fmt::format("/proc/{}/{}", id, file)).value_or("");
-    for (const std::string_view label : labels) kibibytes += figure(text, label);
-  }
+  for (const std::string_view label : labels) kibibytes += figure(text, label);
   return kibibytes * 1024;
 }
 
@@ -60,10 +58,21 @@ std::vector<int> descendants() {
 }
 
 bool descendants_use_more_than(std::uint64_t limit) {
-  const std::vector<int> processes = descendants();
-  // The first sum is quick but counts shared pages again and again; the second walks page tables.
-  return total_bytes(processes, "status", {"RssAnon:", "RssShmem:"}) > limit &&
-         total_bytes(processes, "smaps_rollup", {"Pss_Anon:", "Pss_Shmem:"}) > limit;
+  // Resident memory is quick to read, but counts a shared page again for each process.
+  std::map<int, std::uint64_t> used;
+  for (const int id : descendants()) used[id] = bytes_of(id, "status", {"RssAnon:", "RssShmem:"});
+  const auto is_too_much = [&] {
+    std::uint64_t total = 0;
+    for (const auto& [id, bytes] : used) total += bytes;
+    return total > limit;
+  };
+  // A process's share of a page changes as others map it or end, so shares that are read one after
+  // another can add up to more than the page. Each one's least over several passes does not.
+  for (int pass = 0; pass < 3 && is_too_much(); ++pass) {
+    for (auto& [id, bytes] : used)
+      bytes = std::min(bytes, bytes_of(id, "smaps_rollup", {"Pss_Anon:", "Pss_Shmem:"}));
+  }
+  return is_too_much();
 }
 
 std::uint64_t out_of_memory_kills() {

@@ -1,5 +1,6 @@
 #include "worker/protocol.hpp"
 
+#include "code/code.hpp"
 #include "worker/serialization.hpp"
 
 namespace flowrun {
@@ -20,6 +21,7 @@ T from_frame(std::string_view frame) {
 
 FLOWRUN_FRAME(ServerRequest);
 FLOWRUN_FRAME(ParsedParameter);
+FLOWRUN_FRAME(ProgramCode);
 FLOWRUN_FRAME(Launch);
 FLOWRUN_FRAME(Report);
 FLOWRUN_FRAME(TaskSpec);

@@ -24,11 +24,13 @@
 namespace flowrun {
 
 /// Tells a flow's executable why it was started. Its name changes whenever the protocol does.
-inline constexpr const char* role_variable = "FLOWRUN_PROTOCOL_2";
+inline constexpr const char* role_variable = "FLOWRUN_PROTOCOL_3";
 inline constexpr const char* server_role = "server";
 inline constexpr const char* worker_role = "worker";
 /// A worker that asks for its spec with an empty frame, since a debugger may start it many times.
 inline constexpr const char* debugged_role = "debugged";
+/// Tells the flow behind `exec` since when its command's outputs are its own, over all attempts.
+inline constexpr const char* began_variable = "FLOWRUN_COMMAND_BEGAN";
 /// The descriptor of a server's connection, or of a worker's channel.
 inline constexpr int inherited_socket = 3;
 inline constexpr std::string_view stop_request = "stop";
@@ -48,7 +50,10 @@ struct ParsedParameter {
 /// Not answered. It carries the descriptor of a control connection.
 struct StartSupervisor {};
 
-using ServerRequest = std::variant<ParseParameter, StartSupervisor>;
+/// Answered with a `ProgramCode`.
+struct DescribeCode {};
+
+using ServerRequest = std::variant<ParseParameter, StartSupervisor, DescribeCode>;
 
 /// It carries the descriptors of the channel, standard output and standard error, and any more for
 /// the supervisor to hold while the attempt's processes live.
@@ -102,6 +107,7 @@ struct Notice {
 /// Answered with a `Reply` once it is in the catalog.
 struct Checkpoint {
   Artifact state;
+  MetricSteps metric_steps{};
 };
 
 /// From a trial. Answered with a `Reply` once the value is in the catalog.

@@ -1,5 +1,6 @@
 #include "worker/server.hpp"
 
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <cstdio>
 #include <iostream>
 
+#include "code/step_code.hpp"
 #include "worker/supervisor.hpp"
 #include "worker/worker.hpp"
 
@@ -46,6 +48,9 @@ void serve(const WiredFlow& flow, Socket& coordinator) {
     const auto request = from_frame<ServerRequest>(*frame);
     if (const auto* parameter = std::get_if<ParseParameter>(&request)) {
       coordinator.send(to_frame(parse(flow, *parameter)));
+    } else if (std::holds_alternative<DescribeCode>(request)) {
+      coordinator.send(to_frame(find_code_of(flow)));
+      ::malloc_trim(0);  // Every task is forked from this process.
     } else {
       fork_supervisor(flow, coordinator);
     }

@@ -25,8 +25,8 @@ std::vector<void (*)(Task&)>& start_hooks() {
 /// A task that reports over its attempt's channel. Only an objective gets to see it as a trial.
 class ConnectedTask final : public Trial {
  public:
-  ConnectedTask(TaskFacts facts, ArtifactStore& store, Socket& channel)
-      : Trial(std::move(facts), store), channel_(&channel) {}
+  ConnectedTask(const TaskFacts& facts, ArtifactStore& store, Socket& channel)
+      : Trial(facts, store), channel_(&channel), steps_at_checkpoint_(facts.metric_steps) {}
 
   void finish(Result result) {
     const std::scoped_lock lock(mutex_);
@@ -82,7 +82,17 @@ class ConnectedTask final : public Trial {
     send(Notice{text});
   }
 
-  void commit_checkpoint(const Artifact& artifact) override { exchange(Checkpoint{artifact}); }
+  void commit_checkpoint(const Artifact& artifact) override {
+    std::unique_lock lock(mutex_);
+    const Checkpoint checkpoint{artifact, steps_at_checkpoint_ = next_step_};
+    lock.unlock();
+    exchange(checkpoint);
+  }
+
+  void rewind_metrics() override {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [name, step] : steps_at_checkpoint_) next_step_[name] = step;
+  }
 
   Scalar ask(const std::string& name, const Domain& domain) override {
     return exchange(AskValue{name, domain});
@@ -91,7 +101,8 @@ class ConnectedTask final : public Trial {
   Socket* channel_;
   std::mutex mutex_;
   std::uint64_t sent_ = 0;
-  std::map<std::string, std::int64_t> next_step_;
+  MetricSteps next_step_;
+  MetricSteps steps_at_checkpoint_;
   std::chrono::steady_clock::time_point next_progress_;
   std::vector<NamedArtifact> kept_;
 };
@@ -109,7 +120,7 @@ Result run_step(const WiredFlow& flow, const TaskSpec& spec, Task& task) try {
   if (step == flow.steps.end())
     throw Error("the flow did not wire this step when it started again");
   for (const auto prepare : start_hooks()) prepare(task);
-  return {.outputs = step->second(task, spec.inputs)};
+  return {.outputs = step->second.run(task, spec.inputs)};
 } catch (const Pruned&) {
   if (flow.plan.is_trial(*flow.plan.find_step(spec.step))) return {.pruned = true};
   return {.failure = Failure{Failure::Kind::exception, "threw Pruned, but is no trial"}};

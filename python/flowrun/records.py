@@ -87,6 +87,7 @@ class Task:
     step: str
     status: str
     reused: bool
+    older_code: bool
     attempts: int
     executor: str | None
     devices: list[str]
@@ -106,6 +107,7 @@ class Task:
             step=task["step"],
             status=task["status"],
             reused=task["reused"],
+            older_code=task["older_code"],
             attempts=task["attempts"],
             executor=task["executor"],
             devices=task["devices"],

@@ -11,11 +11,31 @@ CallableModule AnyModel::copy_to(torch::Device device) const {
 
   load_weights(*copy.module, weights_of(*module_));
   copy.module->to(device);
-  const auto originals = module_->named_parameters();
-  for (const auto& parameter : copy.module->named_parameters()) {
-    parameter.value().set_requires_grad(originals[parameter.key()].requires_grad());
-  }
+  Modes::of(*module_).apply_to(*copy.module);
   return copy;
+}
+
+Modes Modes::of(const torch::nn::Module& module) {
+  Modes modes;
+  if (!module.is_training()) modes.evaluating.insert("");
+  for (const auto& inner : module.named_modules("", false)) {
+    if (!inner.value()->is_training()) modes.evaluating.insert(inner.key());
+  }
+  for (const auto& parameter : module.named_parameters()) {
+    if (!parameter.value().requires_grad()) modes.frozen.insert(parameter.key());
+  }
+  return modes;
+}
+
+// Setting a module's mode sets that of all below it, and parents come before their children.
+void Modes::apply_to(torch::nn::Module& module) const {
+  module.train(!evaluating.contains(""));
+  for (const auto& inner : module.named_modules("", false))
+    inner.value()->train(!evaluating.contains(inner.key()));
+  for (const auto& parameter : module.named_parameters()) {
+    if (parameter.value().defined())
+      parameter.value().set_requires_grad(!frozen.contains(parameter.key()));
+  }
 }
 
 std::string describe(const torch::nn::Module& module) {

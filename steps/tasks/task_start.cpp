@@ -22,4 +22,13 @@ void prepare_libtorch(Task& task) {
 /// Only stores a pointer: a flow's process forks later, so it must start no thread and no CUDA.
 extern "C" const bool flowrun_steps_registered = on_task_start(prepare_libtorch);
 
+/// The training library counts in a step's fingerprint by this, and not by its machine code. Raise
+/// the number when a change alters what the library computes. The function brings in libtorch.
+struct Edition {
+  std::int64_t number;
+  int (*of_libtorch)();
+};
+extern "C" [[gnu::retain, gnu::section(".data.rel.ro.edition")]] const Edition
+    flowrun_training_edition{1, at::get_num_threads};
+
 }  // namespace flowrun::steps

@@ -5,7 +5,8 @@ foreach(flow ordeal probe shapes)
   target_include_directories(${flow} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${flow} PRIVATE flowrun::flow)
   target_compile_options(${flow} PRIVATE -O0)
-  set_target_properties(${flow} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set_target_properties(${flow} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin FLOWRUN_INTERNAL OFF)
 endforeach()
 
 add_library(nvml_stand_in SHARED nvml_stand_in.cpp)

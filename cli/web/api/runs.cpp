@@ -128,6 +128,7 @@ Document topics::run(Request& request) {
                              ? Document(request.catalog().run(*record.resumed_from).name())
                              : Document();
   if (const auto cost = request.bill().total) json["cost"] = cost->describe();
+  json["older_code"] = request.catalog().steps_from_older_code(record.id);
   json["graph"] = graph_json(index.plan());
   json["steps"] = Document::array();
   for (const NodeId step : index.steps_in(Plan::root))

@@ -26,6 +26,7 @@ Document task_heading(Request& request, const TaskRecord& task) {
                 {"step", task.step()},
                 {"status", name_of(task.status)},
                 {"caught", task.caught && task.status == Status::failed},
+                {"older_code", task.older_code},
                 {"attempts", task.attempts},
                 {"items", items_of(request, task)},
                 {"artifacts", artifact_links(request, task)}};

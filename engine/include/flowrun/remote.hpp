@@ -99,10 +99,7 @@ class Remote<Function, detail::TypeList<Declared...>> {
   }
 
   static detail::StepBody make_body() {
-    return [](Task& task, std::span<const Artifact> inputs) {
-      return detail::call_step<Declared...>(Function, task, inputs,
-                                            std::index_sequence_for<Declared...>());
-    };
+    return {detail::run_step<decltype(Function), Declared...>, Function};
   }
 
   static const char* name() noexcept { return std::source_location::current().function_name(); }

@@ -39,7 +39,8 @@ class Task {
   /// A folder of the attempt's own, removed once the step's results are stored.
   const fs::path& scratch();
 
-  /// Records one point of a series. Without a `step`, the points count from 0.
+  /// Records one point of a series. Without a `step`, the points count from 0, and after `restore`
+  /// they go on from where the checkpoint was made.
   void metric(const std::string& name, double value, std::optional<std::int64_t> step = {}) {
     report_metric(name, value, step);
   }
@@ -68,6 +69,7 @@ class Task {
   template <Storable T>
   std::optional<T> restore() {
     if (!facts_.checkpoint) return std::nullopt;
+    rewind_metrics();
     return load_artifact<T>(*store_, *facts_.checkpoint);
   }
 
@@ -84,6 +86,7 @@ class Task {
   virtual void report_progress(std::uint64_t done, std::uint64_t total, std::string_view unit) = 0;
   virtual void report_notice(const std::string& text) = 0;
   virtual void commit_checkpoint(const Artifact& artifact) = 0;
+  virtual void rewind_metrics() {}
 
   TaskFacts facts_;
   ArtifactStore* store_;

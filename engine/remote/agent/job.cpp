@@ -70,8 +70,10 @@ class JobRun {
          !(events = folder_.read_events(written_, message_size)).empty();) {
       for (const Executor::Event& event : events) {
         if (std::holds_alternative<Executor::Ended>(event)) return false;
-        if (const Checkpoint* last = checkpoint_in(event))
+        if (const Checkpoint* last = checkpoint_in(event)) {
           attempt_.spec.facts.checkpoint = last->state;
+          attempt_.spec.facts.metric_steps = last->metric_steps;
+        }
         const auto* printed = std::get_if<Executor::Printed>(&event);
         if (printed && !is_passed_through(printed->stream)) log_limit_.feed(printed->bytes);
       }

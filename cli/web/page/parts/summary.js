@@ -88,6 +88,7 @@ export function Overview({ run, metrics }) {
         </div>`
       : html`<div class="columns">${values}</div>`;
   return html`${run.error && html`<${Problem}>${run.error}<//>`}
+    ${run.older_code.length > 0 && html`<${Note}>From older code, or made from it: <code>${run.older_code.join(", ")}</code><//>`}
     ${hasStopped && html`<${Note}>To go on from what it has done: <code>flowrun resume ${run.run}</code><//>`}
     ${run.failures.length > 0 && html`<${Failures} run=${run} />`}
     <${Card}><${RunGraph} run=${run} /><//>

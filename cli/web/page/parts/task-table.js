@@ -5,6 +5,7 @@ import { Link, Status, Table } from "page/parts/basics.js";
 export const TaskStatus = ({ task }) =>
   html`<${Status} of=${task.status} />
     ${task.origin && html`<span class="tag">reused from <${Link} to=${task.origin}>${task.origin}<//></span>`}
+    ${task.older_code && html`<span class="tag">older code</span>`}
     ${task.caught && html`<span class="tag">caught</span>`}`;
 
 /** Why it failed, or else what it made. */

@@ -3,6 +3,7 @@
 // Internal to flowrun: any release may change what is here.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 #include <flowrun/artifacts/artifact.hpp>
 
 namespace flowrun {
+
+/// For each metric, the step that its next point gets unless it names one.
+using MetricSteps = std::map<std::string, std::int64_t>;
 
 /// What a `Task` is told when it starts. Its accessors explain each.
 struct TaskFacts {
@@ -21,6 +25,8 @@ struct TaskFacts {
   std::vector<std::string> gpus{};
   bool require_gpu = false;
   std::optional<Artifact> checkpoint{};
+  /// As they were when the checkpoint was made.
+  MetricSteps metric_steps{};
 };
 
 }  // namespace flowrun

@@ -21,7 +21,26 @@ class Task;
 namespace detail {
 
 /// Loads a step's inputs, calls its function, and stores its results.
-using StepBody = std::function<std::vector<Artifact>(Task&, std::span<const Artifact>)>;
+struct StepBody {
+  using Inputs = std::span<const Artifact>;
+  using Results = std::vector<Artifact>;
+
+  StepBody() = default;
+  /// The body is `call(function, ...)`. The function is a pointer, or has no state.
+  template <class Function>
+  StepBody(Results (*call)(Function, Task&, Inputs), Function function)
+      : run(std::bind_front(call, function)) {
+    if constexpr (std::is_pointer_v<Function>)
+      functions.push_back(reinterpret_cast<std::uintptr_t>(function));
+    functions.push_back(reinterpret_cast<std::uintptr_t>(call));
+  }
+
+  std::function<Results(Task&, Inputs)> run;
+  /// The addresses from which all its code can be reached.
+  std::vector<std::uintptr_t> functions;
+  bool runs_command = false;
+};
+
 /// Turns what a user gave into the CBOR of a valid value, or throws.
 using ParameterParser = std::function<std::string(std::string_view cbor)>;
 using Where = std::source_location;

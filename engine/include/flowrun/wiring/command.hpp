@@ -81,13 +81,18 @@ class [[nodiscard("call the command with its program and arguments")]] CommandSt
   }
 
   template <class... Results>
+  static std::vector<Artifact> run(std::nullptr_t /*function*/, Task& task,
+                                   std::span<const Artifact> arguments) {
+    const std::vector<fs::path> paths = detail::run_command(task, arguments);
+    [[maybe_unused]] auto path = paths.begin();
+    return {detail::save_output<Results>(task.store(), *path++)...};
+  }
+
+  template <class... Results>
   Call<Results...> add(std::vector<ValueId> inputs,
                        std::tuple<std::type_identity<Results>...> /*results*/) const {
-    const auto body = [](Task& task, std::span<const Artifact> arguments) {
-      const std::vector<fs::path> paths = detail::run_command(task, arguments);
-      [[maybe_unused]] auto path = paths.begin();
-      return std::vector<Artifact>{detail::save_output<Results>(task.store(), *path++)...};
-    };
+    detail::StepBody body(run<Results...>, nullptr);
+    body.runs_command = true;
     const auto& [builder, name, options, where] = declaration_;
     return {*builder, builder->add_step(name, options, std::move(inputs), body, where)};
   }

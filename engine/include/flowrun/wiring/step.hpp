@@ -107,6 +107,11 @@ std::vector<Artifact> call_step(Function function, Context& task,
   }
 }
 
+template <class Function, class... Declared>
+std::vector<Artifact> run_step(Function function, Task& task, std::span<const Artifact> inputs) {
+  return call_step<Declared...>(function, task, inputs, std::index_sequence_for<Declared...>());
+}
+
 /// What `Flow::step` and `Flow::command` know before they are given arguments.
 struct StepDeclaration {
   Builder* builder;
@@ -134,10 +139,7 @@ Step<Function, detail::TypeList<Declared...>, detail::TypeList<Results...>> {
                                      detail::TypeList<Results...>(),
                                      detail::TypeList<Given...>())) {
       const auto& [builder, name, options, where] = declaration_;
-      const auto body = [function = function_](Task& task, std::span<const Artifact> inputs) {
-        return detail::call_step<Declared...>(function, task, inputs,
-                                              std::index_sequence_for<Declared...>());
-      };
+      const detail::StepBody body(detail::run_step<Function, Declared...>, function_);
       std::vector<ValueId> inputs{
           detail::supply<detail::Stored<Declared>>(*builder, given, where)...};
       return {*builder, builder->add_step(name, options, std::move(inputs), body, where)};

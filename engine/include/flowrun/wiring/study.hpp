@@ -90,12 +90,7 @@ StudyStep<Function, detail::TypeList<Declared...>, detail::TypeList<double, Othe
                                      detail::TypeList<Given...>())) {
       detail::Builder& builder = *declaration_.builder;
       const detail::Where where = declaration_.where;
-      const auto body = [objective = objective_](Task& task, std::span<const Artifact> inputs) {
-        auto& trial = dynamic_cast<Trial&>(task);
-        return detail::with_parameters(
-            trial, detail::call_step<Declared...>(objective, trial, inputs,
-                                                  std::index_sequence_for<Declared...>()));
-      };
+      const detail::StepBody body(run_trial, objective_);
       const auto supply = [&](const auto&... settings) {
         return std::vector<ValueId>{settings.supply(builder, where)...};
       };
@@ -112,6 +107,14 @@ StudyStep<Function, detail::TypeList<Declared...>, detail::TypeList<double, Othe
   }
 
  private:
+  static std::vector<Artifact> run_trial(Function objective, Task& task,
+                                         std::span<const Artifact> inputs) {
+    auto& trial = dynamic_cast<Trial&>(task);
+    return detail::with_parameters(
+        trial, detail::call_step<Declared...>(objective, trial, inputs,
+                                              std::index_sequence_for<Declared...>()));
+  }
+
   detail::StepDeclaration declaration_;
   Function objective_;
   StudyOptions search_;

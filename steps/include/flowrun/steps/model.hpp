@@ -3,6 +3,8 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <set>
 
 #include <flowrun/steps/weights.hpp>
 
@@ -55,6 +57,18 @@ class AnyModel {
   bool replayable_;
 };
 
+/// What a model has beside its weights: which modules are not training, and which parameters are
+/// frozen. The model itself has the empty name.
+struct Modes {
+  std::set<std::string> evaluating;
+  std::set<std::string> frozen;
+
+  static Modes of(const torch::nn::Module& module);
+  void apply_to(torch::nn::Module& module) const;
+
+  void serialize(auto& archive) { archive(CEREAL_NVP(evaluating), CEREAL_NVP(frozen)); }
+};
+
 /// "SmallNet, 62006 weights".
 std::string describe(const torch::nn::Module& module);
 
@@ -65,7 +79,7 @@ struct Codec<T> {
   static std::string type() { return "model<" + type_tag<typename T::Config>() + ">"; }
 
   static Artifact save(ArtifactStore& store, const T& model) {
-    return save_as(store, Fields{model.config(), steps::weights_of(model)}, type(),
+    return save_as(store, Fields{model.config(), steps::weights_of(model), steps::Modes::of(model)}, type(),
                    steps::describe(model));
   }
 
@@ -73,6 +87,7 @@ struct Codec<T> {
     const auto fields = load_as<Fields>(store, artifact);
     T model(fields.config);
     steps::load_weights(model, fields.weights);
+    if (fields.modes) fields.modes->apply_to(model);
     return model;
   }
 
@@ -80,8 +95,10 @@ struct Codec<T> {
   struct Fields {
     T::Config config;
     steps::Weights weights;
+    /// Format 1 did not store them.
+    std::optional<steps::Modes> modes;
 
-    void serialize(auto& archive) { archive(CEREAL_NVP(config), CEREAL_NVP(weights)); }
+    void serialize(auto& archive) { archive(CEREAL_NVP(config), CEREAL_NVP(weights), CEREAL_NVP(modes)); }
   };
 };
 

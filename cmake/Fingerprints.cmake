@@ -1,0 +1,31 @@
+# How a flow is built so that it can tell which code each of its steps reaches (engine/code/).
+
+set(flowrun_flow_compile_options -ffunction-sections -fdata-sections)
+# GCC would shape a function's machine code by the rest of its file, so that an edit to one step
+# changed all. With these it inlines by a function's own size, and looks at no other caller.
+set(flowrun_flow_gcc_options
+  --param=early-inlining-insns=200 --param=max-inline-insns-single=0 --param=max-inline-insns-auto=0
+  -fno-inline-functions-called-once -fno-partial-inlining -fno-ipa-profile -fno-ipa-icf
+  -fno-ipa-cp -fno-ipa-bit-cp -fno-ipa-vrp -fno-ipa-sra
+  -fmerge-constants)  # Strings can then be told apart without optimisation too.
+
+# The executable keeps every section apart, with its relocations. Only GNU ld can do so.
+set(flowrun_flow_link_options -fuse-ld=bfd -Wl,--emit-relocs)
+foreach(kind text rodata data bss tdata tbss gcc_except_table)
+  list(APPEND flowrun_flow_link_options -Wl,--unique=.${kind}*)
+endforeach()
+
+# A target with this property is no flow. flowrun's libraries must not be built as one, since that
+# is how their code is told from a user's.
+define_property(TARGET PROPERTY FLOWRUN_INTERNAL INITIALIZE_FROM_VARIABLE FLOWRUN_INTERNAL)
+set(FLOWRUN_INTERNAL ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-function-sections;-fno-data-sections>")
+
+# Passes the options on to each flow that links the library.
+function(flowrun_require_flow_options library)
+  set(is_flow $<NOT:$<BOOL:$<TARGET_PROPERTY:FLOWRUN_INTERNAL>>>)
+  target_compile_options(${library} INTERFACE
+    "$<$<AND:${is_flow},$<COMPILE_LANGUAGE:C,CXX>>:${flowrun_flow_compile_options}>"
+    "$<$<AND:${is_flow},$<COMPILE_LANG_AND_ID:CXX,GNU>>:${flowrun_flow_gcc_options}>")
+  target_link_options(${library} INTERFACE "$<${is_flow}:${flowrun_flow_link_options}>")
+endfunction()

@@ -1,0 +1,180 @@
+#include "code/command_files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include <flowrun/support/process.hpp>
+#include <flowrun/support/text.hpp>
+
+#include "code/code.hpp"
+
+namespace flowrun {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Splits at all that may stand beside a path or a module's name, in a shell or in Python.
+Words tokens_in(std::string text) {
+  constexpr std::string_view separators = "\t\r\n=,;:|&<>()[]\"'`\\";
+  std::ranges::replace_if(
+      text, [&](char letter) { return separators.find(letter) != std::string_view::npos; }, ' ');
+  Words tokens = split(text, ' ');
+  std::erase(tokens, "");
+  return tokens;
+}
+
+bool mentions(const std::string& text, std::string_view word) {
+  return text.find(word) != std::string::npos;
+}
+
+/// Errs on the side of finding too much: it takes whatever could be a file's or a module's name.
+class CodeFinder {
+ public:
+  explicit CodeFinder(const fs::path& folder) : folder_(folder), roots_{folder, folder / "src"} {
+    for (const std::string& root : split(variable("PYTHONPATH").value_or(""), ':'))
+      roots_.insert(folder / root);
+  }
+
+  std::set<std::string> find(const Words& words) && {
+    read_command(words);
+    while (!unread_.empty()) {
+      const fs::path file = std::move(unread_.back());
+      unread_.pop_back();
+      read_script(file);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  bool add(const fs::path& path) {
+    const fs::path file = (folder_ / path).lexically_normal();
+    std::error_code error;
+    if (!fs::is_regular_file(file, error) || file.native().starts_with("/proc/") ||
+        file.native().starts_with("/dev/"))
+      return false;
+    const fs::path relative = file.lexically_relative(folder_);
+    if (found_.insert(*relative.begin() == ".." ? file : relative).second) unread_.push_back(file);
+    return true;
+  }
+
+  /// Python looks for modules beside the script that it was given.
+  void add_named(const std::string& word) {
+    std::error_code error;
+    if (add(word) && (word.ends_with(".py") || !fs::path(word).has_extension()))
+      roots_.insert(fs::canonical(folder_ / word, error).parent_path());
+  }
+
+  void read_command(const Words& words) {
+    std::string previous;
+    for (const std::string& word : words) {
+      add_named(word);
+      for (const std::string& token : tokens_in(word)) {
+        add_named(token);
+        if (previous == "-m") add_module(token + ".__main__", folder_);
+        previous = token;
+      }
+      read_python(word, folder_);
+    }
+  }
+
+  void read_script(const fs::path& file) {
+    const bool may_be_script = is_source(file) || !file.has_extension();
+    if (!may_be_script || fs::file_size(file) > largest_code_file) return;
+    const std::string text = try_read_file(file).value_or("");
+    const std::string interpreter = text.starts_with("#!") ? text.substr(0, text.find('\n')) : "";
+    if (file.extension() == ".py" || mentions(interpreter, "python")) {
+      read_python(text, fs::canonical(file).parent_path());
+    } else if (file.extension() == ".sh" || mentions(interpreter, "sh")) {
+      read_command({text});
+      for (const std::string& token : tokens_in(text)) {  // Such as "$HERE/train.py".
+        if (is_source(token)) add_named(file.parent_path() / fs::path(token).filename());
+      }
+    }
+  }
+
+  void read_python(const std::string& text, const fs::path& package) {
+    std::istringstream lines(text);
+    for (std::string line; std::getline(lines, line);) {
+      line.erase(std::min(line.find('#'), line.size()));
+      if (std::ranges::any_of(std::array{"importlib", "__import__", "sys.path", "runpy"},
+                              [&](const char* word) { return mentions(line, word); }))
+        add_whole_project(package);
+      if (std::ranges::count(tokens_in(line), "import") == 0) continue;
+      for (std::string more; goes_on(line) && std::getline(lines, more);)
+        line += " " + more.substr(0, more.find('#'));
+      read_import(tokens_in(line), package);
+    }
+  }
+
+  static bool goes_on(std::string_view line) {
+    return trim(line).ends_with('\\') ||
+           std::ranges::count(line, '(') > std::ranges::count(line, ')');
+  }
+
+  void read_import(const Words& tokens, const fs::path& package) {
+    std::string from;
+    std::string_view previous;
+    for (const std::string& token : tokens) {
+      if (previous == "from") from = token.ends_with('.') ? token : token + ".";
+      add_module(token, package);
+      if (!from.empty()) add_module(from + token, package);
+      previous = token;
+    }
+  }
+
+  /// With the packages above it. Leading dots count upwards from `package`.
+  void add_module(const std::string& name, fs::path package) {
+    const std::size_t dots = std::min(name.find_first_not_of('.'), name.size());
+    for (std::size_t up = 1; up < dots; ++up) package = package.parent_path();
+    for (fs::path place : dots > 0 ? std::set{package} : roots_) {
+      if (dots > 0) add(place / "__init__.py");
+      for (const std::string& part : split(name.substr(dots), '.')) {
+        place /= part;
+        add(place.native() + ".py");
+        add(place / "__init__.py");
+      }
+    }
+  }
+
+  /// For a script that decides what to import as it runs.
+  void add_whole_project(const fs::path& package) {
+    const bool is_inside = *package.lexically_relative(folder_).begin() != "..";
+    const fs::path& project = is_inside ? folder_ : package;
+    if (!searched_.insert(project).second) return;
+    fs::recursive_directory_iterator walk(project, fs::directory_options::skip_permission_denied);
+    for (const fs::directory_entry& entry : walk) {
+      const fs::path& path = entry.path();
+      std::error_code error;
+      if (!entry.is_directory(error)) {
+        if (path.extension() == ".py") add(path);
+      } else if (path.filename().native().starts_with('.') ||
+                 fs::exists(path / "pyvenv.cfg", error) || fs::exists(path / "conda-meta", error)) {
+        walk.disable_recursion_pending();
+      }
+    }
+  }
+
+  fs::path folder_;
+  /// Where Python may look for modules.
+  std::set<fs::path> roots_;
+  std::set<fs::path> searched_;
+  std::set<std::string> found_;
+  std::vector<fs::path> unread_;
+};
+
+}  // namespace
+
+std::set<std::string> files_of_command(const std::vector<std::string>& words,
+                                       const fs::path& folder) {
+  return CodeFinder(folder).find(words);
+}
+
+bool is_source(const fs::path& name) {
+  static const std::set<std::string> extensions{".py",   ".sh",  ".bash", ".r",   ".jl",
+                                                ".js",   ".pl",  ".lua",  ".rb",  ".sql",
+                                                ".yaml", ".yml", ".toml", ".ini", ".cfg"};
+  return extensions.contains(lowercase(name.extension().native()));
+}
+
+}  // namespace flowrun

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <flowrun/support/files.hpp>
+
+namespace flowrun {
+
+/// The shared libraries that this process has loaded. The C and C++ runtime is not counted among
+/// them, so that an update of the system retrains nothing.
+class Libraries {
+ public:
+  Libraries();
+
+  /// What to add to an address in the executable's file to get one in this process.
+  std::uintptr_t load_address() const { return load_address_; }
+
+  /// Those that the executable names.
+  const std::vector<void*>& linked() const { return linked_; }
+  /// Those of `linked` through which the symbol can be found.
+  std::vector<void*> providing(const std::string& symbol) const;
+
+  static std::vector<void*> needed_by(void* library);
+  static fs::path path_of(void* library);
+
+ private:
+  std::uintptr_t load_address_;
+  std::vector<void*> runtime_;
+  std::vector<void*> linked_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,219 @@
+#include "run/run_code.hpp"
+
+#include <unistd.h>
+
+#include <ranges>
+
+#include <flowrun/artifacts/file.hpp>
+#include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/process.hpp>
+
+#include "code/command_files.hpp"
+#include "code/ignore_rules.hpp"
+
+namespace flowrun {
+namespace {
+
+void add_steps_in(const Plan& plan, NodeId id, std::set<NodeId>& steps) {
+  if (plan.nodes[id].is_step()) steps.insert(id);
+  for (const ScopeId body : plan.nodes[id].bodies) {
+    for (const NodeId inner : plan.scopes[body].nodes) add_steps_in(plan, inner, steps);
+  }
+}
+
+/// The steps whose end, and not whose result, the node waits for.
+std::set<NodeId> steps_awaited_by(const Plan& plan, const Plan::Node& node) {
+  std::set<NodeId> steps;
+  for (const ValueId value : node.after) {
+    const NodeId producer = plan.values[value].producer;
+    if (producer != no_id && plan.nodes[producer].completion == value)
+      add_steps_in(plan, producer, steps);
+  }
+  return steps;
+}
+
+bool is_program(const fs::path& file) { return ::access(file.c_str(), X_OK) == 0; }
+
+}  // namespace
+
+RunCode::RunCode(const Job& job, Catalog& catalog, ArtifactStore& store)
+    : job_(&job),
+      catalog_(&catalog),
+      store_(&store),
+      folder_(job.command ? job.command->folder : fs::path(job.run.folder)) {
+  for (const Plan::Node& node : job.plan.nodes) {
+    Step& step = steps_.emplace_back();
+    if (!node.is_step()) continue;
+    // The steps of `exec` and `sweep` are flowrun's own, which is in no fingerprint.
+    Code code = job.command ? Code() : job.code.codes.at(job.code.code_of_step.at(node.name));
+    step.runs_command = job.code.commands.contains(node.name);
+    step.after = steps_awaited_by(job.plan, node);
+    for (const NodeId before : step.after) {
+      const Code& other = at(steps_[before].fingerprint);
+      code.machine = Digest::of(code.machine + other.machine).hex();
+      const std::set known(code.parts.begin(), code.parts.end());
+      std::ranges::copy_if(other.parts, std::back_inserter(code.parts),
+                           [&](std::uint64_t part) { return !known.contains(part); });
+    }
+    // The files of these two are read once, so that all trials have the same code.
+    if (job.command && job.command->step == node.name) {
+      step.runs_command = true;
+      add_files(code, node, job.command->words);
+      std::erase_if(code.files, [&](const auto& file) { return job.command->writes(file.first); });
+    }
+    step.fingerprint = add(std::move(code));
+  }
+}
+
+Digest RunCode::add(Code code) {
+  const Digest fingerprint = code.fingerprint();
+  codes_.try_emplace(fingerprint, std::move(code));
+  return fingerprint;
+}
+
+const Code* RunCode::find(const Digest& fingerprint) {
+  if (!codes_.contains(fingerprint)) {
+    std::optional<Code> stored = catalog_->find_code(fingerprint);
+    if (!stored) return nullptr;
+    codes_[fingerprint] = *std::move(stored);
+  }
+  return &at(fingerprint);
+}
+
+Digest RunCode::of_task(const Dataflow::Ready& task) {
+  Step& step = steps_[task.step];
+  const auto has_sources = [&](NodeId before) { return !steps_[before].sources.empty(); };
+  if (job_->command || !(step.runs_command || std::ranges::any_of(step.after, has_sources)))
+    return step.fingerprint;
+
+  Code code = at(step.fingerprint);
+  if (step.runs_command) add_files(code, job_->plan.nodes[task.step], words_of(task));
+  for (const NodeId before : step.after)
+    code.files.insert(steps_[before].sources.begin(), steps_[before].sources.end());
+  for (const auto& [name, version] : code.files) {
+    if (is_source(name) || is_program(folder_ / name)) step.sources[name] = version;
+  }
+  return add(std::move(code));
+}
+
+// Files and folders that are given as artifacts are in the task's key already.
+std::vector<std::string> RunCode::words_of(const Dataflow::Ready& task) {
+  using Words = std::vector<std::string>;
+  Words words;
+  for (std::size_t i = 0; i < task.inputs.size(); ++i) {
+    const std::string& type = job_->plan.values[job_->plan.nodes[task.step].inputs[i]].type;
+    if (type == type_tag<std::string>()) words.push_back(to_text(*store_, task.inputs[i]));
+    if (type == type_tag<Words>())
+      std::ranges::copy(load_artifact<Words>(*store_, task.inputs[i]), std::back_inserter(words));
+  }
+  return words;
+}
+
+void RunCode::add_files(Code& code, const Plan::Node& step,
+                        const std::vector<std::string>& words) const {
+  std::set<std::string> names = files_of_command(words, folder_);
+  const bool uses_our_path = !step.is_remote() && step.options.conda.empty() && !words.empty() &&
+                             words[0].find('/') == std::string::npos;
+  if (const auto program = uses_our_path ? find_program(words[0]) : std::nullopt)
+    names.insert(fs::absolute(*program));
+  for (const std::string& name : names) code.files[name] = version_of(folder_ / name);
+}
+
+std::optional<std::string> RunCode::change(const std::optional<Digest>& earlier,
+                                           const Digest& now) {
+  if (earlier == now) return std::nullopt;
+  const Code* before = earlier ? find(*earlier) : nullptr;
+  if (!before) return "it is not known which code ran";
+  const auto [known, is_new] = changes_.try_emplace({*earlier, now});
+  if (!is_new) return known->second;
+
+  const Code& code = at(now);
+  if (before->machine != code.machine)
+    return known->second = name_changed_part(*before, code) + " changed";
+  for (const auto& [name, version] : before->files) {
+    const auto current = code.files.find(name);
+    if (version != (current == code.files.end() ? version_of(folder_ / name) : current->second))
+      return known->second = name + " changed";
+  }
+  // Any other file that has appeared is taken to be one that the command wrote.
+  for (const std::string& name : std::views::keys(code.files)) {
+    if (name.ends_with(".py") && !before->files.contains(name))
+      return known->second = name + " is new";
+  }
+  return std::nullopt;
+}
+
+std::vector<CodeChange> RunCode::changes_since(RunId run) {
+  std::vector<CodeChange> changes;
+  for (const auto& [name, fingerprint] : catalog_->fingerprints_of(run)) {
+    const Plan::Node* step = job_->plan.find_step(name);
+    if (!step || std::ranges::count(changes, name, &CodeChange::step) > 0) continue;
+    const auto id = static_cast<NodeId>(step - job_->plan.nodes.data());
+    if (auto what = change(fingerprint, steps_[id].fingerprint))
+      changes.push_back({name, *std::move(what)});
+  }
+  return changes;
+}
+
+// The nearest of the user's own functions says more than a library's template does.
+std::string RunCode::name_changed_part(const Code& earlier, const Code& now) const {
+  const std::set known(earlier.parts.begin(), earlier.parts.end());
+  for (const std::uint64_t part : now.parts) {
+    if (known.contains(part)) continue;
+    const std::string name = readable_name(job_->code.names.at(part));
+    if (name.starts_with("_GLOBAL__") || name.starts_with("__static_init"))
+      return "a global's initialiser";
+    if (!name.empty() && !name.starts_with("flowrun::") && !name.starts_with("std::") &&
+        !name.starts_with("cereal::"))
+      return name;
+  }
+  return "its function or one of its types";
+}
+
+std::optional<std::string> RunCode::check_after_attempt(NodeId step, bool succeeded,
+                                                        std::optional<Digest>& fingerprint) {
+  if (!steps_[step].runs_command || !fingerprint || job_->plan.nodes[step].is_remote())
+    return std::nullopt;
+  Code code = at(*fingerprint);
+  for (const auto& [name, version] : at(*fingerprint).files) {
+    if (version_of(folder_ / name) == version) {
+      if (job_->command && succeeded) only_read_.insert(name);
+    } else if (is_source(name) || is_program(folder_ / name) || only_read_.contains(name)) {
+      fingerprint.reset();
+      return name;
+    } else {
+      code.files.erase(name);
+    }
+  }
+  fingerprint = add(std::move(code));
+  return std::nullopt;
+}
+
+void RunCode::keep_files(Code& code) {
+  code.kept.clear();
+  std::map<fs::path, std::vector<std::string>> unseen_by_folder;
+  for (const auto& file : code.files) {
+    const fs::path name = file.first;
+    // Settings from outside the project are where credentials are kept.
+    const bool is_wanted = name.is_absolute() ? name.extension() == ".py" || name.extension() == ".sh"
+                                              : is_source(name) || is_program(folder_ / name) ||
+                                                    (job_->command && name.extension() == ".json");
+    std::error_code error;
+    if (!copies_.try_emplace(file).second || !is_wanted ||
+        fs::file_size(folder_ / name, error) > largest_code_file)
+      continue;
+    unseen_by_folder[name.is_absolute() ? name.parent_path() : folder_].push_back(folder_ / name);
+  }
+  for (const auto& [folder, paths] : unseen_by_folder) {
+    for (const fs::path& path : files_not_ignored(folder, paths)) {
+      auto file = code.files.find(path.lexically_relative(folder_));
+      if (file == code.files.end()) file = code.files.find(path);
+      if (file != code.files.end()) copies_[*file] = save_artifact(*store_, File(path));
+    }
+  }
+  for (const auto& file : code.files) {
+    if (const auto& copy = copies_.at(file)) code.kept[fs::path(file.first).relative_path()] = *copy;
+  }
+}
+
+}  // namespace flowrun
