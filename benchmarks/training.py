@@ -78,3 +78,15 @@ def scale_tuning(bench: Bench) -> None:
         ),
     )
     print("  best accuracy:", ", ".join(map(" ".join, verdicts.items())))
+
+
+@case("fingerprints")
+def fingerprints(bench: Bench) -> None:
+    """Finding that no step of scale_tuning_gpu has changed"""
+    bench.build("scale_tuning_gpu")
+    bench.flowrun("scale_tuning_gpu", "--train-images=4", "--test-images=4")
+    bench.compare(
+        Contender("`resume --dry-run`", partial(bench.flowrun, "resume", "--dry-run")),
+        Contender("`check`", partial(bench.flowrun, "check", "scale_tuning_gpu")),
+        repeats=15,
+    )

@@ -42,7 +42,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/python DESTINATION share/flowrun PATTERN
 # The manual, with the files that it points to.
 install(DIRECTORY ../deploy ../docs ../examples DESTINATION share/doc/flowrun
   PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
-install(FILES ../CONTRIBUTING.md ../LICENSE ../README.md DESTINATION share/doc/flowrun)
+install(FILES ../CHANGELOG.md ../CONTRIBUTING.md ../LICENSE ../README.md DESTINATION share/doc/flowrun)
 
 # The conda environment that the libraries come from, if they do.
 get_target_property(cereal_headers cereal::cereal INTERFACE_INCLUDE_DIRECTORIES)

@@ -8,9 +8,15 @@ target_precompile_headers(flowrun_torch_headers PRIVATE
   <filesystem> <ranges> <cereal/cereal.hpp>
   <torch/nn/modules/conv.h> <torch/nn/modules/linear.h>)
 
+# GCC takes some options from a precompiled header, so all that share this one have a flow's.
+set(options "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:${flowrun_flow_gcc_options}>")
+target_compile_options(flowrun_torch_headers PUBLIC "${options}")
+
 # Gives a target libtorch's headers, precompiled once.
 function(flowrun_use_torch_headers target)
   target_precompile_headers(${target} REUSE_FROM flowrun_torch_headers)
+  get_target_property(options flowrun_torch_headers INTERFACE_COMPILE_OPTIONS)
+  target_compile_options(${target} PRIVATE "${options}")
 endfunction()
 
 add_library(flowrun_steps STATIC

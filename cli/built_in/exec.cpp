@@ -18,8 +18,7 @@ using Words = std::vector<std::string>;
 std::vector<fs::path> tree_at(const fs::path& path) {
   std::vector<fs::path> paths;
   if (fs::exists(path)) paths.push_back(path);
-  if (fs::is_directory(path))
-    paths.insert(paths.end(), fs::recursive_directory_iterator(path), {});
+  if (fs::is_directory(path)) paths.insert(paths.end(), fs::recursive_directory_iterator(path), {});
   return paths;
 }
 

@@ -61,7 +61,8 @@ void require_empty_folder(const fs::path& target) {
 
 /// False unless the address is that of all the code kept with a run.
 bool export_code(Browser& browser, const Address& address, const fs::path& target) {
-  if (address.task != Address::code_task || !address.artifact.empty() || target.empty()) return false;
+  if (address.task != Address::code_task || !address.artifact.empty() || target.empty())
+    return false;
   const std::map<std::string, Artifact> kept = browser.catalog().kept_code(browser.run(address).id);
   if (!kept.empty()) require_empty_folder(target);
   for (const auto& [name, file] : kept) {
@@ -80,7 +81,8 @@ int get(Arguments arguments) {
   std::string output;
   std::string asked;
   bool json = false;
-  line.positional("ADDRESS", text, "FLOW/RUN/TASK/ARTIFACT, FLOW/RUN/parameters/NAME, or FLOW/RUN/code[/FILE]");
+  line.positional("ADDRESS", text,
+                  "FLOW/RUN/TASK/ARTIFACT, FLOW/RUN/parameters/NAME, or FLOW/RUN/code[/FILE]");
   line.option("-o,--output", "PATH", into(output), "Where to write it (default: standard output)");
   line.option("--format", "FORMAT", into(asked),
               "json; text for a string; raw for a file; safetensors, pt or npy for tensors and "

@@ -67,12 +67,9 @@ class Comparer {
   }
 
   std::vector<ComparisonSection> finish() {
-    return {{"setup", setup_.take()},
-            {"code", code_.take()},
-            {"parameters", parameters_.take()},
-            {"results", results_.take()},
-            {"metrics", metrics_.take()},
-            {"times", times_.take()}};
+    return {{"setup", setup_.take()},           {"code", code_.take()},
+            {"parameters", parameters_.take()}, {"results", results_.take()},
+            {"metrics", metrics_.take()},       {"times", times_.take()}};
   }
 
  private:
@@ -97,10 +94,12 @@ class Comparer {
     Catalog& catalog = browser_->catalog();
     for (const auto& [step, fingerprint] : catalog.fingerprints_of(run.id)) {
       const std::optional<Code> code = fingerprint ? catalog.find_code(*fingerprint) : std::nullopt;
-      if (code && !code->machine.empty()) code_.add(side_, "step " + step, text_side(code->machine, short_digest));
+      if (code && !code->machine.empty())
+        code_.add(side_, "step " + step, text_side(code->machine, short_digest));
     }
     for (const Code& code : catalog.codes_of(run.id)) {
-      for (const auto& [name, version] : code.files) code_.add(side_, name, text_side(version, short_digest));
+      for (const auto& [name, version] : code.files)
+        code_.add(side_, name, text_side(version, short_digest));
     }
   }
 
@@ -157,9 +156,9 @@ std::string edited_lines(Browser& browser, const RunRecord& first, const RunReco
     }
   }
   if (fs::is_empty(copies.path())) return "";
-  const Captured patch = run_and_capture(
-      {.arguments = {"git", "diff", "--no-index", "--no-prefix", "--no-color", "--no-ext-diff", "a", "b"},
-       .folder = copies.path()});
+  const Captured patch = run_and_capture({.arguments = {"git", "diff", "--no-index", "--no-prefix",
+                                                        "--no-color", "--no-ext-diff", "a", "b"},
+                                          .folder = copies.path()});
   std::string text = "\n";
   for (const std::string& line : split(trim(patch.output), '\n')) {
     if (!line.starts_with("diff ") && !line.starts_with("index ")) text += one_line(line) + "\n";

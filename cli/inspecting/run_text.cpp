@@ -27,7 +27,8 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 }
 
 std::string status_of(const TaskRecord& task) {
-  std::string status(task.reused() && task.status == Status::succeeded ? "reused" : name_of(task.status));
+  std::string status(task.reused() && task.status == Status::succeeded ? "reused"
+                                                                       : name_of(task.status));
   if (task.caught && task.status == Status::failed) status += ", caught";
   return task.older_code ? status + ", older code" : status;
 }
@@ -149,7 +150,8 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
     facts.push_back({"older code", joined(steps) + ": kept by --reuse, or made from what was"});
   const auto kept = browser.catalog().kept_code(run.id);
   const auto scripts = std::views::keys(kept);
-  if (!kept.empty()) facts.push_back({"scripts", list_briefly({scripts.begin(), scripts.end()}, 8)});
+  if (!kept.empty())
+    facts.push_back({"scripts", list_briefly({scripts.begin(), scripts.end()}, 8)});
   if (!run.tags.empty()) facts.push_back({"tags", joined(run.tags)});
   if (!inputs.overrides.empty()) facts.push_back({"with", joined(inputs.overrides, " ")});
   if (!run.error.empty()) facts.push_back({"error", run.error});

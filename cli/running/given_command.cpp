@@ -69,7 +69,9 @@ int GivenCommand::launch(std::vector<GivenParameter> parameters) {
   parameters.push_back({"folder", fs::current_path()});
   const TemporaryFolder files;
   if (step.is_remote()) {
-    if (!no_upload_) gather_working_files(fs::current_path(), files.path(), options_->upload_limit.value_or(default_upload_limit));
+    if (!no_upload_)
+      gather_working_files(fs::current_path(), files.path(),
+                           options_->upload_limit.value_or(default_upload_limit));
     parameters.push_back({"files", as_list({files.path()})});
   }
   return launcher.launch(std::move(job), *options_, parameters, detachment);

@@ -120,9 +120,8 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
                         run.status == Status::cancelled ? "stopped" : "failed", run.error);
   }
   if (!tally.from_older_code.empty()) {
-    text += fmt::format(
-        "From older code: {} (`resume --strict` runs them again)\n",
-        list_briefly(tally.from_older_code, 20));
+    text += fmt::format("From older code: {} (`resume --strict` runs them again)\n",
+                        list_briefly(tally.from_older_code, 20));
   }
   if (!lead.empty()) text = lead + "\n" + text;
   if (run.status != Status::succeeded)

@@ -33,20 +33,22 @@ std::map<std::string, Artifact> Catalog::kept_code(RunId run) {
 
 std::vector<Catalog::StepFingerprint> Catalog::fingerprints_of(RunId run) {
   return database_.rows(
-      std::string(select_step) + ", fingerprint FROM tasks LEFT JOIN task_details USING (run, task) WHERE run = ?"
-      " AND (attempts > 0 OR checkpoint IS NOT NULL) GROUP BY 1, 2 ORDER BY min(task)",
+      std::string(select_step) +
+          ", fingerprint FROM tasks LEFT JOIN task_details USING (run, task) WHERE run = ?"
+          " AND (attempts > 0 OR checkpoint IS NOT NULL) GROUP BY 1, 2 ORDER BY min(task)",
       {run}, [](const Row& row) {
         StepFingerprint found{.step = row.bytes("step")};
-        if (row.has("fingerprint")) found.fingerprint = Digest::from_bytes(row.bytes("fingerprint"));
+        if (row.has("fingerprint"))
+          found.fingerprint = Digest::from_bytes(row.bytes("fingerprint"));
         return found;
       });
 }
 
 std::vector<std::string> Catalog::steps_from_older_code(RunId run) {
-  return database_.rows(
-      std::string(select_step) + " FROM task_details CROSS JOIN tasks USING (run, task)"
-      " WHERE run = ? AND older_code GROUP BY 1 ORDER BY min(task)",
-      {run}, [](const Row& row) { return row.bytes("step"); });
+  return database_.rows(std::string(select_step) +
+                            " FROM task_details CROSS JOIN tasks USING (run, task)"
+                            " WHERE run = ? AND older_code GROUP BY 1 ORDER BY min(task)",
+                        {run}, [](const Row& row) { return row.bytes("step"); });
 }
 
 }  // namespace flowrun

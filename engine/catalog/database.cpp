@@ -124,7 +124,8 @@ void Database::migrate(std::span<const char* const> migrations) {
     }
   };
   if (sqlite3_db_readonly(connection_->getHandle(), "main") == 1) {
-    auto copy = std::make_unique<SQLite::Database>("", SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX);
+    auto copy =
+        std::make_unique<SQLite::Database>("", SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX);
     SQLite::Backup(*copy, *connection_).executeStep();
     connection_ = std::move(copy);
     transaction(apply);

@@ -57,7 +57,7 @@ CREATE TABLE metrics (
   value REAL, time REAL NOT NULL,
   PRIMARY KEY (run, task, name, step)) WITHOUT ROWID;
 )",
-R"(
+                                                               R"(
 -- Beside `tasks` and not in it, so that a coordinator of version 1 that is running can go on.
 CREATE TABLE task_details (
   run INTEGER NOT NULL, task INTEGER NOT NULL,

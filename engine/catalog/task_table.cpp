@@ -14,7 +14,8 @@ namespace {
 using NamedPairs = std::vector<std::pair<std::string, Artifact>>;
 
 std::string select_tasks(const std::string& more_columns, const std::string& condition) {
-  return "SELECT *" + more_columns + " FROM tasks LEFT JOIN task_details USING (run, task) WHERE " + condition;
+  return "SELECT *" + more_columns + " FROM tasks LEFT JOIN task_details USING (run, task) WHERE " +
+         condition;
 }
 
 Blob blob_of(const Digest& digest) { return {std::string(digest.bytes())}; }
@@ -89,7 +90,8 @@ void Catalog::save(const TaskRecord& task) {
                  task.trial ? Cell(Blob{encode(*task.trial)}) : nullptr});
   if (!task.key) return;
   const auto steps_as_json = [&] {
-    return nlohmann::json(task.metric_steps).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return nlohmann::json(task.metric_steps)
+        .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   };
   database_.run("INSERT OR REPLACE INTO task_details VALUES (?, ?, ?, ?, ?)",
                 {task.location.run, task.location.task,
@@ -122,8 +124,7 @@ void Catalog::copy_metrics(TaskLocation from, TaskLocation to) {
 }
 
 std::vector<TaskRecord> Catalog::tasks(const RunRecord& run) {
-  return database_.rows(select_tasks("", "run = ? ORDER BY task"), {run.id},
-                        task_reader_for(run));
+  return database_.rows(select_tasks("", "run = ? ORDER BY task"), {run.id}, task_reader_for(run));
 }
 
 std::optional<TaskRecord> Catalog::find_task(const RunRecord& run, const std::string& name) {

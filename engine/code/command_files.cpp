@@ -81,7 +81,8 @@ class CodeFinder {
   void read_script(const fs::path& file) {
     const bool may_be_script = is_source(file) || !file.has_extension();
     if (!may_be_script || fs::file_size(file) > largest_code_file) return;
-    const std::string text = try_read_file(file).value_or("");
+    std::string text = try_read_file(file).value_or("");
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
     const std::string interpreter = text.starts_with("#!") ? text.substr(0, text.find('\n')) : "";
     if (file.extension() == ".py" || mentions(interpreter, "python")) {
       read_python(text, fs::canonical(file).parent_path());

@@ -19,7 +19,7 @@ class FileLister {
   FileLister() { git({"init", "--quiet", "--bare"}, empty_.path(), {}); }
 
   void list(const fs::path& folder, const std::vector<std::string>& only,
- std::vector<fs::path>& files) {
+            std::vector<fs::path>& files) {
     fs::path top = fs::canonical(folder);
     if (!entered_.insert(top).second) return;  // A link leads back to it.
     // The checkout's ignore files above this folder count.
@@ -29,7 +29,8 @@ class FileLister {
     const auto names = [&](const fs::path& tree) {
       std::vector<std::string> words = arguments;
       words.emplace_back("--");
-      for (const fs::path path : only) words.push_back(":(literal)" + path.lexically_relative(folder).native());
+      for (const fs::path path : only)
+        words.push_back(":(literal)" + path.lexically_relative(folder).native());
       std::vector<std::string> found = split(git(words, folder, tree), '\0');
       std::erase(found, "");
       std::ranges::sort(found);

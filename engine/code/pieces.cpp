@@ -25,15 +25,16 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 
 /// Libraries' headers define caches and registries, which tie no step to the code that fills them.
 bool is_librarys_variable(std::string_view symbol) {
-  return starts_with_any(readable_name(std::string(symbol)),
-                         {"DW.ref.", "__dso_handle", "std::", "flowrun::detail::", "cereal::detail::StaticObject",
-                          "fmt::", "nlohmann::", "c10::", "at::", "torch::"});
+  return starts_with_any(
+      readable_name(std::string(symbol)),
+      {"DW.ref.", "__dso_handle", "std::", "flowrun::detail::", "cereal::detail::StaticObject",
+       "fmt::", "nlohmann::", "c10::", "at::", "torch::"});
 }
 
 /// Whether a call before the steps start can change what any of them gives.
 bool sets_process_state(std::string_view symbol) {
-  constexpr std::array setters{"srand"sv,  "srandom"sv,  "srand48"sv,   "setenv"sv,    "putenv"sv,
-                               "chdir"sv,  "unsetenv"sv, "setlocale"sv, "fesetround"sv};
+  constexpr std::array setters{"srand"sv, "srandom"sv,  "srand48"sv,   "setenv"sv,    "putenv"sv,
+                               "chdir"sv, "unsetenv"sv, "setlocale"sv, "fesetround"sv};
   return std::ranges::count(setters, symbol) > 0 ||
          starts_with_any(symbol, {"_ZN7flowrun13on_task_start", "_ZNSt6locale6global",
                                   "_ZN2at7Context", "_ZN3c1017set_default_dtype"});
@@ -67,7 +68,9 @@ std::string_view first_constant(const Elf64_Shdr& pool, std::string_view bytes) 
 }
 
 // These take the machine code up to an instruction's address field.
-bool is_call_or_jump(std::string_view code) { return code.ends_with('\xe8') || code.ends_with('\xe9'); }
+bool is_call_or_jump(std::string_view code) {
+  return code.ends_with('\xe8') || code.ends_with('\xe9');
+}
 bool loads_one_pointer(std::string_view code) {
   constexpr auto mov_movq_movhps_pinsrq = "\x8b\x7e\x16\x22"sv;
   return code.size() > 1 && contains(mov_movq_movhps_pinsrq, code.substr(code.size() - 2, 1));

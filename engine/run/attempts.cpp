@@ -45,7 +45,7 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
                                                .seed = seed_of(*task.key),
                                                .require_gpu = job.resources.require_gpu,
                                                .checkpoint = task.checkpoint,
- .metric_steps = task.metric_steps},
+                                               .metric_steps = task.metric_steps},
                                      .inputs = task.inputs},
                             .launch = {.fresh_process = !step.options.environment.empty(),
                                        .keep_standard_input = job.pass_through,

@@ -34,8 +34,8 @@ class Coordinator {
         scheduler_(steps_, job.resources.capacity, job.keep_going),
         recorder_(*context.catalog, job.run.id, *context.observer),
         notices_(*context.observer),
-        tasks_(job, *context.catalog, artifacts_, dataflow_, studies_, recorder_,
-               *context.observer, notices_),
+        tasks_(job, *context.catalog, artifacts_, dataflow_, studies_, recorder_, *context.observer,
+               notices_),
         attempts_(job, context, studies_, recorder_, notices_, scratch_.path()) {}
 
   void run(RunRecord& run) {

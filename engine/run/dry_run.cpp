@@ -63,7 +63,7 @@ class Forecaster {
         catalog_(&catalog),
         dataflow_(job.plan, store, job.inputs.parameter_values()),
         code_(job, catalog, store),
- reuse_(job, catalog, store, code_),
+        reuse_(job, catalog, store, code_),
         studies_(dataflow_, store, catalog),
         by_step_(job.plan.nodes.size()) {
     if (!job.run.resumed_from) return;
@@ -110,8 +110,9 @@ class Forecaster {
         .location = {job_->run.id, task.task}, .caught = task.caught, .key = decision.key};
     if (task.study) studies_.enrol(task, record, decision.earlier());
     if (const auto& result = decision.result) {
-      entry.reason = fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
-                                 decision.ancestry.older_code ? ", and marked as from older code" : "");
+      entry.reason =
+          fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
+                      decision.ancestry.older_code ? ", and marked as from older code" : "");
       const Plan::Node& step = job_->plan.nodes[task.step];
       take_over(job_->plan, step, *result, record);
       record.status = result->status;

@@ -4,18 +4,17 @@
 
 namespace flowrun {
 
-OpenTasks::OpenTasks(const Job& job, Catalog& catalog, ArtifactStore& store,
-                     Dataflow& dataflow, Studies& studies, Recorder& recorder,
-                     RunObserver& observer, Notices& notices)
+OpenTasks::OpenTasks(const Job& job, Catalog& catalog, ArtifactStore& store, Dataflow& dataflow,
+                     Studies& studies, Recorder& recorder, RunObserver& observer, Notices& notices)
     : job_(&job),
- catalog_(&catalog),
+      catalog_(&catalog),
       dataflow_(&dataflow),
       studies_(&studies),
       recorder_(&recorder),
       observer_(&observer),
       notices_(&notices),
- code_(job, catalog, store),
- reuse_(job, catalog, store, code_) {}
+      code_(job, catalog, store),
+      reuse_(job, catalog, store, code_) {}
 
 void OpenTasks::open(Dataflow::Appeared& event) {
   const TaskLocation here{job_->run.id, event.task};
@@ -40,7 +39,8 @@ bool OpenTasks::make_ready(Dataflow::Ready& event) {
   record.fingerprint = decision.fingerprint;
   record.older_code = decision.ancestry.older_code;
   record.inputs = std::move(event.inputs);
-  if (const auto& command = job_->command; command && command->new_copy && command->step == record.step())
+  if (const auto& command = job_->command;
+      command && command->new_copy && command->step == record.step())
     record.inputs.back() = *command->new_copy;
   record_code(decision.fingerprint);
   if (const auto run = decision.checkpoint_left_in) {

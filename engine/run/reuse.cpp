@@ -56,7 +56,8 @@ std::vector<Reuse::Past> Reuse::pasts_of(const Plan::Node& step, const TaskKeys:
     if (!past.task().fingerprint || past.task().older_code) pasts.push_back(std::move(past));
   }
   if (step.options.cache && !voided_.contains(step.name)) {
-    for (TaskRecord& cached : catalog_->find_results(keys.key)) pasts.push_back({std::move(cached)});
+    for (TaskRecord& cached : catalog_->find_results(keys.key))
+      pasts.push_back({std::move(cached)});
   }
   return pasts;
 }
@@ -78,7 +79,8 @@ std::optional<Reuse::Past> Reuse::choose(const Plan::Node& step, std::vector<Pas
   std::optional<Past> older;
   std::string objection;
   for (Past& past : pasts) {
-    std::optional<std::string> change = code_->change(past.task().fingerprint, decision.fingerprint);
+    std::optional<std::string> change =
+        code_->change(past.task().fingerprint, decision.fingerprint);
     if (!change && job_->strict && past.task().older_code)
       change = "it is from older code, and --strict is set";
     if (!change && past.result) return std::move(past);
@@ -108,7 +110,8 @@ void Reuse::take_result(const Dataflow::Ready& task, const TaskRecord& earlier,
     return;
   }
   for (const NamedArtifact& named : earlier.artifacts) {
-    if (auto loss = losses_.loss_in(named.artifact); !decision.loss) decision.loss = std::move(loss);
+    if (auto loss = losses_.loss_in(named.artifact); !decision.loss)
+      decision.loss = std::move(loss);
   }
   if (!decision.loss) {
     decision.result = earlier;
@@ -135,7 +138,8 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
   const Plan::Node& step = job_->plan.nodes[task.step];
   const bool had_outage = losses_.outage().has_value();
   const TaskKeys::Keys keys = keys_.assign(task);
-  Decision decision{.key = keys.key, .fingerprint = code_->of_task(task), .ancestry = task.ancestry};
+  Decision decision{
+      .key = keys.key, .fingerprint = code_->of_task(task), .ancestry = task.ancestry};
   decision.ancestry.forced |= job_->from.contains(step.name);
 
   if (decision.ancestry.forced) {

@@ -195,9 +195,10 @@ void RunCode::keep_files(Code& code) {
   for (const auto& file : code.files) {
     const fs::path name = file.first;
     // Settings from outside the project are where credentials are kept.
-    const bool is_wanted = name.is_absolute() ? name.extension() == ".py" || name.extension() == ".sh"
-                                              : is_source(name) || is_program(folder_ / name) ||
-                                                    (job_->command && name.extension() == ".json");
+    const bool is_wanted = name.is_absolute()
+                               ? name.extension() == ".py" || name.extension() == ".sh"
+                               : is_source(name) || is_program(folder_ / name) ||
+                                     (job_->command && name.extension() == ".json");
     std::error_code error;
     if (!copies_.try_emplace(file).second || !is_wanted ||
         fs::file_size(folder_ / name, error) > largest_code_file)
@@ -212,7 +213,8 @@ void RunCode::keep_files(Code& code) {
     }
   }
   for (const auto& file : code.files) {
-    if (const auto& copy = copies_.at(file)) code.kept[fs::path(file.first).relative_path()] = *copy;
+    if (const auto& copy = copies_.at(file))
+      code.kept[fs::path(file.first).relative_path()] = *copy;
   }
 }
 

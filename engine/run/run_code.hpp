@@ -31,7 +31,8 @@ class RunCode {
 
   /// Looks at a command's files again once it has run here. Those that it wrote leave the
   /// fingerprint. If one was edited instead, its name is given, and the task has no fingerprint.
-  std::optional<std::string> check_after_attempt(NodeId step, bool succeeded, std::optional<Digest>& fingerprint);
+  std::optional<std::string> check_after_attempt(NodeId step, bool succeeded,
+                                                 std::optional<Digest>& fingerprint);
 
   const Code& at(const Digest& fingerprint) const { return codes_.at(fingerprint); }
   /// Stores copies of the code's scripts and settings, unless an ignore rule names them.

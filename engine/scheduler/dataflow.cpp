@@ -93,7 +93,8 @@ void Dataflow::start(Site site) {
     events_.emplace_back(
         Ready{state.task, id_at(site), std::move(inputs.artifacts), std::move(digests),
               state.ancestry, catcher_of(site) != nullptr,
-              plan_->is_trial(node) ? state_at(site.frame->block).study : std::nullopt, site.frame->lane});
+              plan_->is_trial(node) ? state_at(site.frame->block).study : std::nullopt,
+              site.frame->lane});
   } else {
     start_block(site, inputs.artifacts);
   }

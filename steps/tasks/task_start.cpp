@@ -28,7 +28,8 @@ struct Edition {
   std::int64_t number;
   int (*of_libtorch)();
 };
-extern "C" [[gnu::retain, gnu::section(".data.rel.ro.edition")]] const Edition
-    flowrun_training_edition{1, at::get_num_threads};
+extern "C"
+    [[gnu::retain, gnu::section(".data.rel.ro.edition")]] const Edition flowrun_training_edition{
+        1, at::get_num_threads};
 
 }  // namespace flowrun::steps

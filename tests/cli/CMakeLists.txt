@@ -9,6 +9,12 @@ target_compile_definitions(cli_test PRIVATE
 get_property(flows GLOBAL PROPERTY FLOWRUN_FLOW_TARGETS)
 add_dependencies(cli_test flowrun probe shapes nvml_stand_in ${flows})
 
+flowrun_add_engine_test(edits_test
+  edited_flows_test.cpp edited_scripts_test.cpp older_code_test.cpp
+  LIBRARIES flowrun::engine SLOW Many/* EditedMainJob.*)
+target_compile_definitions(edits_test PRIVATE CHECKOUT="${PROJECT_SOURCE_DIR}")
+add_dependencies(edits_test flowrun probe restarts1 restarts100)
+
 add_executable(tensor_flow tensor_flow.cpp)
 target_link_libraries(tensor_flow PRIVATE flowrun::flow flowrun::formats)
 target_compile_options(tensor_flow PRIVATE -O0)

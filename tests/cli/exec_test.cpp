@@ -59,6 +59,43 @@ TEST_F(Exec, FailsIfAnOutputIsMissing) {
               HasSubstr("did not write model.bin"));
 }
 
+TEST_F(Exec, TakesNoOldFileForAnOutput) {
+  write("model.pt", "old");
+  write("plots/loss", "old");
+  EXPECT_THAT(expect(1, {"exec", "-o", "model.pt", "-o", "plots", "--", "true"}).err,
+              HasSubstr("did not write model.pt plots"));
+  EXPECT_THAT(tasks_by("artifacts")["command"], IsEmpty());
+  ok({"exec", "-o", "model.pt", "-o", "plots", "--", "sh", "-c",
+      "printf old | tee model.pt plots/loss"});
+}
+
+TEST_F(Exec, CountsAnOutputThatAnEarlierAttemptWrote) {
+  ok({"exec", "-o", "model.pt", "--retries", "1", "--with", "backoff=0", "--", "sh", "-c",
+      "test -e model.pt || { sleep 0.05; touch model.pt; false; }"});
+}
+
+TEST_F(Exec, KeepsTheUsersThreadCountUnlessItReservesCores) {
+  environment["OMP_NUM_THREADS"] = "7";
+  EXPECT_EQ(ok({"exec", "--", "printenv", "OMP_NUM_THREADS"}).out, "7\n");
+  EXPECT_EQ(ok({"exec", "--cpus", "1", "--", "printenv", "OMP_NUM_THREADS"}).out, "1\n");
+}
+
+TEST_F(Exec, CountsMemoryThatItsProcessesShareOnce) {
+  if (!find_program("python3")) GTEST_SKIP() << "python3 is not installed";
+  write("share.py", R"(import mmap, os, time
+pages = mmap.mmap(-1, 100 << 20)
+pages[::4096] = bytes(len(pages) // 4096)
+end = time.time() + 3
+while time.time() < end:
+    for child in range(8):
+        if os.fork() == 0:
+            os._exit(max(pages[::4096]))
+    for child in range(8):
+        os.wait()
+)");
+  ok({"exec", "--memory", "140MiB", "--", "python3", "share.py"});
+}
+
 TEST_F(Exec, SetsVariablesAndHidesSecrets) {
   environment["TOKEN"] = "s3cret-token";
   ok({"exec", "--var", "A=b", "--secret", "TOKEN", "--", "sh", "-c",

@@ -83,22 +83,14 @@ TEST_F(Resume, InheritsTheSeedWhichGivesEqualItemsTheirOwn) {
   EXPECT_NE(get("actions/3/join/results"), seeds);
 }
 
-TEST_F(Resume, AfterARebuildSaysWhatIsFromOlderCodeUnlessStrict) {
-  rebuild("diamond");
+TEST_F(Resume, AndTheCacheSurviveARebuildOfTheSameCode) {
+  rebuild("caching");
   ok({"./mine"});
-  rebuild("diamond");
-  EXPECT_THAT(ok({"resume"}).err, HasSubstr("Reused from older code: a, b, c, d, end"));
+  rebuild("caching");
+  ok({"resume"});
   EXPECT_THAT(ran(), IsEmpty());
-  ok({"resume", "--strict"});
-  EXPECT_EQ(ran().size(), 5);
-}
-
-TEST_F(Resume, TheCacheMissesAfterARebuild) {
-  for (int build = 0; build < 2; ++build) {
-    rebuild("caching");
-    ok({"./mine"});
-    EXPECT_THAT(ran(), ElementsAre("prepare", "use"));
-  }
+  ok({"./mine"});
+  EXPECT_THAT(ran(), ElementsAre("use"));
 }
 
 TEST_F(Resume, UsesTheKeptExecutableIfTheFlowIsGone) {

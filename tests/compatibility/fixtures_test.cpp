@@ -23,7 +23,7 @@ class OldStore : public Fixture {
   }
 
   void expect_failed_run_to_resume() const {
-    ok({"resume", "keepsake/1"});
+    ok({"resume", "keepsake/1", "--reuse", "all"});
     EXPECT_EQ(ran(), expected.at("run again").get<Words>());
     run_checks("resumed");
     ok({"verify"});
@@ -46,8 +46,32 @@ TEST_P(OldStore, LosesNothingToGc) {
 
 TEST_P(OldStore, ResumesFromItsResultsAndItsCheckpoint) { expect_failed_run_to_resume(); }
 
+TEST_P(OldStore, GivesNoResultOfUnknownCodeUnasked) {
+  const std::string said = expect(1, {"resume", "keepsake/1"}).err;  // Its training fails at first.
+  EXPECT_THAT(said, HasSubstr("--reuse all"));
+  for (const Json& is_reused : tasks_by("reused")) EXPECT_EQ(is_reused, false);
+}
+
+TEST_P(OldStore, OpensWhereItCannotBeWritten) {
+  // Its folder is mounted read-only, since permissions would not bind root.
+  Command show = command({"get", "keepsake/2/end/summary"});
+  const Words read_only{
+      "unshare", "--map-root-user",
+      "--mount", "sh",
+      "-ec",     R"(mount --bind store store; mount -o remount,bind,ro store; exec "$@")",
+      "sh"};
+  Words trial = read_only;
+  trial.emplace_back("true");
+  if (!find_program("unshare") ||
+      !run_and_capture({.arguments = trial, .folder = work.path()}).status.ok())
+    GTEST_SKIP() << "this machine cannot mount a folder read-only";
+  show.arguments.insert(show.arguments.begin(), read_only.begin(), read_only.end());
+  const Finished frozen = Started(show).wait();
+  EXPECT_EQ(frozen.out, ok({"get", "keepsake/2/end/summary"}).out) << frozen.err;
+}
+
 TEST_P(OldStore, ResumesACommandWithoutRunningIt) {
-  ok({"resume", "exec"});
+  ok({"resume", "exec", "--reuse", "all"});
   EXPECT_THAT(ran(), IsEmpty());
 }
 

@@ -213,7 +213,7 @@ def read_run(db, run):
 def main():
     db = sqlite3.connect(STORE / "catalog.sqlite")
     db.row_factory = sqlite3.Row
-    assert db.execute("PRAGMA user_version").fetchone()[0] == 1
+    assert db.execute("PRAGMA user_version").fetchone()[0] == 2
     runs = db.execute(
         "SELECT * FROM runs WHERE id NOT IN (SELECT run FROM removed_runs)"
     )

@@ -32,7 +32,7 @@ using SpecifiedStore = Fixture;
 
 TEST_P(SpecifiedStore, IsReadByAnIndependentReader) {
   REQUIRE_READERS();
-  ok({"resume", "keepsake/1"});  // So the store has a run of this build too.
+  ok({"resume", "keepsake/1", "--reuse", "all"});  // So the store has a run of this build too.
   const Json runs = Json::parse(run_python(fixtures_folder() / "read_store.py", {path("store")}));
   EXPECT_EQ(runs.size(), json({"runs"}).size());
   for (const std::string run : {"keepsake/1", "keepsake/3"}) {

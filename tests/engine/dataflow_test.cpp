@@ -30,7 +30,7 @@ class Unfolding {
       if (const auto* task = std::get_if<Dataflow::Ready>(&*event)) {
         names.push_back(names_[task->task]);
         ready_.emplace(names.back(), *task);
-        keys[names.back()] = keys_.assign(*task);
+        keys[names.back()] = keys_.assign(*task).key;
       }
     }
     return names;

@@ -1,7 +1,9 @@
 # What the tests of the command line run.
 
-foreach(flow ordeal probe shapes)
-  add_executable(${flow} ${flow}.cpp)
+foreach(flow edits ordeal probe restarts1 restarts100 shapes)
+  string(REGEX MATCH "^([a-z]+)([0-9]*)$" parts ${flow})
+  add_executable(${flow} ${CMAKE_MATCH_1}.cpp)
+  target_compile_definitions(${flow} PRIVATE GAIN=${CMAKE_MATCH_2})
   target_include_directories(${flow} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${flow} PRIVATE flowrun::flow)
   target_compile_options(${flow} PRIVATE -O0)

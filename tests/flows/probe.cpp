@@ -80,6 +80,12 @@ void edited(Flow& flow) {
   if (is_edited) flow.step("added", act)(flow.param("extra", ":")).as("result");
 }
 
+void scripted(Flow& flow) {
+  const auto prepared = flow.command("prepare")("sh", "prepare.sh");
+  flow.step("use", act)("true").after(prepared);
+  flow.command("other")("true");
+}
+
 std::vector<std::string> make_large_items(unsigned count, unsigned mebibytes) {
   std::vector<std::string> items;
   items.reserve(count);
@@ -152,9 +158,9 @@ void unmatched(Flow& flow) {
 int main(int argc, char** argv) {
   using namespace flowrun::testing;
   const std::map<std::string, void (*)(flowrun::Flow&)> flows{
-      {"actions", actions},    {"edited", edited},     {"large_items", large_items},
-      {"threaded", threaded},  {"miswired", miswired}, {"studies", studies},
-      {"unmatched", unmatched}};
+      {"actions", actions},     {"edited", edited},     {"large_items", large_items},
+      {"threaded", threaded},   {"miswired", miswired}, {"studies", studies},
+      {"unmatched", unmatched}, {"scripted", scripted}};
   const std::string name = flowrun::variable("PROBE").value_or("actions");
   return flowrun::main(argc, argv, name, flows.at(name));
 }

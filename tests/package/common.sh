@@ -30,7 +30,7 @@ expect() {
 # Usage: copy_project FOLDER
 copy_project() {
   mkdir -p "$1"
-  cp "$root"/{tests/package/project/CMakeLists.txt,tests/steps/own_model.cpp} \
+  cp "$root"/{tests/package/project/*,tests/steps/own_model.cpp} \
     "$root"/examples/{fanout.cpp,clients/read_store.cpp} "$1"
 }
 

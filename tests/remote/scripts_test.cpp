@@ -63,6 +63,30 @@ class Scripts : public Clouds {
   }
 };
 
+TEST_F(Scripts, ResumeRunsTheEditedScriptAndKeepsTheTrialsOfAnUneditedOne) {
+  REQUIRE_SERVER(use_lab());
+  write("project/score.sh", "cat offset.txt");
+  write("project/offset.txt", "1");
+  in_project({"sweep", "-p", "x=int(1,9)", "--maximize", "--trials", "1", "--on", "lab", "--", "sh",
+              "score.sh", "{x}"});
+  write("project/offset.txt", "2");
+  ok({"resume", "--trials", "2"});
+  EXPECT_EQ(tasks_by("reused")["trial.0"], true);
+  EXPECT_EQ(get("sweep/2/trial.1/score"), 2);
+
+  write("project/score.sh", "echo 0");
+  ok({"resume"});
+  EXPECT_EQ(get("sweep/3/best/score"), 0);
+  EXPECT_EQ(ok({"get", "sweep/3/code/score.sh"}).out, "echo 0");
+}
+
+TEST_F(Scripts, AFileThatWasSentIsNoOutput) {
+  REQUIRE_SERVER(use_lab());
+  write("project/model.pt", "old");
+  EXPECT_THAT(in_project({"exec", "--on", "lab", "-o", "model.pt", "--", "true"}).err,
+              HasSubstr("did not write model.pt"));
+}
+
 TEST_F(Scripts, TheFolderGoesWithoutWhatIsIgnoredAndTheOutputsComeBack) {
   REQUIRE_SERVER(use_lab());
   write("project/train.sh",

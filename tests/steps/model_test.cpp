@@ -45,6 +45,20 @@ TEST_F(Models, ComeBackFromTheStoreWithConfigParametersAndBuffers) {
   EXPECT_TRUE(loaded.forward(images).equal(model.forward(images)));
 }
 
+TEST_F(Models, KeepTheirModesAndFrozenLayers) {
+  ResidualImpl model({4});
+  model.eval();
+  model.inner->weight.set_requires_grad(false);
+  const ResidualImpl loaded = round_trip(model);
+  EXPECT_FALSE(loaded.is_training() || loaded.inner->is_training());
+  EXPECT_FALSE(loaded.inner->weight.requires_grad());
+  EXPECT_TRUE(loaded.inner->bias.requires_grad());
+
+  model.inner->train();
+  const ResidualImpl mixed = round_trip(model);
+  EXPECT_TRUE(!mixed.is_training() && mixed.inner->is_training());
+}
+
 TEST_F(Models, OfAUserAreArtifactsAsTheyAreOrInAHolder) {
   const Residual model(ResidualImpl::Config{4});
   EXPECT_EQ(distance(round_trip(*model), *model), 0);

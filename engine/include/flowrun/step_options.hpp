@@ -42,9 +42,10 @@ struct StepOptions {
   /// The longest that one attempt may run. Zero is no limit.
   std::chrono::milliseconds timeout{};
 
-  /// Reuses the results of any earlier run of the same executable, not only of the run resumed.
+  /// Reuses the results of any earlier run with the same inputs and code, not only of the run
+  /// resumed.
   bool cache = false;
-  /// Change it to have `resume` run the step again.
+  /// Change it to have `resume` run the step again, for a change that is not in its code.
   Version version{};
   std::map<std::string, std::string> environment{};
   /// Variables that only this step is given. Their values are never stored.

@@ -17,6 +17,17 @@ endif()
 add_executable(my_fanout fanout.cpp)
 target_link_libraries(my_fanout PRIVATE flowrun::flow)
 
+# Giving a library another VALUE stands for an edit to it.
+add_executable(gains gains.cpp)
+target_link_libraries(gains PRIVATE flowrun::flow)
+foreach(kind STATIC SHARED)
+  string(TOLOWER ${kind}_gain name)
+  set(${kind}_GAIN 1 CACHE STRING "")
+  add_library(${name} ${kind} gain.cpp)
+  target_compile_definitions(${name} PRIVATE NAME=${name} VALUE=${${kind}_GAIN})
+  target_link_libraries(gains PRIVATE ${name})
+endforeach()
+
 add_executable(read_store read_store.cpp)
 target_link_libraries(read_store PRIVATE flowrun::client)
 

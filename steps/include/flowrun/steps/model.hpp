@@ -79,8 +79,8 @@ struct Codec<T> {
   static std::string type() { return "model<" + type_tag<typename T::Config>() + ">"; }
 
   static Artifact save(ArtifactStore& store, const T& model) {
-    return save_as(store, Fields{model.config(), steps::weights_of(model), steps::Modes::of(model)}, type(),
-                   steps::describe(model));
+    return save_as(store, Fields{model.config(), steps::weights_of(model), steps::Modes::of(model)},
+                   type(), steps::describe(model));
   }
 
   static T load(ArtifactStore& store, const Artifact& artifact) {
@@ -98,7 +98,9 @@ struct Codec<T> {
     /// Format 1 did not store them.
     std::optional<steps::Modes> modes;
 
-    void serialize(auto& archive) { archive(CEREAL_NVP(config), CEREAL_NVP(weights), CEREAL_NVP(modes)); }
+    void serialize(auto& archive) {
+      archive(CEREAL_NVP(config), CEREAL_NVP(weights), CEREAL_NVP(modes));
+    }
   };
 };
 

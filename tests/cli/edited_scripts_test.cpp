@@ -1,0 +1,129 @@
+// The code of commands: what counts as it, what is kept, and what an edit runs again.
+
+#include "code/command_files.hpp"
+#include "common/cli.hpp"
+
+namespace flowrun::testing {
+namespace {
+
+using ::testing::Contains;
+
+class EditedScript : public Cli {
+ public:
+  std::set<std::string> files_of(const Words& words) const {
+    return files_of_command(words, fs::canonical(work.path()));
+  }
+  Words sweep(const std::string& script) const {
+    write("score.sh", script);
+    return {"sweep", "-p", "x=int(1,9)", "--maximize", "--trials", "3",      "--max-workers",
+            "1",     "--", "sh",         "score.sh",   "{x}",      "log.txt"};
+  }
+};
+
+TEST_F(EditedScript, IsFoundWithTheModulesThatItImports) {
+  for (const char* name : {"unused.py", "lib/__init__.py", "lib/loss.py", "lib/unused.py",
+                           "src/tools.py", "jobs/beside.py", "settings.yaml", "lib/nets/layers.py"})
+    write(name);
+  write(
+      "jobs/train.py",
+      "\xEF\xBB\xBFimport tools, os\r\n# import unused\r\n"
+      "from lib.nets import (\r\n  resnet,  # unused\r\n)\r\ndef f():\r\n\timport beside as b\r\n");
+  write("lib/nets/resnet.py", "from . import layers\nfrom ..loss import mse\n");
+  write("run.sh", "python jobs/train.py --config=settings.yaml\n");
+  const std::set<std::string> modules{"jobs/beside.py",     "jobs/train.py", "lib/__init__.py",
+                                      "lib/nets/layers.py", "lib/loss.py",   "lib/nets/resnet.py",
+                                      "src/tools.py"};
+  EXPECT_EQ(files_of({"python", "jobs/train.py"}), modules);
+  EXPECT_THAT(files_of({"sh", "-c", "sh run.sh"}), ::testing::IsSupersetOf(modules));
+  EXPECT_THAT(files_of({"sh", "run.sh"}), Contains("settings.yaml"));
+  EXPECT_THAT(files_of({"python", "-m", "lib.loss"}),
+              ElementsAre("lib/__init__.py", "lib/loss.py"));
+}
+
+TEST_F(EditedScript, IsTheWholeProjectIfItImportsByAName) {
+  for (const char* name : {"nets/a.py", "venv/pyvenv.cfg", "venv/lib/b.py", ".git/c.py"})
+    write(name);
+  write("train.py", "net = importlib.import_module(name)\n");
+  EXPECT_THAT(files_of({"python", "train.py"}), ElementsAre("nets/a.py", "train.py"));
+}
+
+TEST_F(EditedScript, RunsOnResumeAndIsKeptWithEachRun) {
+  write("my jobs/say.sh", "echo one\n");
+  ok({"exec", "--", "sh", "my jobs/say.sh"});
+  EXPECT_EQ(ok({"resume"}).out, "");
+  write("my jobs/say.sh", "echo two\n");
+  const Finished resumed = ok({"resume"});
+  EXPECT_EQ(resumed.out, "two\n");
+  EXPECT_THAT(resumed.err, HasSubstr("my jobs/say.sh changed"));
+
+  EXPECT_THAT(ok({"diff", "exec/1", "exec/3"}).out, HasSubstr("-echo one\n+echo two\n"));
+  EXPECT_EQ(ok({"get", "exec/1/code/my jobs/say.sh"}).out, "echo one\n");
+  ok({"get", "exec/3/code", "-o", "copy"});
+  EXPECT_EQ(read("copy/my jobs/say.sh"), "echo two\n");
+}
+
+TEST_F(EditedScript, OutlastsGcAndTravelsInAnExport) {
+  const std::string script = "# " + std::string(100'000, 'x');
+  write("long.sh", script);
+  ok({"exec", "--", "sh", "long.sh"});
+  ok({"gc"});
+  ok({"export", "exec/1", "-o", "run.tar.zst"});
+  fs::remove_all(path("store"));
+  ok({"import", "run.tar.zst"});
+  EXPECT_EQ(ok({"get", "exec/1/code/long.sh"}).out, script);
+}
+
+TEST_F(EditedScript, CountsButIsNotKeptIfItIsIgnored) {
+  write(".gitignore", "keys.yaml\n");
+  write("keys.yaml", "old");
+  write("plain.yaml");
+  ok({"exec", "--", "cat", "keys.yaml", "plain.yaml"});
+  refused({"get", "exec/1/code/keys.yaml"}, "plain.yaml");
+  write("keys.yaml", "new");
+  EXPECT_EQ(ok({"resume"}).out, "new");
+}
+
+TEST_F(EditedScript, IsNotAFileThatTheCommandWrites) {
+  write("log.txt", "from before\n");
+  ok(sweep("echo $1 >>$2; echo $1"));
+  ok({"resume", "--trials", "4"});
+  EXPECT_THAT(ran(), Not(Contains("trial.0")));
+  EXPECT_THAT(ran(), Contains("trial.3"));
+}
+
+TEST_F(EditedScript, StartsItsStudyAgain) {
+  ok(sweep("echo 10$1"));
+  write("score.sh", "echo $1");
+  ok({"resume", "--trials", "4"});
+  EXPECT_EQ(ran().size(), 5);
+  EXPECT_LT(get("sweep/2/best/score"), 10);
+}
+
+TEST_F(EditedScript, StopsAStudyThatIsRunningAndLosesNoFinishedTrial) {
+  const std::string script =
+      std::string("test $FLOWRUN_TASK = trial.1 && { ") + gate + "; }; echo $1";
+  const auto run = start(sweep(script));
+  ASSERT_TRUE(appears("started"));
+  write("score.sh", "echo 100");
+  write("go");
+  const Finished stopped = run->wait();
+  EXPECT_EQ(stopped.status, 1);
+  EXPECT_THAT(stopped.err, HasSubstr("score.sh was edited while the study ran"));
+  EXPECT_THAT(ran(), ElementsAre("trial.0", "trial.1"));
+
+  write("score.sh", script);
+  ok({"resume"});
+  EXPECT_THAT(ran(), ElementsAre("trial.1", "trial.2", "best"));
+}
+
+TEST_F(EditedScript, RunsItsStepOfAFlowAgainAndWhatComesAfter) {
+  environment["PROBE"] = "scripted";
+  write("prepare.sh", "true");
+  ok({built_program("probe")});
+  write("prepare.sh", ":");
+  ok({"resume"});
+  EXPECT_THAT(ran(), ElementsAre("prepare", "use"));
+}
+
+}  // namespace
+}  // namespace flowrun::testing
