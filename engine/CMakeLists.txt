@@ -6,7 +6,7 @@ find_package(tomlplusplus REQUIRED)
 
 # What a flow's executable links: wiring, and the worker's side of a run.
 add_library(flowrun_flow STATIC
-  code/code.cpp code/libraries.cpp code/pieces.cpp code/step_code.cpp
+  code/code.cpp code/libraries.cpp code/pieces.cpp code/step_code.cpp code/symbols.cpp
   flow/main.cpp flow/plan_builder.cpp flow/remote_calls.cpp
   plan/plan_text.cpp plan/structure.cpp
   tuning/domain.cpp tuning/trial.cpp

@@ -1,10 +1,5 @@
 #include "code/code.hpp"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
-
 #include <fmt/format.h>
 
 namespace flowrun {
@@ -24,25 +19,6 @@ std::string version_of(const fs::path& file) {
     return Digest::of(*bytes).hex();
   const auto date = fs::last_write_time(file, error).time_since_epoch().count();
   return Digest::of(fmt::format("{} bytes at {}", size, date)).hex();
-}
-
-std::string readable_name(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
-  std::string name;
-  int depth = 0;
-  for (const char letter : std::string_view(demangled ? demangled.get() : symbol.c_str())) {
-    const bool opens = letter == '(' || letter == '<' || letter == '[';
-    const bool closes = depth > 0 && (letter == ')' || letter == '>' || letter == ']');
-    if (depth == 0 && !opens) name += letter;
-    depth += static_cast<int>(opens) - static_cast<int>(closes);
-  }
-  // What is left of "int (anonymous namespace)::f<int>() const" is "int ::f const".
-  if (name.ends_with(" const")) name.resize(name.rfind(' '));
-  name.erase(name.find_last_not_of(' ') + 1);
-  name.erase(0, name.rfind(' ') + 1);
-  return name.substr(name.starts_with("::") ? 2 : 0);
 }
 
 }  // namespace flowrun

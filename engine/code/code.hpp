@@ -48,7 +48,4 @@ inline constexpr std::uint64_t largest_code_file = 4 << 20;
 /// It is empty if there is no such file.
 std::string version_of(const fs::path& file);
 
-/// A symbol's name as its author wrote it, without its parameters.
-std::string readable_name(const std::string& symbol);
-
 }  // namespace flowrun

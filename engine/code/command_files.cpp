@@ -50,8 +50,9 @@ class CodeFinder {
   bool add(const fs::path& path) {
     const fs::path file = (folder_ / path).lexically_normal();
     std::error_code error;
-    if (!fs::is_regular_file(file, error) || file.native().starts_with("/proc/") ||
-        file.native().starts_with("/dev/"))
+    const auto is_under = [&](const char* start) { return file.native().starts_with(start); };
+    if (!fs::is_regular_file(file, error) || is_under("/proc/") || is_under("/sys/") ||
+        is_under("/dev/std") || is_under("/dev/fd/"))
       return false;
     const fs::path relative = file.lexically_relative(folder_);
     if (found_.insert(*relative.begin() == ".." ? file : relative).second) unread_.push_back(file);

@@ -1,12 +1,9 @@
 #include "code/pieces.hpp"
 
 #include <algorithm>
-#include <array>
-#include <ranges>
-
-#include <flowrun/support/process.hpp>
 
 #include "code/code.hpp"
+#include "code/symbols.hpp"
 
 namespace flowrun {
 namespace {
@@ -17,27 +14,6 @@ constexpr const char* own_executable = "/proc/self/exe";
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
-}
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-}
-
-/// Libraries' headers define caches and registries, which tie no step to the code that fills them.
-bool is_librarys_variable(std::string_view symbol) {
-  return starts_with_any(
-      readable_name(std::string(symbol)),
-      {"DW.ref.", "__dso_handle", "std::", "flowrun::detail::", "cereal::detail::StaticObject",
-       "fmt::", "nlohmann::", "c10::", "at::", "torch::"});
-}
-
-/// Whether a call before the steps start can change what any of them gives.
-bool sets_process_state(std::string_view symbol) {
-  constexpr std::array setters{"srand"sv, "srandom"sv,  "srand48"sv,   "setenv"sv,    "putenv"sv,
-                               "chdir"sv, "unsetenv"sv, "setlocale"sv, "fesetround"sv};
-  return std::ranges::count(setters, symbol) > 0 ||
-         starts_with_any(symbol, {"_ZN7flowrun13on_task_start", "_ZNSt6locale6global",
-                                  "_ZN2at7Context", "_ZN3c1017set_default_dtype"});
 }
 
 /// How many bytes the linker filled in.
@@ -88,14 +64,17 @@ void Pieces::survey_symbols() {
   for (const Elf64_Sym& symbol : elf_.symbols()) {
     if (symbol.st_size == 0 || symbol.st_shndx >= sections_.size()) continue;
     const std::string_view name = elf_.name(symbol);
+    const Elf64_Shdr& header = elf_.sections()[symbol.st_shndx];
     Section& section = sections_[symbol.st_shndx];
     if (section.name.empty()) section.name = name;
     if (name == "main") main_ = symbol.st_shndx;
     if (name == "flowrun_training_edition") training_edition_ = symbol.st_shndx;
     // A user's function in flowrun's namespace is in a section that is named after it.
     section.is_flowruns |= ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL &&
-                           starts_with_any(name, {"_ZN7flowrun", "_ZNK7flowrun"}) &&
-                           !contains(elf_.name(elf_.sections()[symbol.st_shndx]), "_Z");
+                           is_flowruns_symbol(name) && !contains(elf_.name(header), "_Z");
+    section.has_variable |= (header.sh_flags & SHF_WRITE) != 0 &&
+                            !elf_.name(header).starts_with(".data.rel.ro") &&
+                            !is_librarys_variable(name);
   }
   for (const Elf64_Shdr& section : elf_.sections()) {
     if (section.sh_type != SHT_RELA || (section.sh_flags & SHF_ALLOC) == 0) continue;
@@ -200,15 +179,13 @@ void Pieces::read_pending() {
 void Pieces::read(const Extent& extent, Piece& piece) {
   const auto [number, start, end] = extent;
   const Elf64_Shdr& header = elf_.sections()[number];
-  const std::string_view kind = elf_.name(header);
   const Section& section = sections_[number];
   // A line's number, and the name that numbers a lambda within its function, are no code.
   const bool is_lambdas_name = section.name.starts_with("_ZTS") && contains(section.name, "Ul");
-  if (contains(kind, ".Lsrc_loc") || is_lambdas_name) return;
+  if (contains(elf_.name(header), ".Lsrc_loc") || is_lambdas_name) return;
 
   piece.name = section.name;
-  piece.is_variable = (header.sh_flags & SHF_WRITE) != 0 && !kind.starts_with(".data.rel.ro") &&
-                      !is_librarys_variable(section.name);
+  piece.is_variable = section.has_variable;
   const std::string_view bytes = elf_.bytes(header);
   const bool is_code = (header.sh_flags & SHF_EXECINSTR) != 0;
   std::string contents(bytes.empty() ? bytes : bytes.substr(start, end - start));
@@ -230,8 +207,10 @@ void Pieces::follow(const Elf64_Rela& relocation, std::string_view code_before, 
   const Elf64_Sym& symbol = symbol_of(relocation);
   const std::size_t number = symbol.st_shndx;
   const auto addend = static_cast<std::uint64_t>(relocation.r_addend);
+  const bool is_copied = ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+                         std::ranges::count(copied_, symbol.st_value) > 0;
   if (number == SHN_UNDEF || number >= sections_.size() || sections_[number].is_flowruns ||
-      std::ranges::count(copied_, symbol.st_value) > 0) {
+      is_copied) {
     hasher.field(elf_.name(symbol)).field(addend);
     for (const Piece* target : behind_import(elf_.name(symbol))) piece.links.push_back({target});
     return;
@@ -242,9 +221,10 @@ void Pieces::follow(const Elf64_Rela& relocation, std::string_view code_before, 
   // A thread-local variable's value is its offset among all of them.
   const std::uint64_t base =
       ELF64_ST_TYPE(symbol.st_info) == STT_TLS ? 0 : symbol.st_value - header.sh_addr;
-  if ((header.sh_flags & SHF_MERGE) != 0) {
-    const std::string_view constant = elf_.bytes(header).substr(is_section ? addend : base);
-    hasher.field(first_constant(header, constant)).field(is_section ? 0 : addend);
+  if (const std::uint64_t entry = is_section ? addend : base;
+      (header.sh_flags & SHF_MERGE) != 0 && entry < header.sh_size) {
+    hasher.field(first_constant(header, elf_.bytes(header).substr(entry)))
+        .field(is_section ? 0 : addend);
     return;
   }
   // An optimiser puts a file's nameless pointers side by side, whichever function loads them.

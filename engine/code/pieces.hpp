@@ -50,6 +50,7 @@ class Pieces {
     /// The first symbol in it.
     std::string_view name{};
     bool is_flowruns = false;
+    bool has_variable = false;
     /// The tables that say which exceptions its code catches.
     std::vector<std::size_t> handlers{};
   };

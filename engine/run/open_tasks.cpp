@@ -41,7 +41,7 @@ bool OpenTasks::make_ready(Dataflow::Ready& event) {
   record.inputs = std::move(event.inputs);
   if (const auto& command = job_->command;
       command && command->new_copy && command->step == record.step())
-    record.inputs.back() = *command->new_copy;
+    record.inputs.back() = decision.job ? decision.unfinished->inputs.back() : *command->new_copy;
   record_code(decision.fingerprint);
   if (const auto run = decision.checkpoint_left_in) {
     notices_->tell(fmt::format(

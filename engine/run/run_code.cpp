@@ -10,6 +10,7 @@
 
 #include "code/command_files.hpp"
 #include "code/ignore_rules.hpp"
+#include "code/symbols.hpp"
 
 namespace flowrun {
 namespace {
@@ -32,7 +33,11 @@ std::set<NodeId> steps_awaited_by(const Plan& plan, const Plan::Node& node) {
   return steps;
 }
 
-bool is_program(const fs::path& file) { return ::access(file.c_str(), X_OK) == 0; }
+// On some file systems every file is executable.
+bool is_program(const fs::path& file) {
+  return file.filename().native().find('.') == std::string::npos &&
+         ::access(file.c_str(), X_OK) == 0;
+}
 
 }  // namespace
 

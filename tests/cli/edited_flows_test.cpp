@@ -44,8 +44,8 @@ TEST_F(EditedFlow, RunsExactlyTheStepsThatReachAnEdit) {
     reasons[task["task"]] = task["reason"];
     if (!task["task"].get<std::string>().starts_with("same")) reached.push_back(task["task"]);
   }
-  EXPECT_EQ(reasons["helper"], "gain changed");
-  EXPECT_EQ(reasons["table"], "weights changed");
+  EXPECT_EQ(reasons["helper"], "edits::gain changed");
+  EXPECT_EQ(reasons["table"], "edits::weights changed");
   EXPECT_EQ(reasons["initialiser"], "a global's initialiser changed");
 
   const std::string said = ok({"resume"}).err;
@@ -55,7 +55,7 @@ TEST_F(EditedFlow, RunsExactlyTheStepsThatReachAnEdit) {
 
   ok({"mine.cpp"});
   EXPECT_EQ(tasks_by("origin")["same-cached"], "mine/1");
-  EXPECT_EQ(json({"diff", "mine/1", "mine/2"})["code"].size(), reached.size() - 1);  // One is new.
+  EXPECT_EQ(json({"diff", "mine/1", "mine/2"})["code"].size(), reached.size());
 }
 
 /// A flow of random shape. Each of its steps adds up some atoms, which are what is edited.

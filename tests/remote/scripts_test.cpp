@@ -65,7 +65,7 @@ class Scripts : public Clouds {
 
 TEST_F(Scripts, ResumeRunsTheEditedScriptAndKeepsTheTrialsOfAnUneditedOne) {
   REQUIRE_SERVER(use_lab());
-  write("project/score.sh", "cat offset.txt");
+  write("project/score.sh", "cat offset.*");
   write("project/offset.txt", "1");
   in_project({"sweep", "-p", "x=int(1,9)", "--maximize", "--trials", "1", "--on", "lab", "--", "sh",
               "score.sh", "{x}"});

@@ -37,7 +37,7 @@ class Storage : public Cli {
   /// The arguments of a run that keeps `bytes` as the artifact `command/kept`, after the script.
   Words keeping(const std::string& bytes, const std::string& script = "true") const {
     write("kept", bytes);
-    return {"exec", "--output", "kept", "--", "sh", "-c", script};
+    return {"exec", "--output", "kept", "--", "sh", "-c", "touch kept; " + script};
   }
   /// Compares without printing, since blobs are large.
   bool has_kept(const std::string& run, const std::string& bytes) const {

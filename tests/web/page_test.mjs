@@ -1,7 +1,7 @@
 // Finding one's way in Chromium.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { copyFileSync, writeFileSync } from "node:fs";
 import { follow, pageTest, press, sees, visit } from "./browser.mjs";
 import { markup, program, Store, scripts } from "./store.mjs";
 
@@ -11,6 +11,12 @@ store.run("tuning", "--max-workers", "1");
 store.run(program("gallery"), "--rates", "[0.1,0.2]", "--tag", "first");
 store.run(program("gallery"), "--rates", "[0.3]");
 const ui = await store.serve();
+const edited = new Store();
+copyFileSync(program("restarts1"), edited.path("flow"));
+edited.run("./flow");
+copyFileSync(program("restarts100"), edited.path("flow"));
+edited.run("resume", "--reuse", "train");
+const editedUi = await edited.serve();
 const empty = new Store();
 const emptyUi = await empty.serve();
 
@@ -25,6 +31,13 @@ async function drag(page, locator, [fromX, fromY], [toX, toY]) {
   await page.mouse.move(x + toX * width, y + toY * height, { steps: 4 });
   await page.mouse.up();
 }
+
+pageTest("what was kept from older code is marked", editedUi.link, async (page) => {
+  await follow(page, "restarts/2");
+  await sees(page, "From older code, or made from it: train, sum");
+  await follow(page, "Tasks");
+  await sees(page, "older code", "tbody");
+});
 
 pageTest("runs are paged and filtered, and the link keeps the filter", ui.link, async (page) => {
   await press(page, "Next");
