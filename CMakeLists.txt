@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(flowrun VERSION 0.1.0 LANGUAGES C CXX)
+project(flowrun VERSION 0.2.0 LANGUAGES C CXX)
 
 option(FLOWRUN_TORCH "Build the training library and the flows that use it" ON)
 option(FLOWRUN_TESTS "Build the tests, unless flowrun is part of another project" ON)

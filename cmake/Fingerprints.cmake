@@ -9,6 +9,11 @@ set(flowrun_flow_gcc_options
   -fno-ipa-cp -fno-ipa-bit-cp -fno-ipa-vrp -fno-ipa-sra
   -fmerge-constants)  # Strings can then be told apart without optimisation too.
 
+# CMake targets get them in a file, since clangd and clang-tidy refuse a command that names them.
+set(flowrun_flow_specs ${PROJECT_BINARY_DIR}/flow.specs)
+list(JOIN flowrun_flow_gcc_options " " specs)
+file(CONFIGURE OUTPUT ${flowrun_flow_specs} CONTENT "*cc1plus:\n+ ${specs}\n\n")
+
 # The executable keeps every section apart, with its relocations. Only GNU ld can do so.
 set(flowrun_flow_link_options -fuse-ld=bfd -Wl,--emit-relocs)
 foreach(kind text rodata data bss tdata tbss gcc_except_table)
@@ -24,8 +29,10 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-function-sections;-fno-data-
 # Passes the options on to each flow that links the library.
 function(flowrun_require_flow_options library)
   set(is_flow $<NOT:$<BOOL:$<TARGET_PROPERTY:FLOWRUN_INTERNAL>>>)
+  set(installed $<INSTALL_PREFIX>/lib/cmake/flowrun/flow.specs)
+  set(specs $<BUILD_INTERFACE:${flowrun_flow_specs}>$<INSTALL_INTERFACE:${installed}>)
   target_compile_options(${library} INTERFACE
     "$<$<AND:${is_flow},$<COMPILE_LANGUAGE:C,CXX>>:${flowrun_flow_compile_options}>"
-    "$<$<AND:${is_flow},$<COMPILE_LANG_AND_ID:CXX,GNU>>:${flowrun_flow_gcc_options}>")
+    "$<$<AND:${is_flow},$<COMPILE_LANG_AND_ID:CXX,GNU>>:-specs=${specs}>")
   target_link_options(${library} INTERFACE "$<${is_flow}:${flowrun_flow_link_options}>")
 endfunction()

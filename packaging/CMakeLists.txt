@@ -34,7 +34,7 @@ endif()
 
 write_basic_package_version_file(flowrun-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES flowrun-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/flowrun-config-version.cmake
-  ${PROJECT_SOURCE_DIR}/steps/Libtorch.cmake DESTINATION lib/cmake/flowrun)
+  ${PROJECT_SOURCE_DIR}/steps/Libtorch.cmake ${flowrun_flow_specs} DESTINATION lib/cmake/flowrun)
 
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME flowrun)
 install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _flowrun)

@@ -9,7 +9,7 @@ target_precompile_headers(flowrun_torch_headers PRIVATE
   <torch/nn/modules/conv.h> <torch/nn/modules/linear.h>)
 
 # GCC takes some options from a precompiled header, so all that share this one have a flow's.
-set(options "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:${flowrun_flow_gcc_options}>")
+set(options "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-specs=${flowrun_flow_specs}>")
 target_compile_options(flowrun_torch_headers PUBLIC "${options}")
 
 # Gives a target libtorch's headers, precompiled once.

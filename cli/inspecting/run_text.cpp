@@ -114,6 +114,15 @@ std::string item_table(Browser& browser, const Plan& plan, ScopeId body,
   return rows.size() > 1 ? format_table(rows) : "";
 }
 
+void add_facts_of_code(Catalog& catalog, RunId run, Table& facts) {
+  if (const auto steps = catalog.steps_from_older_code(run); !steps.empty())
+    facts.push_back({"older code", joined(steps) + ": kept by --reuse, or made from what was"});
+  const auto kept = catalog.kept_code(run);
+  const auto scripts = std::views::keys(kept);
+  if (!kept.empty())
+    facts.push_back({"scripts", list_briefly({scripts.begin(), scripts.end()}, 8)});
+}
+
 std::string section(std::string_view title, const Table& rows) {
   if (rows.empty()) return "";
   return fmt::format("\n{}\n{}", title, format_table(rows, "  "));
@@ -146,12 +155,7 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
     machines.push_back({machine.name, machine.machine_type, describe_cost(cost)});
   if (run.resumed_from)
     facts.push_back({"resumes", browser.catalog().run(*run.resumed_from).name()});
-  if (const auto steps = browser.catalog().steps_from_older_code(run.id); !steps.empty())
-    facts.push_back({"older code", joined(steps) + ": kept by --reuse, or made from what was"});
-  const auto kept = browser.catalog().kept_code(run.id);
-  const auto scripts = std::views::keys(kept);
-  if (!kept.empty())
-    facts.push_back({"scripts", list_briefly({scripts.begin(), scripts.end()}, 8)});
+  add_facts_of_code(browser.catalog(), run.id, facts);
   if (!run.tags.empty()) facts.push_back({"tags", joined(run.tags)});
   if (!inputs.overrides.empty()) facts.push_back({"with", joined(inputs.overrides, " ")});
   if (!run.error.empty()) facts.push_back({"error", run.error});

@@ -149,7 +149,9 @@ int Launcher::launch(Job job, const RunOptions& options,
 }
 
 void Launcher::clear_up_after(const Job& job, const RunRecord& run) {
-  if (job.pass_through && job.plan.nodes.at(0).is_remote()) bring_outputs_back(browser_, run);
+  if (job.pass_through &&
+      (job.plan.nodes.at(0).is_remote() || browser_.task(run, "command").reused()))
+    bring_outputs_back(browser_, run);
   if (run.status != Status::succeeded) return;
   try {
     hosts::stop_leftover_jobs(browser_.catalog(), run, job.config, store_);

@@ -42,12 +42,20 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
   const auto given = browser.catalog().inputs_of(run.id).parameter_values();
   const fs::path folder = load_artifact<std::string>(store, given.at("folder"));
   const TaskRecord task = browser.task(run, "command");
+  if (task.artifacts.empty() || !fs::is_directory(folder)) return;
+  // A reused output replaces only what another task wrote, and of which the store has a copy.
+  const auto resumed = run.resumed_from ? browser.catalog().find_task(
+                                              browser.catalog().run(*run.resumed_from), task.name)
+                                        : std::nullopt;
+  const bool only_missing =
+      task.reused() && (!resumed || resumed->origin == task.origin || resumed->artifacts.empty());
   Document sent = Document::object();
   for (const Artifact& copy : split_list(store, task.inputs.back()))
     sent = load_document(store, copy);
   const auto write_back = [&](const fs::path& name, const Artifact& file) {
     // What the command left as it was sent may have been changed here since.
     if (sent.contains(name.native()) && artifact_in(sent[name.native()]) == file) return;
+    if (only_missing && fs::exists(folder / name)) return;
     fs::create_directories((folder / name).parent_path());
     export_artifact(store, file, folder / name);
   };
@@ -56,7 +64,7 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
        load_artifact<std::vector<std::string>>(store, given.at("outputs"))) {
     const auto kept =
         std::ranges::find(task.artifacts, output.filename().native(), &NamedArtifact::name);
-    if (kept == task.artifacts.end() || task.reused()) continue;
+    if (kept == task.artifacts.end()) continue;
     if (store.envelope(kept->artifact).type != type_tag<Directory>()) {
       write_back(output, kept->artifact);
       continue;

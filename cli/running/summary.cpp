@@ -63,12 +63,13 @@ std::string describe_changes(const std::vector<CodeChange>& changes, const RunRe
   if (changes.empty()) return "";
   Table rows;
   for (const auto& [step, what] : changes)
-    rows.push_back({step, what, job.reuse.contains(step) ? "kept by --reuse" : "runs again"});
+    rows.push_back({step, what + (job.reuse.contains(step) ? "; --reuse accepts that" : "")});
   const bool keeps_all = std::ranges::all_of(
       changes, [&](const CodeChange& change) { return job.reuse.contains(change.step); });
-  return fmt::format("Changed since {}{}:\n{}", resumed.name(),
-                     keeps_all ? "" : " (--reuse STEP or --reuse all keeps the older results)",
-                     format_table(rows, "  "));
+  return fmt::format(
+      "Changed since {}{}:\n{}", resumed.name(),
+      keeps_all ? "" : " (to keep its results all the same: --reuse STEP or --reuse all)",
+      format_table(rows, "  "));
 }
 
 std::string describe_failure(Browser& browser, const TaskRecord& task) {

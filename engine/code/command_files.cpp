@@ -1,10 +1,13 @@
 #include "code/command_files.hpp"
 
+#include <glob.h>
+
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <regex>
 #include <sstream>
 
-#include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
 
 #include "code/code.hpp"
@@ -24,6 +27,15 @@ Words tokens_in(std::string text) {
   return tokens;
 }
 
+/// Makes a wildcard of each variable, and of each of a sweep's `{NAME}`. One that starts a path, as
+/// in "$HERE/train.py", is left out, and so is the syntax around a variable's default.
+std::string as_pattern(const std::string& token) {
+  if (token.find_first_of("${}") == std::string::npos || token.size() > PATH_MAX) return token;
+  static const std::regex variable(R"(\$?\{\w+\}|\$\w+)");
+  static const std::regex around(R"(^\*/|^-|\}$)");
+  return std::regex_replace(std::regex_replace(token, variable, "*"), around, "");
+}
+
 bool mentions(const std::string& text, std::string_view word) {
   return text.find(word) != std::string::npos;
 }
@@ -31,13 +43,18 @@ bool mentions(const std::string& text, std::string_view word) {
 /// Errs on the side of finding too much: it takes whatever could be a file's or a module's name.
 class CodeFinder {
  public:
-  explicit CodeFinder(const fs::path& folder) : folder_(folder), roots_{folder, folder / "src"} {
-    for (const std::string& root : split(variable("PYTHONPATH").value_or(""), ':'))
-      roots_.insert(folder / root);
+  CodeFinder(const fs::path& folder, const std::string& python_path)
+      : folder_(folder), places_{folder}, roots_{folder, folder / "src"} {
+    for (const std::string& root : split(python_path, ':')) roots_.insert(folder / root);
   }
 
-  std::set<std::string> find(const Words& words) && {
-    read_command(words);
+  CommandFiles find(const Words& words) && {
+    for (const std::string& word : words) add_named(folder_ / word);
+    Words tokens;
+    for (const std::string& word : words)
+      std::ranges::copy(tokens_in(word), std::back_inserter(tokens));
+    read_command(tokens);
+    for (const std::string& word : words) read_python(word, folder_);
     while (!unread_.empty()) {
       const fs::path file = std::move(unread_.back());
       unread_.pop_back();
@@ -47,36 +64,56 @@ class CodeFinder {
   }
 
  private:
-  bool add(const fs::path& path) {
-    const fs::path file = (folder_ / path).lexically_normal();
+  bool add(const fs::path& path, bool is_guess = false) {
+    const fs::path file = path.lexically_normal();
     std::error_code error;
     const auto is_under = [&](const char* start) { return file.native().starts_with(start); };
     if (!fs::is_regular_file(file, error) || is_under("/proc/") || is_under("/sys/") ||
         is_under("/dev/std") || is_under("/dev/fd/"))
       return false;
     const fs::path relative = file.lexically_relative(folder_);
-    if (found_.insert(*relative.begin() == ".." ? file : relative).second) unread_.push_back(file);
+    const auto [name, is_new] = found_.names.insert(*relative.begin() == ".." ? file : relative);
+    if (is_new) unread_.push_back(file);
+    if (is_new && is_guess) found_.guessed.insert(*name);
     return true;
   }
 
   /// Python looks for modules beside the script that it was given.
-  void add_named(const std::string& word) {
+  void add_named(const fs::path& path, bool is_guess = false) {
     std::error_code error;
-    if (add(word) && (word.ends_with(".py") || !fs::path(word).has_extension()))
-      roots_.insert(fs::canonical(folder_ / word, error).parent_path());
+    if (add(path, is_guess) && (path.extension() == ".py" || !path.has_extension()))
+      roots_.insert(fs::canonical(path, error).parent_path());
   }
 
-  void read_command(const Words& words) {
-    std::string previous;
-    for (const std::string& word : words) {
-      add_named(word);
-      for (const std::string& token : tokens_in(word)) {
-        add_named(token);
-        if (previous == "-m") add_module(token + ".__main__", folder_);
-        previous = token;
+  /// Any folder that a command names may be one that it goes into, or puts on `PYTHONPATH`.
+  void read_command(const Words& tokens) {
+    std::string_view previous;
+    for (const std::string& token : tokens) {
+      const std::string pattern = as_pattern(token);
+      for (const fs::path& place : std::set(places_)) {
+        std::error_code error;
+        if (fs::is_directory(place / pattern, error) && !pattern.empty() && pattern != "/") {
+          roots_.insert(place / pattern);
+          if (previous == "cd" || previous == "-C") places_.insert(place / pattern);
+        }
+        add_named(place / pattern);
+        // What is left of "$(dirname $0)/train.py".
+        if (pattern.starts_with('/') && is_source(pattern)) add_named(place / pattern.substr(1));
+        if (token == "make") add(place / "Makefile");
+        if (mentions(pattern, "*")) add_matches(place, pattern);
       }
-      read_python(word, folder_);
+      if (previous == "-m") add_module(token + ".__main__", folder_);
+      previous = token;
     }
+  }
+
+  /// Only scripts and settings, since a pattern may match any amount of data.
+  void add_matches(const fs::path& place, const fs::path& pattern) {
+    if (!is_source(pattern) && pattern.extension() != ".json") return;
+    glob_t matches{};
+    ::glob((place / pattern).c_str(), 0, nullptr, &matches);
+    for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc)) add_named(match, true);
+    ::globfree(&matches);
   }
 
   void read_script(const fs::path& file) {
@@ -87,11 +124,11 @@ class CodeFinder {
     const std::string interpreter = text.starts_with("#!") ? text.substr(0, text.find('\n')) : "";
     if (file.extension() == ".py" || mentions(interpreter, "python")) {
       read_python(text, fs::canonical(file).parent_path());
-    } else if (file.extension() == ".sh" || mentions(interpreter, "sh")) {
-      read_command({text});
-      for (const std::string& token : tokens_in(text)) {  // Such as "$HERE/train.py".
-        if (is_source(token)) add_named(file.parent_path() / fs::path(token).filename());
-      }
+    } else if (file.extension() == ".sh" || file.filename() == "Makefile" ||
+               mentions(interpreter, "sh")) {
+      places_.insert(file.parent_path());
+      read_command(tokens_in(text));
+      read_python(text, folder_);
     }
   }
 
@@ -158,18 +195,20 @@ class CodeFinder {
   }
 
   fs::path folder_;
+  /// Where a relative path may start.
+  std::set<fs::path> places_;
   /// Where Python may look for modules.
   std::set<fs::path> roots_;
   std::set<fs::path> searched_;
-  std::set<std::string> found_;
+  CommandFiles found_;
   std::vector<fs::path> unread_;
 };
 
 }  // namespace
 
-std::set<std::string> files_of_command(const std::vector<std::string>& words,
-                                       const fs::path& folder) {
-  return CodeFinder(folder).find(words);
+CommandFiles files_of_command(const std::vector<std::string>& words, const fs::path& folder,
+                              const std::string& python_path) {
+  return CodeFinder(folder, python_path).find(words);
 }
 
 bool is_source(const fs::path& name) {

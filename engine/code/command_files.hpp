@@ -8,11 +8,17 @@
 
 namespace flowrun {
 
+/// Each is named from the folder where the command runs, or by its whole path if it is outside.
+struct CommandFiles {
+  std::set<std::string> names;
+  /// Those that only match a word with a variable or a wildcard in it.
+  std::set<std::string> guessed;
+};
+
 /// The files that count as a command's code: those that its words or its shell scripts name, and
-/// the project's modules that its Python imports. Each is named from `folder`, where the command
-/// runs, or by its whole path if it is outside.
-std::set<std::string> files_of_command(const std::vector<std::string>& words,
-                                       const fs::path& folder);
+/// the project's modules that its Python imports.
+CommandFiles files_of_command(const std::vector<std::string>& words, const fs::path& folder,
+                              const std::string& python_path);
 
 /// Whether the name is that of a script or of settings, which people write and commands do not.
 bool is_source(const fs::path& name);

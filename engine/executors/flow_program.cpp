@@ -30,7 +30,8 @@ void FlowProgram::check(const fs::path& executable) {
   if (holds(name.substr(0, name.rfind('_') + 1))) {
     throw UsageError(fmt::format(
         "{} was built for another version of flowrun; build the flow again with this one. "
-        "`resume` looks for it where the run found it, and still reuses what has finished",
+        "`resume` looks for it where the run found it, and with `--reuse all` keeps what has "
+        "finished",
         executable.native()));
   }
   throw UsageError(fmt::format(

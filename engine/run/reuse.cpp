@@ -72,31 +72,34 @@ std::optional<AttemptRecord> Reuse::running_job_of(const TaskRecord& task) {
   return attempts.back();
 }
 
+std::optional<std::string> Reuse::objection_to(const TaskRecord& earlier,
+                                               const Digest& fingerprint) {
+  if (auto change = code_->change(earlier.fingerprint, fingerprint)) return change;
+  if (job_->strict && earlier.older_code) return "it is from older code, and --strict is set";
+  return std::nullopt;
+}
+
 // The best is a result of today's code, then its unfinished work, and then what `--reuse` accepts.
-std::optional<Reuse::Past> Reuse::choose(const Plan::Node& step, std::vector<Past> pasts,
-                                         Decision& decision) {
-  std::optional<Past> current;
-  std::optional<Past> older;
-  std::string objection;
+Reuse::Past* Reuse::choose(const Plan::Node& step, std::vector<Past>& pasts, Decision& decision) {
+  Past* current = nullptr;
+  Past* older = nullptr;
   for (Past& past : pasts) {
-    std::optional<std::string> change =
-        code_->change(past.task().fingerprint, decision.fingerprint);
-    if (!change && job_->strict && past.task().older_code)
-      change = "it is from older code, and --strict is set";
-    if (!change && past.result) return std::move(past);
-    if (!change && !current) current = std::move(past);
-    if (!change) continue;
-    if (objection.empty()) objection = *change;
-    if (!older && holds_work(past)) older = std::move(past);
+    if (objection_to(past.task(), decision.fingerprint)) {
+      if (!older && holds_work(past)) older = &past;
+    } else if (past.result) {
+      return &past;
+    } else if (!current) {
+      current = &past;
+    }
   }
-  if (current && (!older || holds_work(*current))) return current;
+  if (pasts.empty() || (current && holds_work(*current))) return current;
   if (older && job_->reuse.contains(step.name)) {
     // Today's code may well get through a trial that failed.
     if (older->result && older->result->status == Status::failed)
       older->unfinished = std::exchange(older->result, std::nullopt);
     return older;
   }
-  if (!current) decision.objection = objection;
+  if (!current) decision.objection = *objection_to(pasts[0].task(), decision.fingerprint);
   if (older && !older->result && older->unfinished->checkpoint)
     decision.checkpoint_left_in = older->unfinished->location.run;
   return current;
@@ -145,7 +148,7 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
   if (decision.ancestry.forced) {
     decision.objection =
         task.ancestry.forced ? "it follows a step that --from names" : "--from names it";
-  } else if (const auto past = choose(step, pasts_of(step, keys), decision)) {
+  } else if (auto pasts = pasts_of(step, keys); const Past* past = choose(step, pasts, decision)) {
     if (past->result) take_result(task, *past->result, decision);
     if (!decision.result && past->unfinished) take_unfinished(step, *past->unfinished, decision);
   }

@@ -56,7 +56,8 @@ class Reuse {
   std::vector<Past> pasts_of(const Plan::Node& step, const TaskKeys::Keys& keys);
   bool holds_work(const Past& past);
   std::optional<AttemptRecord> running_job_of(const TaskRecord& task);
-  std::optional<Past> choose(const Plan::Node& step, std::vector<Past> pasts, Decision& decision);
+  std::optional<std::string> objection_to(const TaskRecord& earlier, const Digest& fingerprint);
+  Past* choose(const Plan::Node& step, std::vector<Past>& pasts, Decision& decision);
   void take_result(const Dataflow::Ready& task, const TaskRecord& earlier, Decision& decision);
   void take_unfinished(const Plan::Node& step, const TaskRecord& earlier, Decision& decision);
 

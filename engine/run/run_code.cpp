@@ -72,7 +72,7 @@ RunCode::RunCode(const Job& job, Catalog& catalog, ArtifactStore& store)
 
 Digest RunCode::add(Code code) {
   const Digest fingerprint = code.fingerprint();
-  codes_.try_emplace(fingerprint, std::move(code));
+  codes_.emplace(fingerprint, std::move(code));
   return fingerprint;
 }
 
@@ -103,20 +103,24 @@ Digest RunCode::of_task(const Dataflow::Ready& task) {
 
 // Files and folders that are given as artifacts are in the task's key already.
 std::vector<std::string> RunCode::words_of(const Dataflow::Ready& task) {
-  using Words = std::vector<std::string>;
-  Words words;
+  std::vector<std::string> words;
   for (std::size_t i = 0; i < task.inputs.size(); ++i) {
     const std::string& type = job_->plan.values[job_->plan.nodes[task.step].inputs[i]].type;
     if (type == type_tag<std::string>()) words.push_back(to_text(*store_, task.inputs[i]));
-    if (type == type_tag<Words>())
-      std::ranges::copy(load_artifact<Words>(*store_, task.inputs[i]), std::back_inserter(words));
+    if (type == type_tag<decltype(words)>())
+      std::ranges::copy(load_artifact<decltype(words)>(*store_, task.inputs[i]),
+                        std::back_inserter(words));
   }
   return words;
 }
 
-void RunCode::add_files(Code& code, const Plan::Node& step,
-                        const std::vector<std::string>& words) const {
-  std::set<std::string> names = files_of_command(words, folder_);
+void RunCode::add_files(Code& code, const Plan::Node& step, const std::vector<std::string>& words) {
+  const auto own_path = step.options.environment.find("PYTHONPATH");
+  auto [names, guessed] = files_of_command(words, folder_,
+                                           own_path == step.options.environment.end()
+                                               ? variable("PYTHONPATH").value_or("")
+                                               : own_path->second);
+  guessed_.merge(guessed);
   const bool uses_our_path = !step.is_remote() && step.options.conda.empty() && !words.empty() &&
                              words[0].find('/') == std::string::npos;
   if (const auto program = uses_our_path ? find_program(words[0]) : std::nullopt)
@@ -165,14 +169,21 @@ std::string RunCode::name_changed_part(const Code& earlier, const Code& now) con
   const std::set known(earlier.parts.begin(), earlier.parts.end());
   for (const std::uint64_t part : now.parts) {
     if (known.contains(part)) continue;
-    const std::string name = readable_name(job_->code.names.at(part));
+    std::string name = readable_name(job_->code.names.at(part));
     if (name.starts_with("_GLOBAL__") || name.starts_with("__static_init"))
       return "a global's initialiser";
-    if (!name.empty() && !name.starts_with("flowrun::") && !name.starts_with("std::") &&
-        !name.starts_with("cereal::"))
+    const bool is_compilers = name.find('.') != std::string::npos && !name.starts_with("lib");
+    if (!name.empty() && !is_compilers && !name.starts_with("flowrun::") &&
+        !name.starts_with("std::") && !name.starts_with("cereal::"))
       return name;
   }
-  return "its function or one of its types";
+  return "its function, or a type or constant in it,";
+}
+
+// JSON may be settings or results. Doubt costs one task a rerun, but would stop a whole study.
+bool RunCode::is_written_by_people(const std::string& name, const Plan::Node& step) const {
+  return is_source(name) || is_program(folder_ / name) || only_read_.contains(name) ||
+         (name.ends_with(".json") && !job_->plan.is_trial(step));
 }
 
 std::optional<std::string> RunCode::check_after_attempt(NodeId step, bool succeeded,
@@ -182,8 +193,8 @@ std::optional<std::string> RunCode::check_after_attempt(NodeId step, bool succee
   Code code = at(*fingerprint);
   for (const auto& [name, version] : at(*fingerprint).files) {
     if (version_of(folder_ / name) == version) {
-      if (job_->command && succeeded) only_read_.insert(name);
-    } else if (is_source(name) || is_program(folder_ / name) || only_read_.contains(name)) {
+      if (job_->command && succeeded && !guessed_.contains(name)) only_read_.insert(name);
+    } else if (is_written_by_people(name, job_->plan.nodes[step])) {
       fingerprint.reset();
       return name;
     } else {

@@ -52,7 +52,8 @@ class RunCode {
   Digest add(Code code);
   const Code* find(const Digest& fingerprint);
   std::vector<std::string> words_of(const Dataflow::Ready& task);
-  void add_files(Code& code, const Plan::Node& step, const std::vector<std::string>& words) const;
+  void add_files(Code& code, const Plan::Node& step, const std::vector<std::string>& words);
+  bool is_written_by_people(const std::string& name, const Plan::Node& step) const;
   std::string name_changed_part(const Code& earlier, const Code& now) const;
 
   const Job* job_;
@@ -66,6 +67,8 @@ class RunCode {
   std::map<std::pair<Digest, Digest>, std::optional<std::string>> changes_;
   /// The files that a command has left alone until its end, and so does not write.
   std::set<std::string> only_read_;
+  /// The files that only some trials may name, so that one trial says nothing about them.
+  std::set<std::string> guessed_;
   /// By a file's name and version. Nothing for one that is ignored.
   std::map<std::pair<std::string, std::string>, std::optional<Artifact>> copies_;
 };

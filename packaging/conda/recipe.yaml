@@ -2,7 +2,7 @@
 
 package:
   name: flowrun
-  version: 0.1.0
+  version: 0.2.0
 
 source:
   path: ../..

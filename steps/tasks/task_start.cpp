@@ -24,12 +24,8 @@ extern "C" const bool flowrun_steps_registered = on_task_start(prepare_libtorch)
 
 /// The training library counts in a step's fingerprint by this, and not by its machine code. Raise
 /// the number when a change alters what the library computes. The function brings in libtorch.
-struct Edition {
-  std::int64_t number;
-  int (*of_libtorch)();
-};
-extern "C"
-    [[gnu::retain, gnu::section(".data.rel.ro.edition")]] const Edition flowrun_training_edition{
-        1, at::get_num_threads};
+extern "C" [[gnu::retain, gnu::section(".data.rel.ro.edition")]]
+constexpr std::pair<std::int64_t, int (*)()>
+    flowrun_training_edition{1, at::get_num_threads};
 
 }  // namespace flowrun::steps

@@ -214,7 +214,7 @@ TEST_F(EditedMainJob, TrainsAgainForItsMomentumButNotForItsJoin) {
   write("job.cpp", read_file(CHECKOUT "/flows/scale_tuning_gpu.cpp"));
   ok({"job.cpp", "--train-images", "400", "--test-images", "200"});
 
-  replace("job.cpp", "\"Best model accuracy was \"", "torch::tensor(accuracies) << \"\\nBest: \"");
+  replace("job.cpp", R"(<< "Best model)", R"(<< torch::tensor(accuracies) << "Best model)");
   EXPECT_THAT(ok({"resume"}).err, HasSubstr("pick_best changed"));
   EXPECT_THAT(ran(), ElementsAre("join", "end"));
 

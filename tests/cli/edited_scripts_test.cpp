@@ -11,7 +11,7 @@ using ::testing::Contains;
 class EditedScript : public Cli {
  public:
   std::set<std::string> files_of(const Words& words) const {
-    return files_of_command(words, fs::canonical(work.path()));
+    return files_of_command(words, fs::canonical(work.path()), "").names;
   }
   Words sweep(const std::string& script) const {
     write("score.sh", script);
@@ -38,6 +38,57 @@ TEST_F(EditedScript, IsFoundWithTheModulesThatItImports) {
   EXPECT_THAT(files_of({"sh", "run.sh"}), Contains("settings.yaml"));
   EXPECT_THAT(files_of({"python", "-m", "lib.loss"}),
               ElementsAre("lib/__init__.py", "lib/loss.py"));
+}
+
+TEST_F(EditedScript, IsFoundBehindTheUsualWrappers) {
+  write("train.py", "import helper");
+  write("pkg/main.py", "import base");
+  write("Makefile", "all:\n\tPYTHONPATH=lib python train.py\n");
+  for (const char* name : {"lib/helper.py", "pkg/base.py", "conf/c.json"}) write(name);
+  const std::map<std::string, std::string> file_by_line{
+      {"cd pkg && python main.py", "pkg/base.py"},
+      {R"(export PYTHONPATH=$PWD/lib:$PYTHONPATH; python "$PWD/train.py")", "lib/helper.py"},
+      {R"sh(python "$(dirname "$0")/pkg/main.py")sh", "pkg/base.py"},
+      {R"(cat "${1:-conf/c.json}")", "conf/c.json"},
+      {"cat conf/$NAME.json", "conf/c.json"},
+      {"cat conf/{name}.json", "conf/c.json"},
+      {"cat conf/*.json", "conf/c.json"},
+      {"make", "lib/helper.py"}};
+  for (const auto& [line, file] : file_by_line) {
+    write("run.sh", line);
+    EXPECT_THAT(files_of({"sh", "run.sh"}), Contains(file)) << line;
+    EXPECT_THAT(files_of({"sh", "-c", line}), Contains(file)) << line;
+  }
+  ok({"exec", "--var", "PYTHONPATH=lib", "--", "cat", "train.py"});
+  ok({"get", "exec/1/code/lib/helper.py"});
+}
+
+TEST_F(EditedScript, MayBeSettingsThatAreEditedWhileItRuns) {
+  write("settings.json", "1");
+  const auto run = start({"exec", "--", "sh", "-c", std::string("cat settings.json; ") + gate});
+  ASSERT_TRUE(appears("started"));
+  write("settings.json", "2");
+  write("go");
+  EXPECT_EQ(run->wait().out, "1");
+  EXPECT_EQ(ok({"resume"}).out, "2");
+}
+
+TEST_F(EditedScript, LeavesItsOwnOutputOnDiskWhenItIsReused) {
+  write("write.sh", "printf one >out");
+  ok({"exec", "-o", "out", "--", "sh", "write.sh"});
+  write("write.sh", "printf two >out");
+  ok({"resume"});
+  write("write.sh", "printf one >out");
+  ok({"resume"});
+  EXPECT_THAT(ran(), IsEmpty());
+  EXPECT_EQ(read("out"), "one");
+
+  write("out", "touched up");
+  ok({"resume"});
+  EXPECT_EQ(read("out"), "touched up");
+  fs::remove(path("out"));
+  ok({"resume"});
+  EXPECT_EQ(read("out"), "one");
 }
 
 TEST_F(EditedScript, IsTheWholeProjectIfItImportsByAName) {
