@@ -55,7 +55,6 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
   const auto write_back = [&](const fs::path& name, const Artifact& file) {
     // What the command left as it was sent may have been changed here since.
     if (sent.contains(name.native()) && artifact_in(sent[name.native()]) == file) return;
-    if (only_missing && fs::exists(folder / name)) return;
     fs::create_directories((folder / name).parent_path());
     export_artifact(store, file, folder / name);
   };
@@ -64,7 +63,7 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
        load_artifact<std::vector<std::string>>(store, given.at("outputs"))) {
     const auto kept =
         std::ranges::find(task.artifacts, output.filename().native(), &NamedArtifact::name);
-    if (kept == task.artifacts.end()) continue;
+    if (kept == task.artifacts.end() || (only_missing && fs::exists(folder / output))) continue;
     if (store.envelope(kept->artifact).type != type_tag<Directory>()) {
       write_back(output, kept->artifact);
       continue;
