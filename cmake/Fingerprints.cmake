@@ -14,21 +14,25 @@ set(flowrun_flow_specs ${PROJECT_BINARY_DIR}/flow.specs)
 list(JOIN flowrun_flow_gcc_options " " specs)
 file(CONFIGURE OUTPUT ${flowrun_flow_specs} CONTENT "*cc1plus:\n+ ${specs}\n\n")
 
-# The executable keeps every section apart, with its relocations. Only GNU ld can do so.
-set(flowrun_flow_link_options -fuse-ld=bfd -Wl,--emit-relocs)
-foreach(kind text rodata data bss tdata tbss gcc_except_table)
-  list(APPEND flowrun_flow_link_options -Wl,--unique=.${kind}*)
-endforeach()
+# The executable keeps every section apart, with its relocations. Only GNU ld can do so. Thread-local
+# sections are left out, since it would put several at one address. So are sanitized builds, which
+# have more sections than it can number.
+if(NOT FLOWRUN_SANITIZE)
+  set(flowrun_flow_link_options -fuse-ld=bfd -Wl,--emit-relocs)
+  foreach(kind text rodata data bss gcc_except_table)
+    list(APPEND flowrun_flow_link_options -Wl,--unique=.${kind}*)
+  endforeach()
+endif()
 
-# A target with this property is no flow. flowrun's libraries must not be built as one, since that
-# is how their code is told from a user's.
-define_property(TARGET PROPERTY FLOWRUN_INTERNAL INITIALIZE_FROM_VARIABLE FLOWRUN_INTERNAL)
-set(FLOWRUN_INTERNAL ON)
+# A target with this property gets none of these options. flowrun's libraries must have it, since
+# that is how their code is told from a user's.
+define_property(TARGET PROPERTY FLOWRUN_PLAIN_BUILD INITIALIZE_FROM_VARIABLE FLOWRUN_PLAIN_BUILD)
+set(FLOWRUN_PLAIN_BUILD ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-function-sections;-fno-data-sections>")
 
 # Passes the options on to each flow that links the library.
 function(flowrun_require_flow_options library)
-  set(is_flow $<NOT:$<BOOL:$<TARGET_PROPERTY:FLOWRUN_INTERNAL>>>)
+  set(is_flow $<NOT:$<BOOL:$<TARGET_PROPERTY:FLOWRUN_PLAIN_BUILD>>>)
   set(installed $<INSTALL_PREFIX>/lib/cmake/flowrun/flow.specs)
   set(specs $<BUILD_INTERFACE:${flowrun_flow_specs}>$<INSTALL_INTERFACE:${installed}>)
   target_compile_options(${library} INTERFACE

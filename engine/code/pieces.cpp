@@ -218,9 +218,10 @@ void Pieces::follow(const Elf64_Rela& relocation, std::string_view code_before, 
 
   const Elf64_Shdr& header = elf_.sections()[number];
   const bool is_section = ELF64_ST_TYPE(symbol.st_info) == STT_SECTION;
-  // A thread-local variable's value is its offset among all of them.
-  const std::uint64_t base =
-      ELF64_ST_TYPE(symbol.st_info) == STT_TLS ? 0 : symbol.st_value - header.sh_addr;
+  // Thread-local variables share a section, so they are told apart by their names.
+  const bool is_per_thread = ELF64_ST_TYPE(symbol.st_info) == STT_TLS;
+  if (is_per_thread) hasher.field(elf_.name(symbol));
+  const std::uint64_t base = is_per_thread ? 0 : symbol.st_value - header.sh_addr;
   if (const std::uint64_t entry = is_section ? addend : base;
       (header.sh_flags & SHF_MERGE) != 0 && entry < header.sh_size) {
     hasher.field(first_constant(header, elf_.bytes(header).substr(entry)))

@@ -36,6 +36,7 @@ class EditedFlow : public Cli {
 TEST_F(EditedFlow, RunsExactlyTheStepsThatReachAnEdit) {
   write("mine.cpp", read_file(CHECKOUT "/tests/flows/edits.cpp"));
   ok({"mine.cpp"});
+  EXPECT_EQ(get("mine/1/same-counts/result"), 1);  // The link gave each variable its own place.
   write("mine.cpp", "#define EDITED\n// Every line moves.\n" + read("mine.cpp"));
 
   Words reached;

@@ -8,7 +8,7 @@ foreach(flow edits ordeal probe restarts1 restarts100 shapes)
   target_link_libraries(${flow} PRIVATE flowrun::flow)
   target_compile_options(${flow} PRIVATE -O0)
   set_target_properties(${flow} PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin FLOWRUN_INTERNAL OFF)
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin FLOWRUN_PLAIN_BUILD OFF)
 endforeach()
 
 add_library(nvml_stand_in SHARED nvml_stand_in.cpp)

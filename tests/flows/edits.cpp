@@ -19,11 +19,13 @@ int other_weights[] = {4, 5};
 const char* names[] = {"first", EDIT("second", "latter")};
 const char* other_names[] = {"first", "last"};
 thread_local int per_thread = EDIT(1, 2);
-thread_local int other_per_thread = 3;
+thread_local int first_count = 0;
+thread_local int second_count = 0;
 const std::vector<int> rates{1, EDIT(2, 3)};
 int set_in_main = 0;
 int set_in_step = 0;
 
+[[gnu::noinline]] int other_count() { return 10 * second_count; }
 [[gnu::noinline]] int gain(int n) { return n * EDIT(2, 3); }
 [[gnu::noinline]] int& singleton() {
   static int value = 0;
@@ -97,7 +99,10 @@ void wire(flowrun::Flow& flow) {
   add("same-text", [](int n) { return shared(n) + "old"; });
   add("same-table", [](int n) { return other_weights[n]; });
   add("same-texts", [](int n) { return std::string(other_names[n]); });
-  add("same-thread", [](int n) { return other_per_thread += n; });
+  add("same-counts", [](int n) {
+    first_count += n;
+    return other_count() + first_count;
+  });
   add("same-global", [](int n) { return set_in_step + n; });
   add("same-place", [](int /*n*/) { return file_of(std::source_location::current()); });
   add("same-list", [](int n) { return std::map<std::string, std::vector<int>>{{"a", {n, 2}}}; });
