@@ -29,6 +29,10 @@ endif()
 define_property(TARGET PROPERTY FLOWRUN_PLAIN_BUILD INITIALIZE_FROM_VARIABLE FLOWRUN_PLAIN_BUILD)
 set(FLOWRUN_PLAIN_BUILD ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fno-function-sections;-fno-data-sections>")
+# Without optimisation, their inline functions would use up the sections of another project's program.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O2>")
+endif()
 
 # Passes the options on to each flow that links the library.
 function(flowrun_require_flow_options library)
