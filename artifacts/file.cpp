@@ -39,22 +39,42 @@ void write_directly(const ArtifactStore& store, const Envelope& source, const fs
              [&](std::string_view chunk) { write_all(file.get(), chunk, target.native()); });
 }
 
+/// Makes the folders that lead to the entry, in place of any link or file on the way.
+fs::path make_way_for(const fs::path& folder, const fs::path& name) {
+  fs::path path = path_inside(folder, name);
+  fs::path parent = folder;
+  for (const fs::path& part : name.parent_path()) {
+    if (fs::is_directory(fs::symlink_status(parent /= part))) continue;
+    fs::remove(parent);
+    fs::create_directory(parent);
+  }
+  return path;
+}
+
+void write_entries(const ArtifactStore& store, const Document& entries, const fs::path& target,
+                   decltype(write_directly)* write_one) {
+  if (!entries.is_object()) throw Error("a stored folder is damaged: it has no list of files");
+  fs::create_directories(target);
+  for (const auto& [name, node] : entries.items()) {
+    if (const auto file = artifact_in(node)) {
+      write_one(store, store.envelope(*file), make_way_for(target, name));
+    } else if (!node.is_string()) {
+      make_way_for(target, name + "/");
+    } else if (const fs::path link = make_way_for(target, name);
+               !fs::is_directory(fs::symlink_status(link))) {
+      fs::remove(link);
+      fs::create_symlink(node.get<std::string>(), link);
+    }
+  }
+}
+
 void copy_out(const ArtifactStore& store, const Artifact& artifact, const fs::path& target,
               decltype(write_directly)* write_one) {
   const Envelope envelope = store.envelope(artifact);
-  if (envelope.type != Codec<Directory>::type()) {
+  if (envelope.type == Codec<Directory>::type()) {
+    write_entries(store, load_document(store, artifact), target, write_one);
+  } else {
     write_one(store, envelope, target);
-    return;
-  }
-  const Document entries = load_document(store, artifact);
-  if (!entries.is_object()) throw Error("a stored folder is damaged: it has no list of files");
-  fs::create_directories(target);
-  for (const auto& [name, node] : entries.items()) {  // Sorted, so a folder precedes its files.
-    if (const auto file = artifact_in(node)) {
-      write_one(store, store.envelope(*file), path_inside(target, name));
-    } else {
-      fs::create_directories(path_inside(target, name));
-    }
   }
 }
 
@@ -120,38 +140,81 @@ Artifact Codec<File>::save(ArtifactStore& store, const File& file) {
   if (const auto* held = file.untouched(); held && held->store == &store) return held->artifact;
   require(file.path(), fs::file_type::regular, "file");
   const fs::perms permissions = fs::status(file.path()).permissions();
-  return store.put(
-      {.type = type(),
-       .format = std::string(formats::bytes),
-       .preview = fmt::format("{} ({})", one_line(file.name(), 60), format_size(file.size())),
-       .file_name = file.name(),
-       .executable = (permissions & fs::perms::owner_exec) != fs::perms::none},
-      [&](const ChunkHandler& handle) { read_in_chunks(file.path(), handle); });
+  const Envelope envelope{
+      .type = type(),
+      .format = std::string(formats::bytes),
+      .preview = fmt::format("{} ({})", one_line(file.name(), 60), format_size(file.size())),
+      .file_name = file.name(),
+      .executable = (permissions & fs::perms::owner_exec) != fs::perms::none};
+  // Only a payload that is given whole is searched for secrets.
+  if (const auto text =
+          store.secrets().values.empty() ? std::nullopt : read_if_small_text(file.path()))
+    return store.put(envelope, *text);
+  return store.put(envelope,
+                   [&](const ChunkHandler& handle) { read_in_chunks(file.path(), handle); });
 }
 
-// A directory is an object from relative paths to files, with null for a folder.
 Artifact Codec<Directory>::save(ArtifactStore& store, const Directory& directory) {
   if (const auto* held = directory.untouched(); held && held->store == &store)
     return held->artifact;
   require(directory.path(), fs::file_type::directory, "folder");
+  return save_folder(store, directory.path(), list_folder(directory.path()));
+}
+
+bool is_kept_as_link(const fs::path& path) {
+  if (!fs::is_symlink(path)) return false;
+  std::error_code error;
+  const fs::path target = fs::canonical(path, error);
+  if (error) return true;
+  // The way to the link may lead through other links, so each folder on it is looked up.
+  for (fs::path above = fs::absolute(path); above.has_relative_path();) {
+    above = above.parent_path();
+    if (*fs::canonical(above).lexically_relative(target).begin() != "..") return true;
+  }
+  return false;
+}
+
+FolderListing list_folder(const fs::path& folder) {
+  FolderListing listing;
+  fs::recursive_directory_iterator walk(folder, fs::directory_options::follow_directory_symlink);
+  for (const fs::directory_entry& entry : walk) {
+    const std::string name = entry.path().lexically_relative(folder);
+    if (entry.path().filename() == ".flowrun") {  // A store would be copied into itself.
+      walk.disable_recursion_pending();
+    } else if (is_kept_as_link(entry.path())) {
+      walk.disable_recursion_pending();
+      listing[name] = fs::file_type::symlink;
+    } else if (entry.is_directory() || entry.is_regular_file()) {
+      listing[name] = entry.status().type();
+    }
+  }
+  return listing;
+}
+
+// A directory is an object from relative paths to files, to null for a folder, and to a link's
+// text.
+Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderListing& listing,
+                     const std::function<Artifact(const fs::path&)>& save_file) {
   Document entries = Document::object();
   std::size_t files = 0;
   std::uint64_t bytes = 0;
-  fs::recursive_directory_iterator walk(directory.path(),
-                                        fs::directory_options::follow_directory_symlink);
-  for (const fs::directory_entry& entry : walk) {
-    if (entry.path().filename() == ".flowrun") {  // A store would be copied into itself.
-      walk.disable_recursion_pending();
-      continue;
-    }
-    Document& node = entries[entry.path().lexically_relative(directory.path()).native()];
-    if (entry.is_directory()) continue;
-    node = artifact_node(Codec<File>::save(store, File(entry.path())));
+  for (const auto& [name, type] : listing) {
+    const fs::path path = folder / name;
+    Document& node = entries[name];
+    if (type == fs::file_type::symlink) node = fs::read_symlink(path).native();
+    if (type != fs::file_type::regular) continue;
+    node = artifact_node(save_file ? save_file(path) : Codec<File>::save(store, File(path)));
     ++files;
-    bytes += entry.file_size();
+    bytes += fs::file_size(path);
   }
-  return save_document(store, std::move(entries), type(),
+  return save_document(store, std::move(entries), Codec<Directory>::type(),
                        fmt::format("{} ({})", counted(files, "file"), format_size(bytes)));
+}
+
+std::optional<std::string> read_if_small_text(const fs::path& file) {
+  if (fs::file_size(file) > (16U << 20)) return std::nullopt;
+  std::string bytes = read_file(file);
+  return bytes.find('\0') == std::string::npos ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
 fs::path path_inside(const fs::path& folder, const fs::path& name) {
@@ -165,7 +228,12 @@ fs::path path_inside(const fs::path& folder, const fs::path& name) {
 }
 
 void export_artifact(const ArtifactStore& store, const Artifact& artifact, const fs::path& target) {
+  fs::create_directories(fs::absolute(target).parent_path());
   copy_out(store, artifact, target, write_atomically);
+}
+
+void export_entries(const ArtifactStore& store, const Document& entries, const fs::path& target) {
+  write_entries(store, entries, target, write_atomically);
 }
 
 }  // namespace flowrun

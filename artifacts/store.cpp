@@ -39,6 +39,13 @@ Artifact ArtifactStore::put(Envelope envelope, const Producer& produce) {
 }
 
 Artifact ArtifactStore::put(Envelope envelope, std::string_view payload) {
+  std::string masked;
+  const bool may_be_masked = envelope.format == formats::value || !envelope.file_name.empty();
+  if (const auto name = may_be_masked ? secrets_.found_in(payload) : std::nullopt) {
+    on_secret_(*name);
+    payload = masked = secrets_.masked(std::string(payload));
+    if (envelope.format == formats::value) envelope.preview = "(holds the secret " + *name + ")";
+  }
   return put(std::move(envelope), [&](const ChunkHandler& handle) { handle(payload); });
 }
 

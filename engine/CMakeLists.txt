@@ -10,8 +10,8 @@ add_library(flowrun_flow STATIC
   flow/main.cpp flow/plan_builder.cpp flow/remote_calls.cpp
   plan/plan_text.cpp plan/structure.cpp
   tuning/domain.cpp tuning/trial.cpp
-  worker/command.cpp worker/descendants.cpp worker/protocol.cpp worker/server.cpp
-  worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
+  worker/command.cpp worker/descendants.cpp worker/outputs.cpp worker/program.cpp
+  worker/protocol.cpp worker/server.cpp worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
 flowrun_publish(flow)
 target_include_directories(flowrun_flow PRIVATE .)
 target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization ${CMAKE_DL_LIBS})

@@ -1,11 +1,5 @@
 // The flow behind `flowrun sweep`.
 
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
-#include <csignal>
-
 #include <fmt/format.h>
 
 #include <flowrun/flow.hpp>
@@ -13,12 +7,12 @@
 
 #include "built_in/working_folder.hpp"
 #include "running/search_space.hpp"
+#include "worker/program.hpp"
 #include "worker/worker.hpp"
 
 namespace flowrun::cli {
 namespace {
 
-using namespace std::chrono_literals;
 using Words = std::vector<std::string>;
 
 /// Reads a command's standard output for its reports and its score.
@@ -74,42 +68,18 @@ class ScoreReader {
   std::string last_line_;
 };
 
-/// Passes the output on until the process has ended, even if a child of it keeps the pipe open.
-void relay_output(Process& process, int output, ScoreReader& scores) try {
-  std::array<char, 1 << 16> buffer{};
-  for (bool has_ended = false;; has_ended = process.wait_for(0ms).has_value()) {
-    pollfd source{output, POLLIN, 0};
-    if (::poll(&source, 1, has_ended ? 0 : 100) <= 0) {
-      if (has_ended) return;
-      continue;
-    }
-    const std::string_view bytes(buffer.data(), read_some(output, buffer, "the command's output"));
-    if (bytes.empty()) return;
-    write_all(STDOUT_FILENO, bytes, "the log");
-    scores.feed(bytes);
-  }
-} catch (const Pruned&) {
-  process.send_signal(SIGTERM);
-  process.wait_for(2s);
-  throw;
-}
-
 std::tuple<double, Directory> try_command(Trial& trial, const Words& command, const Words& space,
                                           const std::string& folder,
                                           const std::vector<Directory>& copy) {
   for (const auto& [name, domain] : parse_search_space(space)) trial.suggest(name, domain);
   const fs::path files = trial.store().new_folder();
-  Pipe output = make_pipe();
+  Outputs outputs(trial, {{"files", files}});
   ScoreReader scores(trial);
   run_program(trial,
               {.arguments = fill_in(command, trial.parameters()),
                .folder = WorkingFolder::of(folder, copy),
-               .environment = {{"FLOWRUN_OUTPUT", files}},
-               .descriptors = {{STDOUT_FILENO, output.write_end.get()}}},
-              [&](Process& process) {
-                output.write_end.close();
-                relay_output(process, output.read_end.get(), scores);
-              });
+               .environment = {{"FLOWRUN_OUTPUT", files}}},
+              outputs, [&](std::string_view bytes) { scores.feed(bytes); });
   return {scores.finish(), Directory(files)};
 }
 

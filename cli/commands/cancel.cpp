@@ -10,6 +10,16 @@
 
 namespace flowrun::cli::commands {
 
+namespace {
+
+std::chrono::milliseconds longest_grace(const Plan& plan) {
+  std::chrono::milliseconds longest{};
+  for (const Plan::Node& node : plan.nodes) longest = std::max(longest, node.options.grace);
+  return longest;
+}
+
+}  // namespace
+
 int cancel(Arguments arguments) {
   CommandLine line(
       "cancel RUN",
@@ -25,11 +35,13 @@ int cancel(Arguments arguments) {
   } else {
     tell(run.name() + " is not running\n");
   }
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::minutes(1) + longest_grace(browser.plan(run));
   while ((run = browser.catalog().run(run.id)).status == Status::running) {
     if (std::chrono::steady_clock::now() > deadline) {
-      throw Error(fmt::format("{} has not stopped yet; is process {} on {} suspended?", run.name(),
-                              run.owner.process, run.owner.host));
+      throw Error(fmt::format(
+          "{} has not stopped yet: its tasks are still saving, or process {} on {} is suspended",
+          run.name(), run.owner.process, run.owner.host));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
@@ -37,7 +49,8 @@ int cancel(Arguments arguments) {
   use_store(browser.store());
   if (const std::size_t jobs =
           hosts::stop_leftover_jobs(browser.catalog(), run, Config::load(), browser.store()))
-    tell(fmt::format("Told {} that it had left to stop.\n", counted(jobs, "job")));
+    tell(fmt::format("Stopped {} that it had left. `resume` goes on from what was saved.\n",
+                     counted(jobs, "job")));
   return 0;
 }
 

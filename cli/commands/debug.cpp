@@ -13,6 +13,7 @@
 #include "running/job_options.hpp"
 #include "running/launch.hpp"
 #include "running/provisions.hpp"
+#include "running/secrets.hpp"
 #include "tuning/study.hpp"
 
 namespace flowrun::cli::commands {
@@ -37,6 +38,7 @@ Job job_for(Browser& browser, const RunRecord& run, const TaskRecord& task,
   install_local_environments(job);
   job.resources = {machine_capacity({}),
                    wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>()};
+  gather_secrets(job, {});
   return job;
 }
 

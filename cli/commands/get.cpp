@@ -66,7 +66,6 @@ bool export_code(Browser& browser, const Address& address, const fs::path& targe
   const std::map<std::string, Artifact> kept = browser.catalog().kept_code(browser.run(address).id);
   if (!kept.empty()) require_empty_folder(target);
   for (const auto& [name, file] : kept) {
-    fs::create_directories(path_inside(target, name).parent_path());
     export_artifact(browser.artifacts(), file, path_inside(target, name));
   }
   return !kept.empty();

@@ -83,7 +83,7 @@ void stop_machines(MachinesByRegion machines, const std::vector<std::string>& na
         fmt::format("flowrun has no machine '{}'; none was stopped", *unknown.begin()));
   for (const auto& [region, instances] : machines) {
     for (const cloud::Instance& each : instances) {
-      cloud::Ec2(region).terminate({each.id});
+      cloud::Ec2(region).terminate(each);
       tell(fmt::format("Terminated {}\n", each.name));
     }
   }

@@ -170,6 +170,7 @@ int notebook(Arguments arguments) {
   const std::string token = random_name(64);
   Pipe log = make_pipe();
   catch_interrupts();
+  outlive_terminal();
   Process run(
       {.arguments = words,
        .environment = {{"JUPYTER_TOKEN", token}},

@@ -151,7 +151,6 @@ std::string edited_lines(Browser& browser, const RunRecord& first, const RunReco
     if (!before.contains(name) || before.at(name) == file) continue;
     for (const auto& [side, version] : {std::pair{"a", before.at(name)}, std::pair{"b", file}}) {
       const fs::path copy = path_inside(copies.path() / side, name);
-      fs::create_directories(copy.parent_path());
       export_artifact(browser.artifacts(), version, copy);
     }
   }

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "run/job.hpp"
+#include "running/run_options.hpp"
 
 namespace flowrun::cli {
 
-/// The most of a folder that is sent to another machine, unless `--max-upload` says otherwise.
-inline constexpr std::uint64_t default_upload_limit = 256_MiB;
-
-/// Tells a job of `exec` or `sweep`, once it has its parameters, which command it runs. A resumed
-/// command that runs in a copy of its folder gets a new copy, so that it sees what it would here.
-void describe_command(Job& job, ArtifactStore& store, std::optional<std::uint64_t> upload_limit);
+/// Tells a job of `exec` or `sweep`, once it has its parameters, which command it runs. A command
+/// on another machine gets a copy of its folder, or of `other_folder`. A resumed one gets a new
+/// copy, so that it sees what it would here.
+void describe_command(Job& job, ArtifactStore& store, const RunOptions& options,
+                      const std::optional<fs::path>& other_folder);
 
 }  // namespace flowrun::cli

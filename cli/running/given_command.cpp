@@ -7,9 +7,8 @@
 
 #include <flowrun/artifacts/document.hpp>
 
-#include "running/command_job.hpp"
 #include "running/job_options.hpp"
-#include "running/shipping.hpp"
+#include "running/secrets.hpp"
 
 namespace flowrun::cli {
 
@@ -30,11 +29,16 @@ GivenCommand::GivenCommand(CommandLine& line, RunOptions& options, std::string f
   line.option("--timeout", "DURATION", sets("timeout="),
               "Stop an attempt after so long, such as 30s or 2h");
   line.group("Command options");
+  line.option("--grace", "DURATION", sets("grace="),
+              "The time to save between SIGTERM and SIGKILL (default: 30s)");
   line.option("--retries", "N", sets("retries="), "Further attempts after a failure");
   line.option("--var", "NAME=VALUE", sets("env."), "Set an environment variable");
-  line.option("--secret", "NAME", sets("secret="), "Keep this variable's value out of the logs");
+  line.option("--secret", "NAME", sets("secret="),
+              "Store this variable's value nowhere, even if it is in the command");
   options.declare_upload_limit(line);
-  line.flag("--no-upload", no_upload_, "Send nothing of this folder");
+  line.option("--input", "PATH", into(inputs_),
+              "Send this file or folder along, though it is ignored");
+  line.flag("--no-upload", options.no_upload, "Send nothing of this folder");
   options.declare_common(line);
 }
 
@@ -55,6 +59,10 @@ std::string as_list(const std::vector<std::string>& words) try {
 }
 
 int GivenCommand::launch(std::vector<GivenParameter> parameters) {
+  if (options_->no_upload && !inputs_.empty())
+    throw UsageError("give either --input or --no-upload");
+  for (const std::string& name : credentials_in(words_))
+    options_->overrides.push_back(step_ + ".secret=" + name);
   Detachment detachment(options_->detach);
   Launcher launcher(Config::load(), *built_in_flow(flow_));
   Job job = launcher.plan_job(*options_, {});
@@ -65,15 +73,10 @@ int GivenCommand::launch(std::vector<GivenParameter> parameters) {
   if (step.is_remote() && step.options.conda.empty() && nonempty_variable("CONDA_PREFIX"))
     use_active_environment(job, step_);
 
+  for (std::string& word : words_) word = job.resources.secrets.with_placeholders(word);
   parameters.push_back({"command", as_list(words_)});
   parameters.push_back({"folder", fs::current_path()});
-  const TemporaryFolder files;
-  if (step.is_remote()) {
-    if (!no_upload_)
-      gather_working_files(fs::current_path(), files.path(),
-                           options_->upload_limit.value_or(default_upload_limit));
-    parameters.push_back({"files", as_list({files.path()})});
-  }
+  parameters.push_back({"input", as_list(inputs_)});
   return launcher.launch(std::move(job), *options_, parameters, detachment);
 }
 

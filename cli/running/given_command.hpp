@@ -14,7 +14,7 @@ class GivenCommand {
   /// Parses the options before `--`, and gives the command after it.
   const std::vector<std::string>& parse(Arguments arguments);
 
-  /// Adds the parameters `command`, `folder` and `files`, and gives the program's exit status.
+  /// Adds the parameters `command`, `folder` and `input`, and gives the program's exit status.
   int launch(std::vector<GivenParameter> parameters);
 
  private:
@@ -23,7 +23,7 @@ class GivenCommand {
   std::string flow_;
   std::string step_;
   std::vector<std::string> words_;
-  bool no_upload_ = false;
+  std::vector<std::string> inputs_;
 };
 
 /// Words as the text of a list parameter.

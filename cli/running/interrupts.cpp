@@ -1,5 +1,9 @@
 #include "running/interrupts.hpp"
 
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
 
@@ -20,5 +24,27 @@ void catch_interrupts() {
 }
 
 int interrupt_count() { return interrupts_seen; }
+
+void outlive_terminal() {
+  // Children inherit that it is ignored. Being blocked, it stays pending here all the same.
+  sigset_t hang_up;
+  sigemptyset(&hang_up);
+  sigaddset(&hang_up, SIGHUP);
+  ::pthread_sigmask(SIG_BLOCK, &hang_up, nullptr);
+  std::signal(SIGHUP, SIG_IGN);
+}
+
+bool has_lost_terminal() {
+  sigset_t pending;
+  if (::sigpending(&pending) == 0 && sigismember(&pending, SIGHUP) == 1) return true;
+  // The signal may be late, and a login with no terminal sends none: it only closes its pipes.
+  // A pipeline's reader, such as `head`, closes only the one that standard output goes to.
+  struct stat output{};
+  struct stat errors{};
+  ::fstat(STDOUT_FILENO, &output);
+  ::fstat(STDERR_FILENO, &errors);
+  pollfd closed{STDERR_FILENO, 0, 0};
+  return S_ISCHR(output.st_mode) || (errors.st_ino != output.st_ino && ::poll(&closed, 1, 0) > 0);
+}
 
 }  // namespace flowrun::cli

@@ -7,6 +7,11 @@ namespace flowrun::cli {
 void catch_interrupts();
 int interrupt_count();
 
+/// From now on a hang-up reaches neither this process nor the programs that it starts.
+void outlive_terminal();
+/// For when standard output cannot be written: whether a closed terminal or a dropped login is why.
+bool has_lost_terminal();
+
 inline constexpr int interrupted_status = 130;
 
 }  // namespace flowrun::cli

@@ -14,6 +14,7 @@
 #include "plan/overrides.hpp"
 #include "plan/rules.hpp"
 #include "running/provisions.hpp"
+#include "running/secrets.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -65,13 +66,14 @@ void choose_what_to_reuse(Job& job, const RunOptions& options) {
   job.reuse = steps_named(job.plan, "--reuse", reuses_all ? job.plan.step_names() : options.reuse);
 }
 
-void find_resources(Job& job) {
+void find_resources(Job& job, const Plan& earlier) {
   const std::optional<int> workers = job.inputs.max_workers;
   job.resources = {machine_capacity(workers),
                    wants_gpus(job.plan) ? discover_gpus() : std::vector<Gpu>(),
                    job.inputs.require_gpu};
   for (const auto& [name, executor] : job.config.executors)
     job.resources.executor_limits[name] = std::min(executor.max_tasks, workers.value_or(INT32_MAX));
+  gather_secrets(job, earlier);
   place_steps(job.plan, job.resources);
 }
 
@@ -89,7 +91,7 @@ void apply_options(Job& job, const RunOptions& options, const RunInputs& earlier
   record_environments(job.plan, earlier_plan.environments);
   apply_cloud_options(job, options.cloud, earlier_plan.cloud);
   choose_what_to_reuse(job, options);
-  find_resources(job);
+  find_resources(job, earlier_plan);
 }
 
 void use_active_environment(Job& job, const std::string& step) {

@@ -20,6 +20,7 @@
 #include "running/job_options.hpp"
 #include "running/parameters.hpp"
 #include "running/provisions.hpp"
+#include "running/secrets.hpp"
 #include "running/shipping.hpp"
 #include "running/summary.hpp"
 
@@ -83,6 +84,30 @@ Job Launcher::plan_job(const RunOptions& options, const std::optional<RunRecord>
   return job;
 }
 
+void Launcher::take_parameters(Job& job, const RunOptions& options,
+                               std::vector<GivenParameter> parameters, ArtifactStore& store) {
+  const auto resolve = [&] {
+    job.inputs.parameters = resolve_parameters(
+        program_, store, {parameters, options.parameter_files, job.inputs.parameters});
+  };
+  if (!built_in_flow(source_.reference)) {
+    resolve();
+    job.code = program_.describe_code();
+    return;
+  }
+  // A command's `files` are stored by the ignore rules, and never as a parameter's folder is.
+  std::optional<fs::path> other_folder;
+  if (const auto files = std::ranges::find(parameters, "files", &GivenParameter::name);
+      files != parameters.end()) {
+    if (!fs::is_directory(files->text.value_or(""))) throw UsageError("--files needs a folder");
+    other_folder = fs::canonical(*files->text);
+    parameters.erase(files);
+  }
+  if (job.run.resumed_from) job.inputs.parameters.at("files").paths.clear();
+  resolve();
+  describe_command(job, store, options, other_folder);
+}
+
 int Launcher::launch(Job job, const RunOptions& options,
                      const std::vector<GivenParameter>& parameters, Detachment& detachment) {
   Catalog& catalog = browser_.catalog();
@@ -92,13 +117,8 @@ int Launcher::launch(Job job, const RunOptions& options,
   {
     const TemporaryFolder scratch(store_.scratch());
     ArtifactStore artifacts(BlobStore(store_.blobs()), scratch.path());
-    job.inputs.parameters = resolve_parameters(
-        program_, artifacts, {parameters, options.parameter_files, job.inputs.parameters});
-    if (built_in_flow(source_.reference)) {
-      describe_command(job, artifacts, options.upload_limit);
-    } else {
-      job.code = program_.describe_code();
-    }
+    refuse_to_store_secrets(job, artifacts);
+    take_parameters(job, options, parameters, artifacts);
     if (job.run.resumed_from) {
       const RunRecord resumed = catalog.run(*job.run.resumed_from);
       const auto changes = RunCode(job, catalog, artifacts).changes_since(resumed.id);
@@ -116,6 +136,7 @@ int Launcher::launch(Job job, const RunOptions& options,
   provide_gpu_program(job, source_, store_);
   record_git_state(job.run, job.plan);
   catch_interrupts();
+  outlive_terminal();
   job.run.started = unix_time();
   catalog.create_run(job.run, job.inputs);
   staged_.renew();
@@ -129,7 +150,9 @@ int Launcher::launch(Job job, const RunOptions& options,
   if (const auto resumed = job.run.resumed_from)
     display.say(fmt::format("{} resumes {}", job.run.name(), catalog.run(*resumed).name()));
   // A command in a pipe ends with its reader, as it would without flowrun.
-  const auto is_cut_off = [&] { return job.pass_through && display.has_lost_its_reader(); };
+  const auto is_cut_off = [&] {
+    return job.pass_through && display.has_lost_its_reader() && !has_lost_terminal();
+  };
   const auto interrupts = [&] { return interrupt_count() + (is_cut_off() ? 1 : 0); };
   const RunRecord run = coordinate(job, {&store_, &catalog, &executors, &display, interrupts});
   display.close();
@@ -154,7 +177,8 @@ void Launcher::clear_up_after(const Job& job, const RunRecord& run) {
     bring_outputs_back(browser_, run);
   if (run.status != Status::succeeded) return;
   try {
-    hosts::stop_leftover_jobs(browser_.catalog(), run, job.config, store_);
+    hosts::stop_leftover_jobs(browser_.catalog(), run, job.config, store_,
+                              [] { return interrupt_count() > 0; });
   } catch (const Error& error) {
     tell(fmt::format("flowrun: {}\n", error.what()));
   }

@@ -28,6 +28,9 @@ class Launcher {
              Detachment& detachment);
 
  private:
+  /// Gives the job its parameters, and its code or its command.
+  void take_parameters(Job& job, const RunOptions& options, std::vector<GivenParameter> parameters,
+                       ArtifactStore& store);
   void clear_up_after(const Job& job, const RunRecord& run);
 
   Config config_;

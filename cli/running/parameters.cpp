@@ -43,11 +43,9 @@ auto blaming_input(const auto& work) try { return work(); } catch (const std::ex
 bool is_readable(const fs::path& path, bool is_folder) try {
   if (::access(path.c_str(), R_OK) != 0) return false;
   if (!is_folder) return fs::is_regular_file(path);
-  return std::ranges::all_of(
-      fs::recursive_directory_iterator(path, fs::directory_options::follow_directory_symlink),
-      [](const fs::directory_entry& entry) {
-        return entry.is_directory() || is_readable(entry.path(), false);
-      });
+  return std::ranges::all_of(list_folder(path), [&](const auto& entry) {
+    return entry.second != fs::file_type::regular || is_readable(path / entry.first, false);
+  });
 } catch (const fs::filesystem_error&) {
   return false;
 }

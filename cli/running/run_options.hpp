@@ -23,6 +23,7 @@ struct RunOptions {
   std::vector<std::string> parameter_files;
   CloudOptions cloud;
   std::optional<std::uint64_t> upload_limit;
+  bool no_upload = false;
 
   // Only `resume` has these.
   std::vector<std::string> from;

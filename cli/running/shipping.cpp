@@ -6,35 +6,92 @@
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "code/ignore_rules.hpp"
+#include "console.hpp"
 
 namespace flowrun::cli {
+namespace {
 
-void gather_working_files(const fs::path& folder, const fs::path& target, std::uint64_t limit) {
-  std::vector<fs::path> files = files_not_ignored(folder);
+FolderListing list_inputs(const fs::path& folder, const std::vector<std::string>& inputs) {
+  FolderListing listing;
+  for (const fs::path input : inputs) {
+    listing[input] = fs::status(folder / input).type();
+    if (!fs::is_directory(folder / input)) continue;
+    for (const auto& [name, type] : list_folder(folder / input)) listing[input / name] = type;
+  }
+  return listing;
+}
+
+void check_size(const fs::path& folder, const FolderListing& listing, std::uint64_t limit) {
   std::uint64_t total = 0;
   std::map<fs::path, std::uint64_t> by_entry;
-  for (fs::path& file : files) {
-    const std::uint64_t size = fs::file_size(file);
-    file = file.lexically_relative(folder);
+  for (const auto& [name, type] : listing) {
+    const std::uint64_t size = type == fs::file_type::regular ? fs::file_size(folder / name) : 0;
     total += size;
-    by_entry[*file.begin()] += size;
+    by_entry[*fs::path(name).begin()] += size;
   }
-  if (total > limit) {
-    const auto& [name, size] =
-        *std::ranges::max_element(by_entry, {}, [](const auto& entry) { return entry.second; });
-    throw UsageError(
-        fmt::format("this folder has {} to send, of which {} is {}; the limit is {}. Name what is "
-                    "not needed in "
-                    ".flowrunignore, or raise --max-upload",
-                    format_size(total), format_size(size), name.native(), format_size(limit)));
+  if (total <= limit) return;
+  const auto& [name, size] =
+      *std::ranges::max_element(by_entry, {}, [](const auto& entry) { return entry.second; });
+  throw UsageError(fmt::format(
+      "this folder has {} to send, of which {} is {}; the limit is {}. Name what is not needed in "
+      ".flowrunignore, or raise --max-upload",
+      format_size(total), format_size(size), name.native(), format_size(limit)));
+}
+
+/// The topmost files and folders of which nothing is listed.
+std::vector<std::string> left_out_of(const fs::path& folder, const FolderListing& listing) {
+  std::set<fs::path> entered{""};
+  for (const auto& [name, type] : listing) {
+    for (fs::path above = name; entered.insert(above = above.parent_path()).second;) {
+    }
   }
-  for (const fs::path& file : files) {
-    fs::create_directories((target / file).parent_path());
-    fs::create_symlink(folder / file, target / file);
+  std::set<std::string> names;
+  for (std::error_code error; const fs::path& inner : entered) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder / inner)) {
+      const fs::path name = inner / entry.path().filename();
+      const bool is_folder = entry.is_directory(error);
+      if (listing.contains(name) || entered.contains(name) || name.filename() == ".git" ||
+          name.filename() == ".flowrun" || (is_folder && fs::is_empty(entry, error)))
+        continue;
+      names.insert(one_line(name.native()) + (is_folder ? "/" : ""));
+    }
   }
+  std::vector<std::string> sorted(names.begin(), names.end());
+  std::ranges::stable_sort(
+      sorted, {}, [](const std::string& name) {  // What may be missed goes first.
+        return name.ends_with("__pycache__/") ? SIZE_MAX : name.find('/') < name.size() - 1;
+      });
+  return sorted;
+}
+
+}  // namespace
+
+Artifact store_working_files(ArtifactStore& store, const fs::path& folder,
+                             const std::vector<std::string>& inputs, std::uint64_t limit) {
+  FolderListing named = list_inputs(folder, inputs);
+  FolderListing listing;
+  for (const fs::path& file : files_not_ignored(folder)) {
+    const std::string name = file.lexically_relative(folder);
+    if (!named.contains(name))
+      listing[name] = is_kept_as_link(file) ? fs::file_type::symlink : fs::file_type::regular;
+  }
+  check_size(folder, listing, limit);
+  std::erase_if(listing, [&](const auto& entry) {
+    if (store.secrets().values.empty() || entry.second != fs::file_type::regular) return false;
+    const auto secret = store.secrets().found_in(MappedFile(folder / entry.first).bytes());
+    if (secret) tell(fmt::format("flowrun: {} holds the secret {}\n", entry.first, *secret));
+    return secret.has_value();
+  });
+  listing.merge(named);
+  if (const auto names = left_out_of(folder, listing); !names.empty()) {
+    tell(fmt::format("flowrun: left out of what is sent: {} (--input PATH brings one along)\n",
+                     list_briefly(names, 12)));
+  }
+  return save_folder(store, folder, listing);
 }
 
 void bring_outputs_back(Browser& browser, const RunRecord& run) {
@@ -42,7 +99,12 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
   const auto given = browser.catalog().inputs_of(run.id).parameter_values();
   const fs::path folder = load_artifact<std::string>(store, given.at("folder"));
   const TaskRecord task = browser.task(run, "command");
-  if (task.artifacts.empty() || !fs::is_directory(folder)) return;
+  if (task.artifacts.empty()) return;
+  if (!fs::is_directory(folder)) {
+    tell(fmt::format("flowrun: {} is gone, so the outputs are only in the store\n",
+                     folder.native()));
+    return;
+  }
   // A reused output replaces only what another task wrote, and of which the store has a copy.
   const auto resumed = run.resumed_from ? browser.catalog().find_task(
                                               browser.catalog().run(*run.resumed_from), task.name)
@@ -52,11 +114,9 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
   Document sent = Document::object();
   for (const Artifact& copy : split_list(store, task.inputs.back()))
     sent = load_document(store, copy);
-  const auto write_back = [&](const fs::path& name, const Artifact& file) {
-    // What the command left as it was sent may have been changed here since.
-    if (sent.contains(name.native()) && artifact_in(sent[name.native()]) == file) return;
-    fs::create_directories((folder / name).parent_path());
-    export_artifact(store, file, folder / name);
+  // What the command left as it was sent may have been changed here since.
+  const auto is_as_sent = [&](const fs::path& name, const Document& node) {
+    return sent.contains(name.native()) && sent[name.native()] == node;
   };
 
   for (const fs::path output :
@@ -64,13 +124,14 @@ void bring_outputs_back(Browser& browser, const RunRecord& run) {
     const auto kept =
         std::ranges::find(task.artifacts, output.filename().native(), &NamedArtifact::name);
     if (kept == task.artifacts.end() || (only_missing && fs::exists(folder / output))) continue;
-    if (store.envelope(kept->artifact).type != type_tag<Directory>()) {
-      write_back(output, kept->artifact);
-      continue;
-    }
-    const Document entries = load_document(store, kept->artifact);
-    for (const auto& [name, node] : entries.items()) {
-      if (const auto file = artifact_in(node)) write_back(path_inside(output, name), *file);
+    if (store.envelope(kept->artifact).type == type_tag<Directory>()) {
+      Document entries = load_document(store, kept->artifact);
+      std::erase_if(entries.get_ref<Document::object_t&>(), [&](const auto& entry) {
+        return is_as_sent(output / entry.first, entry.second);
+      });
+      export_entries(store, entries, folder / output);
+    } else if (!is_as_sent(output, artifact_node(kept->artifact))) {
+      export_artifact(store, kept->artifact, folder / output);
     }
   }
 }

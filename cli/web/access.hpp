@@ -12,15 +12,12 @@ namespace flowrun::web {
 bool is_loopback_host(std::string_view host);
 
 /// The secret that keeps this machine's other users out. It lasts as long as the server.
+/// It is never a cookie, which a browser would send to every other port of 127.0.0.1.
 class Token {
  public:
   const std::string& text() const { return text_; }
   /// Takes equally long however much of `given` is right.
   bool matches(std::string_view given) const;
-
-  /// The Set-Cookie header for a browser that has shown the token to a loopback `host`.
-  std::string cookie_for(std::string_view host) const;
-  bool is_among(std::string_view cookies, std::string_view host) const;
 
  private:
   std::string text_ = random_secret();

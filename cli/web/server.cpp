@@ -25,19 +25,15 @@ void refuse(httplib::Response& response, int status, const std::string& reason) 
 /// Answers the request itself unless it may go on.
 bool admit(const Token& token, const httplib::Request& request, httplib::Response& response) {
   const std::string host = request.get_header_value("Host");
-  const bool is_in_link = token.matches(request.get_param_value("token"));
   if (!is_loopback_host(host)) {
     refuse(response, 403, "This server answers only as 127.0.0.1 or localhost.");
   } else if (request.method != "GET" && request.method != "HEAD") {
     response.set_header("Allow", "GET, HEAD");
     refuse(response, 405, "This server is read-only.");
-  } else if (!is_in_link && !token.is_among(request.get_header_value("Cookie"), host)) {
+  } else if (request.path != "/" && !token.matches(request.get_param_value("token"))) {
+    // The page itself holds nothing of the store, and keeps the token for its later requests.
     refuse(response, 401,
            "This page needs its token. Open the link that `flowrun ui` printed when it started.");
-  } else if (is_in_link && request.path == "/") {
-    // So that the address bar holds a link that can be shared.
-    response.set_header("Set-Cookie", token.cookie_for(host));
-    response.set_redirect("/", 303);
   } else {
     return true;
   }
@@ -45,7 +41,9 @@ bool admit(const Token& token, const httplib::Request& request, httplib::Respons
 }
 
 Query query_of(const httplib::Request& request) {
-  return {request.params.begin(), request.params.end()};
+  Query query(request.params.begin(), request.params.end());
+  query.erase("token");
+  return query;
 }
 
 /// Never with a type that a browser would display, since a stored file may hold a script.
@@ -106,6 +104,7 @@ void serve(Api& api, std::optional<int> port,
                               {"Content-Security-Policy", "frame-ancestors 'none'"},
                               {"Cross-Origin-Opener-Policy", "same-origin"},
                               {"Cross-Origin-Resource-Policy", "same-origin"},
+                              {"Referrer-Policy", "no-referrer"},
                               {"X-Content-Type-Options", "nosniff"}});
   server.set_exception_handler(explain_failure);
   server.set_pre_routing_handler([&](const Request& request, Response& response) {

@@ -35,6 +35,7 @@ class Batch final : public Service {
   /// Batch allows 10,000, but their names must fit in the 8,192 characters of the overrides,
   /// which may include the command.
   std::size_t longest_array() const override { return 50; }
+  bool keeps_secrets() const override { return false; }
 
   Document describe(const Submission& submission) const override {
     const Document definition = definition_for(submission);
@@ -132,10 +133,9 @@ class Batch final : public Service {
 
   Document job_for(const Submission& submission, const std::string& definition) const {
     using namespace std::chrono;
-    TextMap variables = submission.secrets;
-    std::erase_if(variables, [&](const auto& entry) {
-      return settings_->batch_secrets.contains(entry.first);
-    });
+    TextMap variables;
+    if (!submission.secrets.empty())
+      variables[hosts::secrets_key_variable] = submission.secrets_key;
     variables[hosts::jobs_variable] = fmt::to_string(fmt::join(submission.jobs, " "));
     Document job{
         {"jobName", plain_name(fmt::format("flowrun-{}-{}", submission.run, submission.step), 128)},
@@ -147,7 +147,7 @@ class Batch final : public Service {
     // An hour more for its transfers, so that the job's own timer ends it, and says so.
     if (submission.timeout.count() > 0)
       job["timeout"]["attemptDurationSeconds"] =
-          ceil<seconds>(submission.timeout + hours(1)).count();
+          ceil<seconds>(submission.timeout + submission.time_to_stop + hours(1)).count();
     return job;
   }
 

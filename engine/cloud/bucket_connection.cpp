@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include <flowrun/support/text.hpp>
+
 namespace flowrun::cloud {
 
 using Phase = JobStatus::Phase;
@@ -66,6 +68,12 @@ void BucketConnection::submit(const hosts::Submit& request) {
                            Submission::like(attempt, *settings_, supplies_.command));
     Submission& submission = group->second;
     for (auto& [name, value] : submission.secrets) value = request.secrets.at(name);
+    std::erase_if(submission.secrets, [&](const auto& secret) {
+      return settings_->batch_secrets.contains(secret.first);
+    });
+    if (is_new) submission.secrets_key = random_name(64);
+    if (!submission.secrets.empty() && !service_->keeps_secrets())
+      mailbox(attempt.job).put_secrets(submission.secrets, submission.secrets_key);
     submission.jobs.push_back(attempt.job);
     // A container sees all of its machine's cores.
     if (attempt.needs.cpus == all_cpus) attempt.needs.cpus = submission.size.cpus;
@@ -101,6 +109,9 @@ hosts::News BucketConnection::poll(const hosts::Poll& request) {
     hosts::JobNews& of_job = news.jobs[job] = {.status = status_of(job), .offset = offset};
     if (of_job.status.phase != Phase::queued || offset > 0 || jobs.size() <= few)
       of_job.events = mailbox(job).read_events(of_job.offset);
+    for (const Executor::Event& event : of_job.events) {
+      if (std::holds_alternative<Executor::Began>(event)) begun_.insert(job);
+    }
   }
   return news;
 }
@@ -116,8 +127,12 @@ JobStatus BucketConnection::status_of(const std::string& job) {
   return status;
 }
 
-void BucketConnection::stop(const Names& jobs) {
+void BucketConnection::stop(Names jobs) {
   for (const std::string& job : jobs) mailbox(job).order_stop();
+  // A task that runs reads that order. Its service might cut its grace short.
+  std::erase_if(jobs, [&](const std::string& job) {
+    return begun_.contains(job) && status_of(job).phase < Phase::unclear;
+  });
   if (const Names handles = handles_of(jobs); !handles.empty()) service_->cancel(handles);
   pace_.expect_changes();
 }

@@ -31,7 +31,7 @@ class BucketConnection final : public hosts::Connection {
   void submit_in_arrays(Submission submission);
   hosts::News poll(const hosts::Poll& request);
   JobStatus status_of(const std::string& job);
-  void stop(const Names& jobs);
+  void stop(Names jobs);
   void forget(const Names& jobs);
 
   hosts::Mailbox& mailbox(const std::string& job);
@@ -44,6 +44,8 @@ class BucketConnection final : public hosts::Connection {
   Supplies supplies_;
   hosts::HostFacts facts_;
   std::set<Digest> sent_;
+  /// The jobs whose tasks have started.
+  std::set<std::string> begun_;
   std::map<std::string, hosts::Mailbox> mailboxes_;
   /// By handle.
   std::map<std::string, JobStatus> statuses_;

@@ -22,12 +22,14 @@ Needs container_size(const Needs& needs, const CloudSettings& settings) {
 
 Submission Submission::like(const Executor::Attempt& attempt, const CloudSettings& settings,
                             const hosts::Names& command) {
-  Submission submission{.run = attempt.spec.facts.run,
-                        .step = attempt.spec.step,
-                        .command = command,
-                        .size = container_size(attempt.needs, settings),
-                        .timeout = std::chrono::milliseconds(attempt.launch.timeout_milliseconds)};
-  for (const std::string& name : attempt.secrets) submission.secrets[name] = "***";
+  Submission submission{
+      .run = attempt.spec.facts.run,
+      .step = attempt.spec.step,
+      .command = command,
+      .size = container_size(attempt.needs, settings),
+      .timeout = std::chrono::milliseconds(attempt.launch.timeout_milliseconds),
+      .time_to_stop = std::chrono::seconds(attempt.launch.grace_milliseconds / 1000 + 60)};
+  for (const std::string& name : attempt.spec.facts.secrets) submission.secrets[name] = "***";
   return submission;
 }
 

@@ -14,7 +14,11 @@ struct Submission {
   Needs size{};
   /// Zero is no limit. The job's own timer enforces it.
   std::chrono::milliseconds timeout{};
+  /// From SIGTERM until the container is to have ended: the step's grace, and a minute to save.
+  std::chrono::seconds time_to_stop{};
   TextMap secrets{};
+  /// For a service that cannot keep secrets: the key with which they are in each job's mailbox.
+  std::string secrets_key = "(a new key)";
 
   /// With no jobs yet, and no values for the secrets.
   static Submission like(const Executor::Attempt& attempt, const CloudSettings& settings,

@@ -39,16 +39,16 @@ Instance Instance::from(const Document& description) {
           .is_spot = text_at(description, "/InstanceLifecycle") == "spot",
           .launched = text_at(description, "/LaunchTime"),
           .user = tags[user_tag],
-          .run = tags[run_tag]};
+          .run = tags[run_tag],
+          .spot_request = text_at(description, "/SpotInstanceRequestId")};
 }
 
 JobStatus Instance::fate() const {
   using enum JobStatus::Phase;
-  if (state_reason.starts_with("Server.SpotInstance"))
+  if (was_reclaimed())
     return {dead, "lost its machine: AWS took the spot machine back", Failure::Kind::preempted};
   if (state_reason == "Client.InstanceInitiatedShutdown")
-    return {dead,
-            "lost its machine, which shut itself down at the end of its `lifetime` or `patience`"};
+    return {dead, "lost its machine, which was left alone for its `lifetime` or `patience`"};
   return {dead, fmt::format("lost its machine ({})", state_reason.empty() ? state : state_reason)};
 }
 
@@ -107,12 +107,13 @@ std::string Ec2::security_group(const CloudSettings& settings) const {
 
 Document Ec2::launch_request(const CloudSettings& settings, const MachineOrder& order,
                              const Image& image, const std::string& security_group) {
+  const char* ending = delivers(settings) ? "terminate" : "stop";
   Document request{{"ClientToken", order.name},
                    {"ImageId", image.id},
                    {"InstanceType", order.type},
                    {"MinCount", 1},
                    {"MaxCount", 1},
-                   {"InstanceInitiatedShutdownBehavior", "terminate"},
+                   {"InstanceInitiatedShutdownBehavior", ending},
                    {"MetadataOptions", {{"HttpTokens", "required"}}},
                    {"UserData", order.user_data}};
   Document& network = request["NetworkInterfaces"].emplace_back() = {
@@ -131,11 +132,12 @@ Document Ec2::launch_request(const CloudSettings& settings, const MachineOrder& 
                             {run_tag, order.run}}));
   if (const std::string& profile = settings.instance_profile; !profile.empty())
     request["IamInstanceProfile"][profile.starts_with("arn:") ? "Arn" : "Name"] = profile;
-  if (settings.spot) {
+  if (settings.spot) {  // Only the machine of a persistent request can stop.
     request["InstanceMarketOptions"] = {
         {"MarketType", "spot"},
         {"SpotOptions",
-         {{"SpotInstanceType", "one-time"}, {"InstanceInterruptionBehavior", "terminate"}}}};
+         {{"SpotInstanceType", delivers(settings) ? "one-time" : "persistent"},
+          {"InstanceInterruptionBehavior", ending}}}};
   }
   return request;
 }
@@ -167,6 +169,16 @@ std::vector<Instance> Ec2::list() const {
        ec2_filter("instance-state-name", {"pending", "running", "stopping", "stopped"})}));
 }
 
-void Ec2::terminate(const Names& ids) const { ask("terminate-instances", {{"InstanceIds", ids}}); }
+void Ec2::start(const Instance& stopped) const {
+  ask("start-instances", {{"InstanceIds", Names{stopped.id}}});
+}
+
+void Ec2::terminate(const Instance& instance) const {
+  // First, since a persistent request would start another machine in its place.
+  if (!instance.spot_request.empty())
+    ask("cancel-spot-instance-requests",
+        {{"SpotInstanceRequestIds", Names{instance.spot_request}}});
+  ask("terminate-instances", {{"InstanceIds", Names{instance.id}}});
+}
 
 }  // namespace flowrun::cloud

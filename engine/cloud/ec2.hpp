@@ -19,9 +19,13 @@ struct Instance {
   std::string launched{};
   std::string user{};
   std::string run{};
+  std::string spot_request{};
 
   static Instance from(const Document& description);
   bool is_alive() const { return state == "pending" || state == "running"; }
+  /// It has its disk still.
+  bool is_stopped() const { return state == "stopping" || state == "stopped"; }
+  bool was_reclaimed() const { return state_reason.starts_with("Server.SpotInstance"); }
   /// What has become of its jobs, once it is not alive.
   JobStatus fate() const;
 };
@@ -33,6 +37,12 @@ struct MachineOrder {
   std::string run{};
   std::string user_data{};
 };
+
+/// Whether a machine that is left alone leaves its results in a bucket, and is terminated.
+/// Otherwise it stops, and keeps them on its disk.
+inline bool delivers(const CloudSettings& settings) {
+  return !settings.bucket.blobs.empty() && !settings.instance_profile.empty();
+}
 
 /// EC2 in one region. It sees only instances that carry flowrun's tag.
 class Ec2 {
@@ -53,7 +63,8 @@ class Ec2 {
   std::optional<Instance> find(const std::string& name) const;
   /// Those that are not terminated.
   std::vector<Instance> list() const;
-  void terminate(const Names& ids) const;
+  void start(const Instance& stopped) const;
+  void terminate(const Instance& instance) const;
 
  private:
   /// One that lets in SSH and nothing else. It is made if need be, and kept for later machines.

@@ -14,23 +14,45 @@ namespace {
 /// It needs nothing of flowrun on the machine, so it works even if that never arrives. It returns
 /// when the machine is to end. The first connection is given five minutes more.
 constexpr std::string_view watch_script = R"sh(cd
-[ -s .flowrun-end ] || echo $(($(date +%s) + {working_seconds})) >.flowrun-end
-end=$(cat .flowrun-end) quiet=-300
-is_over() {{ [ "$(date +%s)" -ge "$end" ]; }}
-is_used() {{ [ -e .flowrun-in-use ] && ! flock -n .flowrun-in-use true; }}
+is_held() {{ [ -e "$1" ] && ! flock -n "$1" true; }}
+renew() {{ touch .flowrun-renewed; end=$(($(date +%s) + {lifetime_seconds})); }}
+ends_within() {{ [ "$(($(date +%s) + $1))" -ge "$end" ]; }}
+warn_jobs() {{ for orders in {folder}/jobs/*/orders; do touch "$orders/leave" 2>/dev/null; done; }}
+ask_ec2() {{
+  path=$1; shift
+  curl -fsm 2 --noproxy '*' "$@" "${{AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}}/latest/$path"
+}}
+is_reclaimed() {{
+  {is_spot} && [ "$AWS_EC2_METADATA_DISABLED" != true ] &&
+    token=$(ask_ec2 api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60') &&
+    ask_ec2 meta-data/spot/instance-action -H "X-aws-ec2-metadata-token: $token" >/dev/null
+}}
+deliver() {{ (cd {folder} && [ -e farewell ] || exit 0; sh farewell); }}
+renew
+quiet=-300
 while :; do
-  until [ "$quiet" -ge {patience_seconds} ] || is_over; do
-    sleep 1
-    if is_used; then quiet=0; else quiet=$((quiet + 1)); fi
-  done
-  (cd {folder} && [ -e farewell ] && sh farewell)
-  if is_over || ! is_used; then exit; fi
-  quiet=0
+  sleep 1
+  if is_held .flowrun-watched; then renew; fi
+  if is_held .flowrun-in-use; then quiet=0; else quiet=$((quiet + 1)); fi
+  if is_reclaimed; then
+    warn_jobs
+    is_held .flowrun-watched || deliver
+  elif ends_within {delivery_seconds}; then
+    deliver
+    exit
+  elif ends_within $((2 * {delivery_seconds})); then
+    warn_jobs
+  fi
+  if [ "$quiet" -ge {patience_seconds} ] && deliver && ! is_held .flowrun-in-use; then exit; fi
 done
 )sh";
 
+/// For a watch that hangs or is killed.
+constexpr std::string_view backstop_script =
+    R"sh([ -n "$(find ~{user}/.flowrun-renewed -newermt '-{lifetime_seconds} seconds')" ] || shutdown -h now)sh";
+
 constexpr std::string_view setup_script =
-    R"sh(exec {descriptor}>>.flowrun-in-use && flock -s {descriptor}
+    R"sh(exec {in_use}>>.flowrun-in-use {watched}>>.flowrun-watched && flock -s {in_use} && flock -s {watched}
 {setup}
 if ! command -v micromamba && ! command -v mamba && ! command -v conda && ! [ -x ~/.local/bin/micromamba ]; then
   curl -fsSL --retry 5 --create-dirs -o ~/.local/bin/micromamba \
@@ -43,13 +65,17 @@ fi >/dev/null)sh";
 std::string user_data_for(const ExecutorSettings& settings, const MachineKeys& keys) {
   using namespace std::chrono;
   const seconds lifetime = ceil<seconds>(settings.cloud.lifetime);
-  const seconds for_delivery = std::min<seconds>(lifetime / 10, minutes(10));
-  const std::string watch =
-      fmt::format(watch_script, fmt::arg("working_seconds", (lifetime - for_delivery).count()),
-                  fmt::arg("patience_seconds", ceil<seconds>(settings.patience).count()),
-                  fmt::arg("folder", shell_quoted(settings.folder)));
+  const seconds for_delivery = std::min<seconds>(lifetime / 4, minutes(10));
+  const std::string watch = fmt::format(
+      watch_script, fmt::arg("lifetime_seconds", lifetime.count()),
+      fmt::arg("delivery_seconds", for_delivery.count()), fmt::arg("is_spot", settings.cloud.spot),
+      fmt::arg("patience_seconds", ceil<seconds>(settings.patience).count()),
+      fmt::arg("folder", shell_quoted(settings.folder)));
   const std::string watch_then_end =
       fmt::format(R"(runuser -u {} -- sh -c "$0"; shutdown -h now)", machine_user);
+
+  const std::string backstop = fmt::format(backstop_script, fmt::arg("user", machine_user),
+                                           fmt::arg("lifetime_seconds", lifetime.count()));
 
   Document config;
   config["users"].push_back({{"name", machine_user},
@@ -58,10 +84,10 @@ std::string user_data_for(const ExecutorSettings& settings, const MachineKeys& k
                              {"ssh_authorized_keys", hosts::Names{keys.login_public}}});
   config["ssh_keys"] = {{"ed25519_private", keys.host_private},
                         {"ed25519_public", keys.host_public}};
-  // Both run again after a reboot. The timer is for a watch that hangs or is killed.
+  // Both run again after a reboot.
   config["bootcmd"].push_back(hosts::Names{"systemd-run", "--no-block",
                                            fmt::format("--on-active={}", lifetime.count()),
-                                           "shutdown", "-h", "now"});
+                                           "--on-unit-active=10min", "sh", "-c", backstop});
   config["write_files"].push_back(
       {{"path", "/var/lib/cloud/scripts/per-boot/flowrun"},
        {"permissions", "0755"},
@@ -71,7 +97,8 @@ std::string user_data_for(const ExecutorSettings& settings, const MachineKeys& k
 }
 
 std::string machine_setup(const ExecutorSettings& settings) {
-  return fmt::format(setup_script, fmt::arg("descriptor", hosts::in_use_descriptor),
+  return fmt::format(setup_script, fmt::arg("in_use", hosts::in_use_descriptor),
+                     fmt::arg("watched", hosts::watched_descriptor),
                      fmt::arg("setup", settings.setup));
 }
 

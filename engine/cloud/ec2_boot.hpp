@@ -15,8 +15,9 @@ struct MachineKeys {
   std::string host_public;
 };
 
-/// For cloud-init: the account, the keys, and the watch that shuts the machine down when it has
-/// been left alone for `patience`, and at the end of its `lifetime` whatever happens.
+/// For cloud-init: the account, the keys, and the watch. That shuts the machine down when it has
+/// been unused for `patience`, or has had no coordinator for `lifetime`. It warns the jobs before
+/// the latter, and when AWS is about to take a spot machine back.
 std::string user_data_for(const ExecutorSettings& settings, const MachineKeys& keys);
 
 /// The executor's `setup`, with what a new machine needs besides.

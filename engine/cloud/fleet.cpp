@@ -10,28 +10,24 @@ Fleet::Fleet(const ExecutorSettings& settings, const StoreFolder& store)
     : store_(&store),
       outfit_{&settings, hosts::Program::shipped("flowrun-agent", store)},
       prices_(settings.cloud) {
-  if (!settings.cloud.bucket.blobs.empty() && !settings.cloud.instance_profile.empty())
-    outfit_.bucket.emplace(settings.cloud, store);
+  if (delivers(settings.cloud)) outfit_.bucket.emplace(settings.cloud, store);
 }
 
 std::unique_ptr<hosts::Host> Fleet::host(const std::string& name) {
   const auto found = started_.find(name);
   return std::make_unique<Machine>(
       outfit_, MachineFolder(*store_, name),
-      found == started_.end() ? std::nullopt : std::optional(found->second.first));
+      found == started_.end() ? std::nullopt : std::optional(found->second));
 }
 
 bool Fleet::has_room(const hosts::HostUse& host, const MachineType& type,
                      const Needs& needs) const {
   const auto found = started_.find(host.name);
-  if (found == started_.end()) return false;
-  const auto& [order, time] = found->second;
+  if (found == started_.end() || avoided_.contains(host.name)) return false;
   const hosts::HostState& state = host.state;
   const bool is_sound =
       state.facts ? !state.facts->is_gone : !state.has_answered && state.failure.empty();
-  // So that every task has at least half a lifetime.
-  const bool is_young = Clock::now() - time < settings().lifetime / 2;
-  if (order.type != type.name || !is_sound || !is_young) return false;
+  if (found->second.type != type.name || !is_sound) return false;
   if (type.cpus == 0) return host.tasks.empty();
   const hosts::HostFacts size{.capacity = {.cpus = type.cpus, .memory = usable_memory(type)},
                               .gpus = std::vector<Gpu>(static_cast<std::size_t>(type.gpus))};
@@ -49,13 +45,13 @@ std::optional<std::string> Fleet::place(const Executor::Attempt& attempt,
 
   std::string name = "flowrun-" + random_name(12);
   MachineFolder(*store_, name).create({region(), type.name});
-  started_[name] = {{name, type.name, attempt.spec.facts.run}, Clock::now()};
+  started_[name] = {name, type.name, attempt.spec.facts.run};
   return name;
 }
 
 MachineType Fleet::type_of(const std::string& host) const {
   const auto found = started_.find(host);
-  if (found != started_.end()) return prices_.named(found->second.first.type);
+  if (found != started_.end()) return prices_.named(found->second.type);
   return prices_.named(knows(host) ? MachineFolder(*store_, host).record().type : "");
 }
 

@@ -17,6 +17,7 @@ class Fleet final : public hosts::Pool {
   }
   std::optional<std::string> place(const Executor::Attempt& attempt,
                                    const std::vector<hosts::HostUse>& hosts) override;
+  void avoid(const std::string& host) override { avoided_.insert(host); }
 
   std::optional<std::chrono::milliseconds> idle_limit() const override { return settings().idle; }
   std::optional<Charge> host_charge(const std::string& host) const override;
@@ -27,8 +28,6 @@ class Fleet final : public hosts::Pool {
   Document describe(const Executor::Attempt& attempt) const override;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   const CloudSettings& settings() const { return outfit_.settings->cloud; }
   bool has_room(const hosts::HostUse& host, const MachineType& type, const Needs& needs) const;
   MachineType type_of(const std::string& host) const;
@@ -40,7 +39,8 @@ class Fleet final : public hosts::Pool {
   PriceList prices_;
   mutable std::string region_;
   /// Those that this run has started. It gives no new task to one that it has adopted.
-  std::map<std::string, std::pair<MachineOrder, Clock::time_point>> started_;
+  std::map<std::string, MachineOrder> started_;
+  std::set<std::string> avoided_;
 };
 
 }  // namespace flowrun::cloud

@@ -28,6 +28,7 @@ class Kubernetes final : public Service {
   }
 
   std::size_t longest_array() const override { return 1; }
+  bool keeps_secrets() const override { return true; }
 
   Document describe(const Submission& submission) const override {
     Document objects = Document::array({job_for(submission)});
@@ -115,7 +116,8 @@ class Kubernetes final : public Service {
   }
 
   Document pod_for(const Submission& submission) const {
-    Document pod{{"restartPolicy", "Never"}, {"terminationGracePeriodSeconds", 60}};
+    Document pod{{"restartPolicy", "Never"},
+                 {"terminationGracePeriodSeconds", submission.time_to_stop.count()}};
     pod["containers"].push_back(container_for(submission));
     pod["volumes"].push_back({{"name", "shared-memory"}, {"emptyDir", {{"medium", "Memory"}}}});
     if (!settings_->service_account.empty()) pod["serviceAccountName"] = settings_->service_account;

@@ -47,11 +47,13 @@ std::unique_ptr<hosts::Connection> Machine::connect(const std::stop_token& stop,
   if (!has_answered_) {
     if (!was_ordered_) launch(stop, notify);
     if (auto connection = await_boot(stop)) return connection;
-  } else if (!is_known_to_have_ended()) {
+  } else if (!is_known_to_be_down()) {
     is_paid_for_ = true;
     return std::make_unique<MachineConnection>(*this, *outfit_, folder_, stop);
+  } else if (auto connection = fate_ ? nullptr : wake(stop, notify)) {
+    return connection;
   }
-  return std::make_unique<Remains>(fate_.value(),
+  return std::make_unique<Remains>(*this, fate_.value(),
                                    outfit_->bucket ? outfit_->bucket->open() : nullptr);
 }
 
@@ -63,7 +65,7 @@ void Machine::launch(const std::stop_token& stop, const hosts::Notify& notify) {
   Clock::time_point since = Clock::now();
   for (Clock::duration pause = 1s; !fate_; pause = std::min<Clock::duration>(pause * 2, 30s)) {
     try {
-      id_ = ec2_.launch(settings.cloud, order).id;
+      instance_ = ec2_.launch(settings.cloud, order);
       is_paid_for_ = true;
       ++outfit_->launched;
       announce(notify);
@@ -87,14 +89,28 @@ void Machine::launch(const std::stop_token& stop, const hosts::Notify& notify) {
 void Machine::announce(const hosts::Notify& notify) const {
   const ExecutorSettings& settings = *outfit_->settings;
   const auto [region, type] = folder_.record();
-  notify(fmt::format("starting {} ({}{} in {}); it lives for at most {}", folder_.name(),
-                     settings.cloud.spot ? "spot " : "", type, region,
+  notify(fmt::format("starting {} ({}{} in {}); it ends by itself if flowrun is gone for {}",
+                     folder_.name(), settings.cloud.spot ? "spot " : "", type, region,
                      format_duration(settings.cloud.lifetime)));
-  if (outfit_->bucket) return;
-  notify(
-      fmt::format("{} has no bucket and instance_profile: if flowrun dies, results are lost unless "
-                  "you resume within {} of their end",
-                  settings.name, format_duration(settings.patience)));
+}
+
+std::unique_ptr<hosts::Connection> Machine::wake(const std::stop_token& stop,
+                                                 const hosts::Notify& notify) {
+  notify(fmt::format("starting {} again, to collect what is on its disk", folder_.name()));
+  const Clock::time_point began = Clock::now();
+  for (Clock::duration pause = 250ms; !fate_; pause = std::min<Clock::duration>(pause * 2, 4s)) {
+    try {
+      if (instance_.state == "stopped") ec2_.start(instance_);
+      is_paid_for_ = true;
+      look_up();
+      if (instance_.is_alive())
+        return std::make_unique<MachineConnection>(*this, *outfit_, folder_, stop);
+    } catch (const hosts::Disconnected&) {
+      if (Clock::now() - began > outfit_->settings->patience + 5min) throw;
+    }
+    pause_unless_stopped(pause, stop);
+  }
+  return nullptr;
 }
 
 std::unique_ptr<hosts::Connection> Machine::await_boot(const std::stop_token& stop) {
@@ -124,33 +140,40 @@ std::unique_ptr<hosts::Connection> Machine::await_boot(const std::stop_token& st
 void Machine::look_up() {
   const std::optional<Instance> instance = ec2_.find(folder_.name());
   if (!instance && !has_answered_) throw hosts::Disconnected("EC2 does not list it yet");
+  instance_ = instance.value_or(Instance());
+  // Anyone but the machine itself who stops it under a live run means its tasks to end.
+  const bool may_wake = has_answered_ && instance_.is_stopped() && !instance_.was_reclaimed() &&
+                        (!order_ || instance_.state_reason != "Client.UserInitiatedShutdown");
   if (!instance) {
     end("lost its machine, which EC2 no longer lists");
-  } else if (!instance->is_alive()) {
-    fate_ = instance->fate();
-  } else {
-    id_ = instance->id;
+  } else if (instance->is_alive()) {
     const bool is_private = outfit_->settings->cloud.private_address;
     const std::string& address = is_private ? instance->private_address : instance->public_address;
     if (address.empty()) throw hosts::Disconnected("it has no address; see `private_address`");
     folder_.set_address(address);
+  } else if (!may_wake) {
+    fate_ = instance->fate();
   }
 }
 
-bool Machine::is_known_to_have_ended() try {
+bool Machine::is_known_to_be_down() try {
   if (!fate_) look_up();
-  return fate_.has_value();
+  return fate_ || instance_.is_stopped();
 } catch (const Error&) {
   if (!folder_.has_address()) throw;
   return false;
+}
+
+void Machine::drop_disk() {
+  if (instance_.is_stopped() && (instance_.was_reclaimed() || !has_answered_)) terminate();
 }
 
 void Machine::terminate() {
   for (int tries_left = 5;; std::this_thread::sleep_for(2s)) {
     try {
       // The answer to a launch may have been lost.
-      if (id_.empty()) id_ = ec2_.find(folder_.name()).value_or(Instance()).id;
-      if (!id_.empty()) ec2_.terminate({id_});
+      if (instance_.id.empty()) instance_ = ec2_.find(folder_.name()).value_or(Instance());
+      if (!instance_.id.empty()) ec2_.terminate(instance_);
       break;
     } catch (const Error& error) {  // EC2 may not know yet a machine that it has just started.
       if (--tries_left > 0) continue;
@@ -160,6 +183,7 @@ void Machine::terminate() {
                       folder_.name(), error.what()));
     }
   }
+  instance_ = {};
   end("lost its machine, which was terminated");
   folder_.remove();
 }
@@ -167,12 +191,12 @@ void Machine::terminate() {
 void Machine::abandon(bool holds_work) {
   if (order_ && is_paid_for_) ++outfit_->given_back;
   if (order_ && (!has_answered_ || !holds_work)) {  // No other run has jobs on it.
-    if (was_ordered_ && !fate_) terminate();
+    if (was_ordered_ && (!fate_ || instance_.is_stopped())) terminate();
     folder_.remove();
   } else if (!fate_) {
     throw Error(
-        fmt::format("{0} is left running, with jobs that `resume` can adopt. It ends by itself "
-                    "when they have, or with `flowrun machines stop {0}`",
+        fmt::format("{0} is left with jobs that `resume` can adopt. It shuts itself down when "
+                    "they have ended; to give them up: flowrun machines stop {0}",
                     folder_.name()));
   }
 }

@@ -23,7 +23,8 @@ class Machine final : public hosts::Host {
   /// With an order, it is launched by the first `connect`. Without, an earlier run launched it.
   Machine(Outfit& outfit, MachineFolder folder, std::optional<MachineOrder> order);
 
-  /// Once it has ended, or cannot be had, gives a connection that says so of every job.
+  /// Starts it again if it has stopped. Once it has ended, or cannot be had, gives a connection
+  /// that says so of every job.
   std::unique_ptr<hosts::Connection> connect(const std::stop_token& stop,
                                              const hosts::Notify& notify) override;
   /// Terminates it if it can hold nothing of use, and else says that it is left running.
@@ -31,8 +32,10 @@ class Machine final : public hosts::Host {
   bool is_paid_for() const override { return is_paid_for_; }
 
   /// False also if EC2 cannot be asked: SSH works on when a login to AWS has expired.
-  bool is_known_to_have_ended();
+  bool is_known_to_be_down();
   void terminate();
+  /// Terminates it if AWS has stopped it, since nobody else could start it.
+  void drop_disk();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -40,8 +43,9 @@ class Machine final : public hosts::Host {
   /// These two end when the machine is up, or has a fate.
   void launch(const std::stop_token& stop, const hosts::Notify& notify);
   std::unique_ptr<hosts::Connection> await_boot(const std::stop_token& stop);
+  std::unique_ptr<hosts::Connection> wake(const std::stop_token& stop, const hosts::Notify& notify);
   void announce(const hosts::Notify& notify) const;
-  /// Learns its address, or its fate.
+  /// Learns its state, and its address or its fate.
   void look_up();
   void end(std::string cause) { fate_ = {JobStatus::Phase::dead, std::move(cause)}; }
 
@@ -52,7 +56,8 @@ class Machine final : public hosts::Host {
   bool was_ordered_ = false;
   bool has_answered_ = false;
   std::atomic<bool> is_paid_for_ = false;
-  std::string id_;
+  /// As it was last described.
+  Instance instance_;
   std::optional<JobStatus> fate_;
 };
 

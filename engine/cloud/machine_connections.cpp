@@ -16,12 +16,9 @@ void MachineConnection::equip(const Bucket& bucket) {
   call(hosts::Equip{bucket.place_for_nodes(), std::string(s3.digest.bytes()), s3.libraries});
 }
 
-void MachineConnection::leave(const Names& abandoned_jobs) {
-  const auto is_abandoned = [&](const std::string& job) {
-    return std::ranges::count(abandoned_jobs, job) > 0;
-  };
-  // Any other may be one that a run has yet to adopt. The machine then ends by itself.
-  if (std::ranges::all_of(call(hosts::ListJobs{}), is_abandoned)) machine_->terminate();
+void MachineConnection::leave() {
+  // A job that is left may be one that a run has yet to adopt. The machine then ends by itself.
+  if (call(hosts::ListJobs{}).empty()) machine_->terminate();
 }
 
 hosts::Response MachineConnection::exchange(const hosts::Request& request) {
@@ -32,7 +29,7 @@ hosts::Response MachineConnection::exchange(const hosts::Request& request) {
   // A shutdown may kill the jobs before the relay. The next connection gives the true reason.
   const auto* news = std::get_if<hosts::News>(&response.answer);
   if (news && std::ranges::any_of(std::views::values(news->jobs), has_died) &&
-      machine_->is_known_to_have_ended())
+      machine_->is_known_to_be_down())
     throw hosts::Disconnected("it is shutting down");
   return response;
 }

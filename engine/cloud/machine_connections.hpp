@@ -15,7 +15,7 @@ class MachineConnection final : public hosts::SshConnection {
 
   /// Throws unless the machine could deliver results there.
   void equip(const Bucket& bucket);
-  void leave(const Names& abandoned_jobs) override;
+  void leave() override;
 
  protected:
   hosts::Response exchange(const hosts::Request& request) override;
@@ -27,20 +27,22 @@ class MachineConnection final : public hosts::SshConnection {
 /// To what a machine has left: the results that it delivered, and the reason for its end.
 class Remains final : public hosts::Connection {
  public:
-  /// The depot may be null.
-  Remains(JobStatus fate, std::unique_ptr<hosts::Depot> depot)
-      : fate_(std::move(fate)), depot_(std::move(depot)) {}
+  /// The machine must outlive it. The depot may be null.
+  Remains(Machine& machine, JobStatus fate, std::unique_ptr<hosts::Depot> depot)
+      : machine_(&machine), fate_(std::move(fate)), depot_(std::move(depot)) {}
 
   const hosts::HostFacts& facts() const override { return facts_; }
   void send_blobs(const std::set<Digest>& /*digests*/, const hosts::FileOf& /*file_of*/) override {}
   void fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into) override {
     depot_->fetch_blobs(artifacts, into);
   }
+  void leave() override { machine_->drop_disk(); }
 
  protected:
   hosts::Response exchange(const hosts::Request& request) override;
 
  private:
+  Machine* machine_;
   JobStatus fate_;
   std::unique_ptr<hosts::Depot> depot_;
   hosts::HostFacts facts_{.is_gone = true};

@@ -11,11 +11,12 @@ namespace flowrun::cloud {
 namespace {
 
 Executor::Attempt typical_attempt(const Plan& plan, const Plan::Node& step) {
-  return {.spec = {.step = step.name, .facts = {.run = plan.flow + "/N"}},
-          .launch = {.timeout_milliseconds = step.options.timeout.count()},
+  return {.spec = {.step = step.name,
+                   .facts = {.run = plan.flow + "/N", .secrets = step.options.secrets}},
+          .launch = {.timeout_milliseconds = step.options.timeout.count(),
+                     .grace_milliseconds = step.options.grace.count()},
           .job = std::string(32, '0'),
-          .needs = Needs::of(step.options),
-          .secrets = step.options.secrets};
+          .needs = Needs::of(step.options)};
 }
 
 void for_each_cloud_step(const Job& job, Pools& pools,

@@ -17,6 +17,8 @@ class Service {
   virtual void examine() = 0;
   /// The most jobs of one submission.
   virtual std::size_t longest_array() const = 0;
+  /// Whether it can hand a job secrets that the job's description does not show.
+  virtual bool keeps_secrets() const = 0;
   /// All that `submit` would send.
   virtual Document describe(const Submission& submission) const = 0;
   /// Gives a handle for each job.

@@ -45,7 +45,7 @@ struct ProgramCode {
 inline constexpr std::uint64_t largest_code_file = 4 << 20;
 
 /// Text that changes whenever the file does: its digest or, for a large file, its size and date.
-/// It is empty if there is no such file.
+/// A folder counts by the sizes and dates of its files. It is empty if there is no such file.
 std::string version_of(const fs::path& file);
 
 }  // namespace flowrun

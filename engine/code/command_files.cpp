@@ -110,8 +110,10 @@ class CodeFinder {
   /// Only scripts and settings, since a pattern may match any amount of data.
   void add_matches(const fs::path& place, const fs::path& pattern) {
     if (!is_source(pattern) && pattern.extension() != ".json") return;
+    static const std::regex special(R"([[*?\\])");
+    const fs::path escaped = std::regex_replace(place.native(), special, R"(\$&)");
     glob_t matches{};
-    ::glob((place / pattern).c_str(), 0, nullptr, &matches);
+    ::glob((escaped / pattern).c_str(), 0, nullptr, &matches);
     for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc)) add_named(match, true);
     ::globfree(&matches);
   }

@@ -5,6 +5,7 @@
 
 #include <flowrun/step_options.hpp>
 #include <flowrun/support/overloaded.hpp>
+#include <flowrun/support/secrets.hpp>
 
 #include "scheduler/status.hpp"
 #include "worker/protocol.hpp"
@@ -50,8 +51,8 @@ class Executor {
     std::string code{};
     /// The recipe of its conda environment.
     std::string conda{};
-    /// By name.
-    std::vector<std::string> secrets{};
+    /// They are no part of what a host keeps of it.
+    Secrets secrets{};
   };
 
   /// Store it before the next `Executors::wait`, which hands the job over.

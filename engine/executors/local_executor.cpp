@@ -96,9 +96,9 @@ std::vector<Executor::Event> LocalExecutor::wait(std::chrono::milliseconds limit
 
 Executor::Ended LocalExecutor::conclude(TaskId task, Running& attempt) {
   const Report& report = *attempt.report;
-  const bool result_counts = attempt.result && !(attempt.result->failure && report.stopped);
-  return {task, result_counts ? std::move(*attempt.result) : Result{.failure = report.ending},
-          report.peak_memory};
+  Result result = std::move(attempt.result).value_or(Result{.failure = report.ending});
+  if (result.failure && report.stopped) result.failure = report.ending;
+  return {task, std::move(result), report.peak_memory};
 }
 
 void LocalExecutor::read_control(Running& attempt) {

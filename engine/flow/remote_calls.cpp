@@ -76,6 +76,7 @@ std::vector<std::string> as_overrides(const StepOptions& o) {
                                      fmt::format("backoff={}ms", o.backoff.count()),
                                      fmt::format("memory_growth={}", o.memory_growth),
                                      fmt::format("timeout={}ms", o.timeout.count()),
+                                     fmt::format("grace={}ms", o.grace.count()),
                                      fmt::format("cache={}", o.cache),
                                      fmt::format("max_parallel={}", o.max_parallel),
                                      "version=" + o.version.text,

@@ -32,6 +32,10 @@ bool boolean(std::string_view text) {
 
 std::string verbatim(std::string_view text) { return std::string(text); }
 
+void add_secret(StepOptions& options, std::string_view name) {
+  if (std::ranges::count(options.secrets, name) == 0) options.secrets.emplace_back(name);
+}
+
 using Setter = std::function<void(StepOptions&, std::string_view)>;
 
 Setter sets(auto member, auto parse) {
@@ -48,9 +52,10 @@ const std::map<std::string, Setter>& setters() {
       {"backoff", sets(&StepOptions::backoff, parse_duration)},
       {"memory_growth", sets(&StepOptions::memory_growth, number<double>)},
       {"timeout", sets(&StepOptions::timeout, parse_duration)},
+      {"grace", sets(&StepOptions::grace, parse_duration)},
       {"cache", sets(&StepOptions::cache, boolean)},
       {"version", sets(&StepOptions::version, verbatim)},
-      {"secret", [](StepOptions& options, auto name) { options.secrets.emplace_back(name); }},
+      {"secret", add_secret},
       {"conda", sets(&StepOptions::conda, verbatim)},
       {"executor", sets(&StepOptions::executor, verbatim)},
       {"max_parallel", sets(&StepOptions::max_parallel, number<int>)}};

@@ -14,8 +14,10 @@
 #include "plan/structure.hpp"
 
 // Stored plans must stay readable, and docs/storage.md specifies them. To add a field, raise the
-// BOOST_CLASS_VERSION of its class and of `Plan` (all are at 0), and read the field only if
-// `version` is high enough.
+// BOOST_CLASS_VERSION of its class and of `Plan`, and read the field only if `version` is high
+// enough.
+BOOST_CLASS_VERSION(flowrun::Plan, 1)
+BOOST_CLASS_VERSION(flowrun::StepOptions, 1)
 
 namespace flowrun {
 namespace {
@@ -31,11 +33,12 @@ void duration(auto& archive, std::chrono::milliseconds& time) {
 }  // namespace
 
 // NOLINTBEGIN(misc-use-internal-linkage): Boost finds these by argument-dependent lookup
-void serialize(auto& archive, StepOptions& o, unsigned /*version*/) {
+void serialize(auto& archive, StepOptions& o, unsigned version) {
   fields(archive, o.cpus, o.memory, o.gpus, o.gpu_memory, o.retries, o.memory_growth, o.cache,
          o.version.text, o.environment, o.secrets, o.conda, o.executor, o.max_parallel);
   duration(archive, o.backoff);
   duration(archive, o.timeout);
+  if (version >= 1) duration(archive, o.grace);
 }
 
 void serialize(auto& archive, Plan::Place& place, unsigned /*version*/) {

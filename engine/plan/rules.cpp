@@ -30,6 +30,8 @@ std::vector<std::string> faults_in(const StepOptions& options) {
   require(options.retries >= 0, "retries cannot be negative");
   require(options.backoff.count() >= 0, "backoff cannot be negative");
   require(options.timeout.count() >= 0, "timeout cannot be negative");
+  require(options.grace.count() >= 0 && options.grace <= std::chrono::hours(12),
+          "grace is from 0 to 12 hours");
   require(options.memory_growth >= 1 && options.memory_growth <= 100,
           "memory_growth is from 1 to 100");
   require(options.memory_growth == 1 || options.memory > 0, "memory_growth needs memory too");

@@ -1,8 +1,10 @@
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
 # The executors that run tasks elsewhere. They and the rest of the engine call each other.
 add_library(flowrun_remote STATIC
   depot.cpp host_jobs.cpp host_link.cpp leftovers.cpp mailbox.cpp messages.cpp pieces.cpp
   pool.cpp programs.cpp remote_executor.cpp ssh_connection.cpp ssh_pool.cpp)
-target_link_libraries(flowrun_remote PUBLIC flowrun_engine)
+target_link_libraries(flowrun_remote PUBLIC flowrun_engine PRIVATE OpenSSL::Crypto)
 target_link_libraries(flowrun_engine PUBLIC flowrun_remote)
 flowrun_use_common_headers(flowrun_remote)
 

@@ -35,9 +35,8 @@ class Connection {
   virtual void send_blobs(const std::set<Digest>& digests, const FileOf& file_of) = 0;
   virtual void fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into) = 0;
 
-  /// The caller needs the host no more. A rented one is given back, unless it holds other jobs than
-  /// these.
-  virtual void leave(const Names& /*abandoned_jobs*/) {}
+  /// The caller needs the host no more. A rented one is given back, unless it holds jobs.
+  virtual void leave() {}
 
  protected:
   virtual Response exchange(const Request& request) = 0;

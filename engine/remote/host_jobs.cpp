@@ -79,8 +79,8 @@ void HostJobs::submit(Connection& connection) {
     if (job.is_submitted) continue;
     tasks.push_back(task);
     request.jobs.push_back(job.spec);
-    for (const std::string& name : job.spec.attempt.secrets)
-      request.secrets[name] = variable(name).value_or("");
+    const auto& secrets = job.spec.attempt.secrets.values;
+    request.secrets.insert(secrets.begin(), secrets.end());
     for (const std::string& recipe : {job.spec.libraries, job.spec.attempt.conda}) {
       const std::string id = environment_id(recipe);
       if (recipe.empty() || settings_->runs_containers() || connection.facts().is_gone ||
@@ -193,7 +193,7 @@ bool HostJobs::holds_work() const {
 
 void HostJobs::tidy(Connection& connection) {
   if (!ended_.empty()) connection.call(ForgetJobs{std::exchange(ended_, {})});
-  connection.leave({});
+  connection.leave();
 }
 
 }  // namespace flowrun::hosts

@@ -30,6 +30,7 @@ class HostJobs {
   /// Removes from the host what it has kept of the jobs that ended, and leaves it.
   void tidy(Connection& connection);
 
+  bool is_idle() const { return jobs_.empty(); }
   /// Whether any job that was not told to stop may be running there, or have left results.
   bool holds_work() const;
 

@@ -1,10 +1,15 @@
 #include "remote/leftovers.hpp"
 
+#include <thread>
+
 #include <fmt/format.h>
 
 #include <flowrun/support/units.hpp>
 
 #include "executors/pools.hpp"
+#include "remote/host_jobs.hpp"
+#include "run/attempt_log.hpp"
+#include "run/attempts.hpp"
 
 namespace flowrun::hosts {
 
@@ -31,8 +36,8 @@ std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last
 }
 
 /// In every run that has had the jobs, since any of them may be the last to be removed.
-void record_as_stopped(Catalog& catalog, const std::string& flow, const Names& jobs) {
-  const std::set<std::string> stopped(jobs.begin(), jobs.end());
+void record_as_stopped(Catalog& catalog, const std::string& flow,
+                       const std::set<std::string>& stopped) {
   catalog.transaction([&] {
     for (const RunRecord& run : catalog.runs(flow)) {
       for (AttemptRecord& attempt : catalog.jobs_of(run.id)) {
@@ -46,31 +51,106 @@ void record_as_stopped(Catalog& catalog, const std::string& flow, const Names& j
   });
 }
 
+/// Adds what a job has made to its task, so that `resume` finds it there.
+class Heir {
+ public:
+  Heir(Catalog& catalog, const StoreFolder& store, AttemptRecord attempt, TaskRecord task)
+      : catalog_(&catalog),
+        log_path_(store.log(attempt.task, attempt.number)),
+        attempt_(std::move(attempt)),
+        task_(std::move(task)) {}
+
+  void take(const Executor::Event& event) {
+    if (const auto* printed = std::get_if<Executor::Printed>(&event)) {
+      if (!log_) fs::remove(log_path_);  // The job's events are read from their start.
+      (log_ ? *log_ : log_.emplace(log_path_)).append(printed->bytes);
+    }
+    if (const auto* sent = std::get_if<Executor::Sent>(&event)) {
+      if (const auto* metric = std::get_if<Metric>(&sent->message.content))
+        metrics_.push_back({attempt_.task, *metric});
+    }
+    if (const Checkpoint* checkpoint = checkpoint_in(event)) take_checkpoint(*checkpoint, task_);
+    if (const auto* ended = std::get_if<Executor::Ended>(&event)) record(ended->result);
+  }
+
+ private:
+  void record(const Result& result) {
+    if (result.failure && result.failure->kind == Failure::Kind::unreachable)
+      throw Error(task_.name + " " + result.failure->cause);
+    take_result(plan_from_text(catalog_->inputs_of(attempt_.task.run).plan), result, task_);
+    task_.status = result.pruned ? Status::pruned : Status::succeeded;
+    if (result.failure) task_.status = Status::cancelled;
+    attempt_.finished = unix_time();
+    attempt_.failure.reset();
+    catalog_->transaction([&] {
+      catalog_->save(task_);
+      if (!result.failure) catalog_->save(attempt_);
+      for (const MetricRecord& point : metrics_) catalog_->save(point);
+    });
+  }
+
+  Catalog* catalog_;
+  fs::path log_path_;
+  AttemptRecord attempt_;
+  TaskRecord task_;
+  std::optional<AttemptLog> log_;
+  std::vector<MetricRecord> metrics_;
+};
+
+/// The attempts are all of one host.
+void collect(Catalog& catalog, const std::vector<AttemptRecord>& attempts, Connection& connection,
+             const ExecutorSettings& settings, const StoreFolder& store,
+             const std::function<bool()>& is_interrupted) {
+  std::vector<Executor::Event> events;
+  HostJobs jobs(settings, *attempts[0].host,
+                ArtifactStore(BlobStore(store.blobs()), store.scratch()),
+                [&](Executor::Event event) { events.push_back(std::move(event)); });
+  std::map<RunId, std::vector<TaskRecord>> tasks;
+  std::map<TaskId, Heir> heirs;
+  std::set<std::string> names;
+  for (TaskId id = 0; const AttemptRecord& attempt : attempts) {
+    const RunId run = attempt.task.run;
+    if (!tasks.contains(run)) tasks[run] = catalog.tasks(catalog.run(run));
+    const auto task = std::ranges::find(tasks[run], attempt.task, &TaskRecord::location);
+    if (task != tasks[run].end()) heirs.try_emplace(id, catalog, store, attempt, *task);
+    jobs.add(id, {.job = *names.insert(attempt.job).first}, {});
+    jobs.stop(id++);
+  }
+  while (!jobs.is_idle()) {
+    if (!jobs.attend(connection)) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    for (const Executor::Event& event : std::exchange(events, {})) {
+      if (const auto id = task_of(event); id && heirs.contains(*id)) heirs.at(*id).take(event);
+    }
+    if (is_interrupted()) throw Error("they were not waited for");
+  }
+  record_as_stopped(catalog, catalog.run(attempts[0].task.run).flow, names);
+  jobs.tidy(connection);
+}
+
 }  // namespace
 
 std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
-                               const StoreFolder& store) {
-  std::map<std::pair<std::string, std::string>, StopJobs> orders;
-  for (const AttemptRecord& attempt : leftover_jobs(catalog, run))
-    orders[{attempt.executor, *attempt.host}].jobs.push_back(attempt.job);
+                               const StoreFolder& store,
+                               const std::function<bool()>& is_interrupted) {
+  const std::vector<AttemptRecord> left = leftover_jobs(catalog, run);
+  std::map<std::pair<std::string, std::string>, std::vector<AttemptRecord>> by_place;
+  for (const AttemptRecord& attempt : left)
+    by_place[{attempt.executor, *attempt.host}].push_back(attempt);
   Pools pools(config, store);
-  std::size_t count = 0;
-  for (const auto& [place, order] : orders) {
+  for (const auto& [place, attempts] : by_place) {
     const auto& [executor, host] = place;
     try {
       config.check_executor(executor);
+      create_folders(store.scratch());
       const std::unique_ptr<Host> where = pools.of(executor).host(host);
-      const auto connection = where->connect({}, [](const std::string&) {});
-      connection->call(order);
-      connection->leave(order.jobs);
+      collect(catalog, attempts, *where->connect({}, [](const std::string&) {}),
+              config.executors.at(executor), store, is_interrupted);
     } catch (const Error& error) {
       throw Error(fmt::format("cannot stop the jobs of {} on {}: {}", run.name(),
                               host.empty() ? executor : host, error.what()));
     }
-    record_as_stopped(catalog, run.flow, order.jobs);
-    count += order.jobs.size();
   }
-  return count;
+  return left.size();
 }
 
 }  // namespace flowrun::hosts

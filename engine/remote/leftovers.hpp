@@ -6,10 +6,11 @@
 
 namespace flowrun::hosts {
 
-/// Stops the jobs that a run which has ended, and those that it resumed, have left on hosts,
-/// records them as cancelled, and tells how many. It spares any that a live run has adopted. Throws
-/// if a host cannot be reached.
-std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
-                               const StoreFolder& store);
+/// Stops the jobs that a run which has ended, and those that it resumed, have left on hosts, waits
+/// for them, records what they have made, and tells how many. It spares any that a live run has
+/// adopted. Throws if a host cannot be reached, or once `is_interrupted`.
+std::size_t stop_leftover_jobs(
+    Catalog& catalog, const RunRecord& run, const Config& config, const StoreFolder& store,
+    const std::function<bool()>& is_interrupted = [] { return false; });
 
 }  // namespace flowrun::hosts

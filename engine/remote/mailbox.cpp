@@ -1,8 +1,43 @@
 #include "remote/mailbox.hpp"
 
 #include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <flowrun/artifacts/values.hpp>
 
 namespace flowrun::hosts {
+namespace {
+
+/// AES-256 in counter mode, which is its own inverse.
+std::string crypt(std::string bytes, const std::string& key) {
+  const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> cipher(EVP_CIPHER_CTX_new(),
+                                                                               EVP_CIPHER_CTX_free);
+  const Digest wide_key = Digest::of(key);
+  const std::array<unsigned char, 16> counter{};
+  auto* data = reinterpret_cast<unsigned char*>(bytes.data());
+  int size = static_cast<int>(bytes.size());
+  if (EVP_EncryptInit(cipher.get(), EVP_aes_256_ctr(),
+                      reinterpret_cast<const unsigned char*>(wide_key.bytes().data()),
+                      counter.data()) != 1 ||
+      EVP_EncryptUpdate(cipher.get(), data, &size, data, size) != 1)
+    throw Error("OpenSSL cannot encrypt the job's secrets");
+  return bytes;
+}
+
+}  // namespace
+
+std::string Mailbox::secrets_name(const std::string& key) const {
+  return folder_ + "secrets." + Digest::of("name " + key).hex().substr(0, 16);
+}
+
+void Mailbox::put_secrets(const TextMap& secrets, const std::string& key) {
+  depot_->put(secrets_name(key), crypt(encode(secrets), key));
+}
+
+TextMap Mailbox::secrets(const std::string& key) {
+  if (const auto bytes = depot_->get(secrets_name(key))) return decode<TextMap>(crypt(*bytes, key));
+  throw Error("its secrets are no longer in the bucket");
+}
 
 std::string Mailbox::part_name(std::uint64_t offset) const {
   return fmt::format("{}events.{}", folder_, offset);

@@ -12,6 +12,9 @@ class Mailbox {
 
   // The coordinator's side
   void put_spec(const JobSpec& job) { depot_->put(folder_ + "spec", pack(job)); }
+  /// They are encrypted, so that neither the bucket nor the key alone gives them away. A key must
+  /// be random, and never be used for other secrets.
+  void put_secrets(const TextMap& secrets, const std::string& key);
   /// What its service calls it. It exists once the job has been submitted.
   std::optional<std::string> handle();
   void put_handle(const std::string& handle);
@@ -23,6 +26,7 @@ class Mailbox {
 
   // The job's side
   JobSpec spec();
+  TextMap secrets(const std::string& key);
   bool must_stop() { return depot_->get(folder_ + "stop").has_value(); }
   std::optional<Reply> reply_to(std::uint64_t sequence);
   /// The offset past the last part.
@@ -32,6 +36,8 @@ class Mailbox {
 
  private:
   std::string part_name(std::uint64_t offset) const;
+  /// A job that was submitted twice has had two keys.
+  std::string secrets_name(const std::string& key) const;
 
   Depot* depot_;
   std::string folder_;

@@ -11,7 +11,7 @@ void serialize(auto& archive, Capacity& c) { archive(c.workers, c.cpus, c.memory
 void serialize(auto& archive, Gpu& g) { archive(g.token, g.identity, g.model, g.memory); }
 void serialize(auto& archive, Needs& n) { archive(n.cpus, n.memory, n.gpus, n.gpu_memory); }
 void serialize(auto& archive, Executor::Attempt& a) {
-  archive(a.spec, a.launch, a.separate_streams, a.job, a.code, a.needs, a.conda, a.secrets);
+  archive(a.spec, a.launch, a.separate_streams, a.job, a.code, a.needs, a.conda);
 }
 void serialize(auto& archive, Executor::Printed& e) { archive(e.stream, e.bytes); }
 void serialize(auto& archive, Executor::Sent& e) { archive(e.message); }
@@ -65,7 +65,10 @@ std::optional<T> unpack(std::string_view& bytes) {
 
 std::vector<Artifact> artifacts_in(const Executor::Event& event) {
   std::vector<Artifact> artifacts;
-  if (const Checkpoint* checkpoint = checkpoint_in(event)) artifacts.push_back(checkpoint->state);
+  if (const Checkpoint* checkpoint = checkpoint_in(event)) {
+    artifacts.push_back(checkpoint->state);
+    for (const NamedArtifact& kept : checkpoint->kept) artifacts.push_back(kept.artifact);
+  }
   if (const auto* ended = std::get_if<Executor::Ended>(&event)) {
     artifacts = ended->result.outputs;
     for (const NamedArtifact& kept : ended->result.kept) artifacts.push_back(kept.artifact);

@@ -172,6 +172,8 @@ void drop_older_checkpoints(std::vector<Executor::Event>& events);
 /// The relay and jobs of a rented machine hold a shared lock as this descriptor. The machine shuts
 /// itself down when nobody has held it for a while.
 inline constexpr int in_use_descriptor = 8;
+/// Only the relay holds this one, which renews the machine's lifetime.
+inline constexpr int watched_descriptor = 7;
 
 /// The relay's first line. A login script may print anything before it.
 inline constexpr std::string_view ready_line = "flowrun-ready";

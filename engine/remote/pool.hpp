@@ -60,6 +60,9 @@ class Pool {
   virtual std::optional<std::string> place(const Executor::Attempt& attempt,
                                            const std::vector<HostUse>& hosts) = 0;
 
+  /// A task there was preempted, so the host may be about to end.
+  virtual void avoid(const std::string& /*host*/) {}
+
   /// How long to keep a host that has no task. Nothing is for ever.
   virtual std::optional<std::chrono::milliseconds> idle_limit() const { return std::nullopt; }
   /// What is paid while a host is kept, and while an attempt runs there.

@@ -98,6 +98,8 @@ void RemoteExecutor::take(Event event) {
     } else if (const auto* ended = std::get_if<Ended>(&event)) {
       spending_->end(entry.attempt.job, Seconds(ended->seconds.value_or(0)));
       if (entry.link) last_used_[entry.link->name()] = Clock::now();
+      const std::optional<Failure>& failure = ended->result.failure;
+      if (failure && failure->kind == Failure::Kind::preempted) pool_->avoid(entry.link->name());
       entries_.erase(*task);
     }
   }

@@ -11,8 +11,10 @@
 
 namespace flowrun {
 
-Redactor::Redactor(std::vector<std::string> secrets) : secrets_(std::move(secrets)) {
-  std::erase(secrets_, "");
+Redactor::Redactor(const Secrets& secrets) {
+  for (const auto& [name, value] : secrets.values) {
+    if (!value.empty()) secrets_.push_back(value);
+  }
   std::ranges::sort(secrets_, std::greater(), &std::string::size);  // One may contain another.
 }
 

@@ -5,6 +5,7 @@
 
 #include <flowrun/support/files.hpp>
 #include <flowrun/support/limits.hpp>
+#include <flowrun/support/secrets.hpp>
 
 namespace flowrun {
 
@@ -12,7 +13,7 @@ namespace flowrun {
 class Redactor {
  public:
   Redactor() = default;
-  explicit Redactor(std::vector<std::string> secrets);
+  explicit Redactor(const Secrets& secrets);
 
   /// Gives what is safe to show, holding back an end that may be the start of a secret.
   std::string feed(std::string_view bytes) { return take(bytes, false); }

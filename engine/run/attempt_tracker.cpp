@@ -33,7 +33,7 @@ Executor& AttemptTracker::executor_of(const OpenTask& task) const {
 }
 
 Redactor AttemptTracker::redactor_for(const OpenTask& task) const {
-  return Redactor(secret_values(step_of(task).options.secrets));
+  return Redactor(job_->resources.secrets.only(step_of(task).options.secrets));
 }
 
 void AttemptTracker::start(OpenTask& task, const Grant& grant, int lease) {
@@ -129,8 +129,7 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Sent& event) {
           [&](const Progress& progress) { context_.observer->progressed(record, progress); },
           [&](const Notice& notice) { notices_->tell(redactor_for(task).finish(notice.text)); },
           [&](const Checkpoint& checkpoint) {
-            record.checkpoint = checkpoint.state;
-            record.metric_steps = checkpoint.metric_steps;
+            take_checkpoint(checkpoint, record);
             commit_and_send({});
           },
           [&](const AskValue& question) { commit_and_send(studies_->answer(record, question)); },
@@ -146,15 +145,10 @@ std::optional<Failure::Kind> AttemptTracker::end(OpenTask& task, Executor::Ended
   try_logging(task, *notices_, [&] { task.active().log->finish(); });
   log.reset();
 
-  auto& [failure, outputs, kept, pruned] = event.result;
-  task.pruned = pruned;
-  if (failure) {
-    failure->cause = redactor_for(task).finish(failure->cause);
-  } else {
-    task.record.checkpoint.reset();
-    task.record.metric_steps.clear();
-  }
-  task.record.artifacts = name_artifacts(job_->plan, step_of(task), outputs, kept);
+  std::optional<Failure>& failure = event.result.failure;
+  if (failure) failure->cause = redactor_for(task).finish(failure->cause);
+  task.pruned = event.result.pruned;
+  take_result(job_->plan, event.result, task.record);
   attempt->finished = unix_time();
   if (event.seconds) attempt->started = *attempt->finished - *event.seconds;
   attempt->failure = failure;

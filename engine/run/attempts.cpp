@@ -16,9 +16,11 @@ EnvironmentChanges environment_of(const Job& job, const Plan::Node& step) {
   EnvironmentChanges environment;
   if (!step.is_remote() && !step.options.conda.empty())
     environment = job.activations.at(step.options.conda);
-  for (const Plan::Node& other : job.plan.nodes) {
-    for (const std::string& secret : other.options.secrets) {
-      if (std::ranges::count(step.options.secrets, secret) == 0) environment[secret] = std::nullopt;
+  for (const auto& [name, value] : job.resources.secrets.values) {
+    if (std::ranges::count(step.options.secrets, name) == 0) {
+      if (variable(name) == value) environment[name] = std::nullopt;
+    } else if (!step.is_remote()) {
+      environment[name] = value;
     }
   }
   if (job.command && !step.is_remote())
@@ -45,12 +47,16 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
                                                .seed = seed_of(*task.key),
                                                .require_gpu = job.resources.require_gpu,
                                                .checkpoint = task.checkpoint,
-                                               .metric_steps = task.metric_steps},
+                                               .metric_steps = task.metric_steps,
+                                               .grace_milliseconds = step.options.grace.count(),
+                                               .secrets = step.options.secrets},
                                      .inputs = task.inputs},
                             .launch = {.fresh_process = !step.options.environment.empty(),
                                        .keep_standard_input = job.pass_through,
                                        .environment = environment_of(job, step),
                                        .timeout_milliseconds = step.options.timeout.count(),
+                                       .grace_milliseconds = step.options.grace.count(),
+                                       .runs_command = job.runs_command(step),
                                        .memory_limit = grant.memory},
                             .separate_streams = job.pass_through};
   if (!step.is_remote()) {
@@ -64,7 +70,7 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
   attempt.needs.memory = grant.memory;
   attempt.program = job.needs_cuda(step) && job.gpu_program ? *job.gpu_program : job.program;
   attempt.conda = recipe_for(job.plan, step);
-  attempt.secrets = step.options.secrets;
+  attempt.secrets = job.resources.secrets.only(step.options.secrets);
   return attempt;
 }
 
@@ -84,11 +90,20 @@ void locate_attempt(Executor::Attempt& attempt, int threads, const std::vector<s
   attempt.launch.environment.merge(variables);  // The step's own win.
 }
 
-std::vector<std::string> secret_values(const std::vector<std::string>& names) {
-  std::vector<std::string> values;
-  values.reserve(names.size());
-  for (const std::string& name : names) values.push_back(variable(name).value_or(""));
-  return values;
+void take_checkpoint(const Checkpoint& checkpoint, TaskRecord& task) {
+  task.checkpoint = checkpoint.state;
+  task.metric_steps = checkpoint.metric_steps;
+  task.artifacts = checkpoint.kept;
+}
+
+void take_result(const Plan& plan, const Result& result, TaskRecord& task) {
+  if (!result.failure) {
+    task.checkpoint.reset();
+    task.metric_steps.clear();
+  } else if (result.kept.empty() && task.checkpoint) {
+    return;  // What was kept at the checkpoint stays.
+  }
+  task.artifacts = name_artifacts(plan, *plan.find_step(task.step()), result.outputs, result.kept);
 }
 
 std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,

@@ -23,7 +23,10 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
 void locate_attempt(Executor::Attempt& attempt, int threads, const std::vector<std::string>& gpus,
                     const BlobLocation& blobs, const fs::path& scratch);
 
-std::vector<std::string> secret_values(const std::vector<std::string>& names);
+/// Makes it the task's checkpoint.
+void take_checkpoint(const Checkpoint& checkpoint, TaskRecord& task);
+/// Gives the task the artifacts of an attempt that has ended.
+void take_result(const Plan& plan, const Result& result, TaskRecord& task);
 
 /// Names a step's results, and adds what the task kept.
 std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,

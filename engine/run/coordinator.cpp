@@ -36,7 +36,10 @@ class Coordinator {
         notices_(*context.observer),
         tasks_(job, *context.catalog, artifacts_, dataflow_, studies_, recorder_, *context.observer,
                notices_),
-        attempts_(job, context, studies_, recorder_, notices_, scratch_.path()) {}
+        attempts_(job, context, studies_, recorder_, notices_, scratch_.path()) {
+    // Splitting can take minutes, and the task that made the list must not have to run again.
+    dataflow_.before_splitting = [this] { recorder_.commit_results(); };
+  }
 
   void run(RunRecord& run) {
     if (const auto text = fallback_notice(job_->plan, job_->resources)) notices_.tell(*text);
@@ -105,7 +108,7 @@ class Coordinator {
 
   void cancel() {
     cancelled_ = true;
-    notices_.tell("stopping every task");
+    notices_.tell("stopping every task, with time to save its work (Ctrl-C again does not wait)");
     carry_out(scheduler_.cancel());
   }
 

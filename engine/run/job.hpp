@@ -18,6 +18,8 @@ struct GivenProgram {
   std::vector<std::string> words{};
   fs::path folder{};
   std::vector<std::string> outputs{};
+  /// Each `--input`.
+  std::vector<std::string> inputs{};
   /// Takes the place of that input once the key is made: a folder is in no key, here or elsewhere.
   std::optional<Artifact> new_copy{};
   /// When an earlier run began it, if this run takes up that work.
@@ -58,6 +60,9 @@ struct Job {
   /// Takes over nothing that is marked as being from older code.
   bool strict = false;
 
+  bool runs_command(const Plan::Node& step) const {
+    return command ? command->step == step.name : code.commands.contains(step.name);
+  }
   bool goes_to_cloud(const Plan::Node& step) const {
     return step.is_remote() && config.executors.at(step.options.executor).is_cloud();
   }

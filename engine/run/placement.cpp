@@ -66,7 +66,7 @@ std::vector<Scheduler::Step> place_steps(const Plan& plan, const Resources& reso
       if (resources.gpus.empty()) step.options.gpus = 0;
     }
     for (const std::string& secret : node.options.secrets) {
-      if (!variable(secret))
+      if (!resources.secrets.values.contains(secret))
         unmet.push_back(fmt::format("the secret {}, but no such variable is set", secret));
     }
     for (const std::string& need : unmet)

@@ -16,6 +16,8 @@ struct Resources {
   bool require_gpu = false;
   /// The most tasks that each remote executor takes at once.
   std::map<std::string, int> executor_limits{};
+  /// Of all steps.
+  Secrets secrets{};
 };
 
 /// On this machine.

@@ -1,5 +1,7 @@
 #include "run/recorder.hpp"
 
+#include <algorithm>
+
 #include <flowrun/support/units.hpp>
 
 namespace flowrun {
@@ -28,6 +30,11 @@ void Recorder::commit() {
   copies_.clear();
   metrics_.clear();
   codes_.clear();
+}
+
+void Recorder::commit_results() {
+  if (std::ranges::any_of(settled_, [](const auto& task) { return task.second.has_value(); }))
+    commit();
 }
 
 void Recorder::commit_if_due() {

@@ -25,6 +25,8 @@ class Recorder {
   void settle(const TaskRecord& task, const std::optional<AttemptRecord>& last);
 
   void commit();
+  /// Commits if a task has ended since the last commit, and was not merely reused.
+  void commit_results();
   /// Commits if a change has waited long enough, or the heartbeat is due.
   void commit_if_due();
   /// How long until then.

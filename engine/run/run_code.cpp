@@ -35,7 +35,7 @@ std::set<NodeId> steps_awaited_by(const Plan& plan, const Plan::Node& node) {
 
 // On some file systems every file is executable.
 bool is_program(const fs::path& file) {
-  return file.filename().native().find('.') == std::string::npos &&
+  return file.filename().native().find('.') == std::string::npos && !fs::is_directory(file) &&
          ::access(file.c_str(), X_OK) == 0;
 }
 
@@ -64,6 +64,8 @@ RunCode::RunCode(const Job& job, Catalog& catalog, ArtifactStore& store)
     if (job.command && job.command->step == node.name) {
       step.runs_command = true;
       add_files(code, node, job.command->words);
+      for (const std::string& input : job.command->inputs)
+        code.files[input] = version_of(folder_ / input);
       std::erase_if(code.files, [&](const auto& file) { return job.command->writes(file.first); });
     }
     step.fingerprint = add(std::move(code));
@@ -221,11 +223,14 @@ void RunCode::keep_files(Code& code) {
       continue;
     unseen_by_folder[name.is_absolute() ? name.parent_path() : folder_].push_back(folder_ / name);
   }
+  ArtifactStore store = *store_;
+  store.mask(job_->resources.secrets, [](const std::string& /*name*/) {});
   for (const auto& [folder, paths] : unseen_by_folder) {
     for (const fs::path& path : files_not_ignored(folder, paths)) {
       auto file = code.files.find(path.lexically_relative(folder_));
       if (file == code.files.end()) file = code.files.find(path);
-      if (file != code.files.end()) copies_[*file] = save_artifact(*store_, File(path));
+      if (file != code.files.end() && fs::is_regular_file(path))
+        copies_[*file] = save_artifact(store, File(path));
     }
   }
   for (const auto& file : code.files) {

@@ -74,6 +74,7 @@ void Dataflow::start_block(Site block, const std::vector<Artifact>& inputs) {
 }
 
 void Dataflow::start_foreach(Site block, const Artifact& list) {
+  before_splitting();
   const Plan::Node& node = node_at(block);
   const std::size_t width = length_of(*store_, list);
   if (width > limits::foreach_width) {

@@ -58,6 +58,9 @@ class Dataflow {
   Dataflow(const Plan& plan, ArtifactStore& store,
            const std::map<std::string, Artifact>& parameters);
 
+  /// `next` calls it before it reads the list of a foreach.
+  std::function<void()> before_splitting = [] {};
+
   /// Nothing, until another task is answered.
   std::optional<Event> next();
   /// `key` is what `.after` this task amounts to, and `ancestry` includes the task itself.

@@ -3,11 +3,9 @@
 
 #include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/artifacts/json_reader.hpp>
-#include <flowrun/support/text.hpp>
-#include <flowrun/wiring/command.hpp>
+#include <flowrun/flow.hpp>
 
-#include "worker/descendants.hpp"
-#include "worker/worker.hpp"
+#include "worker/program.hpp"
 
 namespace flowrun {
 namespace {
@@ -15,14 +13,17 @@ namespace {
 /// Turns a command step's inputs into the words of its command.
 struct Spelling {
   std::vector<std::string> words;
-  std::vector<fs::path> outputs;
+  std::vector<Outputs::Place> outputs;
 
   void add(ArtifactStore& store, const Artifact& argument) {
     const Envelope envelope = store.envelope(argument);
     if (envelope.type.starts_with("output<")) {
-      outputs.push_back(store.new_folder() / fs::path(to_text(store, argument)).filename());
-      if (envelope.type == type_tag<Output<Directory>>()) fs::create_directory(outputs.back());
-      words.push_back(outputs.back());
+      std::string name = fs::path(to_text(store, argument)).filename();
+      words.push_back(store.new_folder() / name);
+      if (envelope.type == type_tag<Output<Directory>>()) fs::create_directory(words.back());
+      if (name.empty() || std::ranges::count(outputs, name, &Outputs::Place::name) > 0)
+        name += std::to_string(outputs.size() + 1);
+      outputs.push_back({name, words.back()});
     } else if (envelope.type == type_tag<File>() || envelope.type == type_tag<Directory>()) {
       words.push_back(detail::OnDisk(store, argument).path());
     } else if (element_type(envelope.type)) {
@@ -38,36 +39,23 @@ struct Spelling {
 
 }  // namespace
 
-void run_program(Task& task, Command command, const std::function<void(Process&)>& attend) {
-  command.environment.insert({{"FLOWRUN_RUN", task.run()},
-                              {"FLOWRUN_TASK", task.name()},
-                              {"FLOWRUN_ATTEMPT", std::to_string(task.attempt())},
-                              // Cut to what every random number library accepts.
-                              {"FLOWRUN_SEED", std::to_string(task.seed() % (1U << 31))},
-                              {"FLOWRUN_SCRATCH", task.scratch()},
-                              {"PYTHONUNBUFFERED", variable("PYTHONUNBUFFERED").value_or("1")}});
-  const std::uint64_t kills_before = out_of_memory_kills();
-  Process process(command);
-  if (attend) attend(process);
-  const ExitStatus status = process.wait();
-  if (status.ok()) return;
-  Failure failure = failure_of(status, kills_before);
-  failure.cause =
-      fmt::format("ran {}, which {}", one_line(command.arguments[0], 60), failure.cause);
-  throw StepFailed(failure);
-}
-
-std::vector<fs::path> detail::run_command(Task& task, std::span<const Artifact> arguments) {
+std::vector<Artifact> detail::run_command(Task& task, std::span<const Artifact> arguments,
+                                          std::initializer_list<SaveOutput> savers) {
   Spelling spelling;
   for (const Artifact& argument : arguments) spelling.add(task.store(), argument);
   if (spelling.words.empty()) throw Error("the command is empty");
-  run_program(task, {.arguments = spelling.words});
-  for (const fs::path& output : spelling.outputs) {
-    if (fs::exists(output)) continue;
-    throw Error(fmt::format("{} did not write its output {}", spelling.words[0],
-                            output.filename().native()));
+  Outputs outputs(task, spelling.outputs);
+  run_program(task, {.arguments = spelling.words}, outputs);
+  std::vector<Artifact> results;
+  for (const SaveOutput save : savers) {
+    const fs::path& path = spelling.outputs.at(results.size()).path;
+    if (!fs::exists(path)) {
+      throw Error(fmt::format("{} did not write its output {}", spelling.words[0],
+                              path.filename().native()));
+    }
+    results.push_back(save(task.store(), path));
   }
-  return spelling.outputs;
+  return results;
 }
 
 void detail::read_json_file(const fs::path& path, const Take& take) try {

@@ -41,7 +41,7 @@ std::optional<ProcessFacts> examine_process(int id) {
                       .start_time = parse_number<std::uint64_t>(fields.at(19)).value_or(0)};
 }
 
-std::vector<int> descendants() {
+std::vector<int> descendants(int of) {
   std::map<int, std::vector<int>> children;
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc")) {
     const auto id = parse_number<int>(entry.path().filename().native());
@@ -49,7 +49,7 @@ std::vector<int> descendants() {
       children[facts->parent].push_back(*id);
     }
   }
-  std::vector<int> found = children[::getpid()];
+  std::vector<int> found = children[of];
   for (std::size_t next = 0; next < found.size(); ++next) {
     const std::vector<int> more = std::move(children[found[next]]);
     found.insert(found.end(), more.begin(), more.end());
@@ -60,7 +60,8 @@ std::vector<int> descendants() {
 bool descendants_use_more_than(std::uint64_t limit) {
   // Resident memory is quick to read, but counts a shared page again for each process.
   std::map<int, std::uint64_t> used;
-  for (const int id : descendants()) used[id] = bytes_of(id, "status", {"RssAnon:", "RssShmem:"});
+  for (const int id : descendants(::getpid()))
+    used[id] = bytes_of(id, "status", {"RssAnon:", "RssShmem:"});
   const auto is_too_much = [&] {
     std::uint64_t total = 0;
     for (const auto& [id, bytes] : used) total += bytes;
@@ -73,6 +74,18 @@ bool descendants_use_more_than(std::uint64_t limit) {
       bytes = std::min(bytes, bytes_of(id, "smaps_rollup", {"Pss_Anon:", "Pss_Shmem:"}));
   }
   return is_too_much();
+}
+
+std::vector<fs::path> files_written_by(int process) {
+  std::vector<fs::path> files;
+  std::error_code gone;
+  for (fs::directory_iterator next(fmt::format("/proc/{}/fd", process), gone), end; next != end;
+       next.increment(gone)) {
+    // The link's own permissions tell how the file was opened.
+    if ((next->symlink_status(gone).permissions() & fs::perms::owner_write) != fs::perms::none)
+      files.push_back(fs::read_symlink(*next, gone));
+  }
+  return files;
 }
 
 std::uint64_t out_of_memory_kills() {

@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include <flowrun/support/files.hpp>
+
 namespace flowrun {
 
 struct ProcessFacts {
@@ -16,12 +18,15 @@ struct ProcessFacts {
 /// Nothing if there is no such process.
 std::optional<ProcessFacts> examine_process(int id);
 
-/// The children of this process, their children, and so on.
-std::vector<int> descendants();
+/// The children of a process, their children, and so on. Each comes after its parent.
+std::vector<int> descendants(int of);
 
-/// Whether the descendants together hold more than `limit` bytes that no file backs. Pages that
-/// several share count once.
+/// Whether this process's descendants together hold more than `limit` bytes that no file backs.
+/// Pages that several share count once.
 bool descendants_use_more_than(std::uint64_t limit);
+
+/// The files that the process has open for writing.
+std::vector<fs::path> files_written_by(int process);
 
 /// How many processes the kernel has killed for lack of memory since boot.
 std::uint64_t out_of_memory_kills();

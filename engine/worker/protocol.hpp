@@ -31,6 +31,8 @@ inline constexpr const char* worker_role = "worker";
 inline constexpr const char* debugged_role = "debugged";
 /// Tells the flow behind `exec` since when its command's outputs are its own, over all attempts.
 inline constexpr const char* began_variable = "FLOWRUN_COMMAND_BEGAN";
+/// Tells a worker the process id of its supervisor.
+inline constexpr const char* supervisor_variable = "FLOWRUN_SUPERVISOR";
 /// The descriptor of a server's connection, or of a worker's channel.
 inline constexpr int inherited_socket = 3;
 inline constexpr std::string_view stop_request = "stop";
@@ -64,6 +66,10 @@ struct Launch {
   EnvironmentChanges environment{};
   /// Zero is no limit.
   std::int64_t timeout_milliseconds = 0;
+  std::int64_t grace_milliseconds = 0;
+  /// The worker ends its command itself when the grace is over, and outlives it to keep its
+  /// outputs.
+  bool runs_command = false;
   std::uint64_t memory_limit = 0;
   /// Removed after the attempt.
   std::string scratch{};
@@ -104,10 +110,17 @@ struct Notice {
   std::string text;
 };
 
+struct NamedArtifact {
+  std::string name;
+  Artifact artifact;
+};
+
 /// Answered with a `Reply` once it is in the catalog.
 struct Checkpoint {
   Artifact state;
   MetricSteps metric_steps{};
+  /// So far. It stays with the task if the attempt is killed.
+  std::vector<NamedArtifact> kept{};
 };
 
 /// From a trial. Answered with a `Reply` once the value is in the catalog.
@@ -118,11 +131,6 @@ struct AskValue {
 
 /// From a trial. Answered with a `Reply` whose value is a bool.
 struct AskToPrune {};
-
-struct NamedArtifact {
-  std::string name;
-  Artifact artifact;
-};
 
 /// Decides the attempt, whatever its exit status. Its artifacts are already durable.
 struct Result {

@@ -28,14 +28,14 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Between SIGTERM and SIGKILL.
-constexpr auto grace_period = 2s;
+/// What a command's worker gets to keep its outputs when the coordinator will not wait.
+constexpr auto last_moments = 2s;
 constexpr auto memory_check_period = 200ms;
 
 enum Position : std::uint8_t { channel_at, output_at, errors_at };
 
 [[noreturn]] void become_worker(std::vector<Descriptor> descriptors, const Launch& launch,
-                                const std::function<int(Socket&)>& work) try {
+                                int supervisor, const std::function<int(Socket&)>& work) try {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::setpgid(0, 0);
   sigset_t none;
@@ -51,6 +51,7 @@ enum Position : std::uint8_t { channel_at, output_at, errors_at };
   ::close(channel);
 
   change_environment(launch.environment);
+  change_environment({{supervisor_variable, std::to_string(supervisor)}});
   if (launch.fresh_process) {
     replace_process(
         {.arguments = {"/proc/self/exe"}, .environment = {{role_variable, worker_role}}});
@@ -81,8 +82,9 @@ class Watch {
     while (reap()) {
       enforce_limits();
       // What a finished worker left behind gets no grace. Repeating this catches fresh forks.
-      if (Clock::now() >= kill_time_ || (status_ && !stop_reason_)) {
-        signal_all(SIGKILL);
+      if (Clock::now() >= kill_time_ || (status_ && (!stop_reason_ || launch_->runs_command))) {
+        signal_worker(SIGKILL);
+        signal_others(SIGKILL);
         kill_time_ = Clock::now() + 20ms;
       }
       wait_for_news();
@@ -93,8 +95,21 @@ class Watch {
  private:
   static constexpr auto never = Clock::time_point::max();
 
-  static void signal_all(int signal) {
-    for (const int id : descendants()) ::kill(id, signal);
+  void signal_worker(int signal) const {
+    if (!status_) ::kill(worker_, signal);
+  }
+
+  void signal_others(int signal) const {
+    for (const int id : descendants(::getpid())) {
+      if (id != worker_ || status_) ::kill(id, signal);
+    }
+  }
+
+  /// Slurm and a shutdown send SIGTERM to every process. Some programs take a second as an order to
+  /// give up saving.
+  static bool has_everyone_had_sigterm() {
+    sigset_t pending;
+    return ::sigpending(&pending) == 0 && sigismember(&pending, SIGTERM) == 1;
   }
 
   /// False once no child is left.
@@ -109,25 +124,32 @@ class Watch {
     }
   }
 
-  void stop(Failure reason, Clock::duration grace) {
+  void stop(Failure reason, bool at_once) {
     if (!stop_reason_) {
       stop_reason_ = std::move(reason);
-      signal_all(SIGTERM);
+      signal_worker(SIGTERM);
+      if (!has_everyone_had_sigterm()) signal_others(SIGTERM);
     }
-    kill_time_ = std::min(kill_time_, Clock::now() + grace);
+    if (!launch_->runs_command) {
+      const std::chrono::milliseconds grace(at_once ? 0 : launch_->grace_milliseconds);
+      kill_time_ = std::min(kill_time_, Clock::now() + grace);
+    } else if (at_once) {
+      signal_others(SIGKILL);
+      if (hung_up_) kill_time_ = std::min(kill_time_, Clock::now() + last_moments);
+    }
     time_limit_ = memory_check_ = never;
   }
 
   void enforce_limits() {
     if (Clock::now() >= time_limit_) {
       const std::chrono::milliseconds limit(launch_->timeout_milliseconds);
-      stop({Failure::Kind::timeout, "timed out after " + format_duration(limit)}, grace_period);
+      stop({Failure::Kind::timeout, "timed out after " + format_duration(limit)}, false);
     }
     if (Clock::now() < memory_check_) return;
     memory_check_ = Clock::now() + memory_check_period;
     if (descendants_use_more_than(launch_->memory_limit)) {
       const std::string limit = format_size(launch_->memory_limit);
-      stop({Failure::Kind::out_of_memory, "ran out of memory: it asked for " + limit}, 0s);
+      stop({Failure::Kind::out_of_memory, "ran out of memory: it asked for " + limit}, true);
     }
   }
 
@@ -143,7 +165,7 @@ class Watch {
       if (sources[1].revents == 0) return;
       hung_up_ = !control_->fill();
     }
-    stop({Failure::Kind::cancelled, "was cancelled"}, hung_up_ ? 0s : grace_period);
+    stop({Failure::Kind::cancelled, "was cancelled"}, hung_up_);
   }
 
   Failure ending() const {
@@ -196,12 +218,13 @@ Report run_attempt(const Launch& launch, Socket& control, Descriptor& child_sign
   std::vector<Descriptor> descriptors = control.take_descriptors();
   if (descriptors.size() <= errors_at) throw Error("it has too many open files");
   const std::uint64_t kills_before = recent_kill_count();
+  const int supervisor = ::getpid();
   const int worker = ::fork();
   if (worker < 0) throw_system_error("fork");
   if (worker == 0) {
     control.close();
     child_signals.close();
-    become_worker(std::move(descriptors), launch, work);
+    become_worker(std::move(descriptors), launch, supervisor, work);
   }
   for (const Position position : {channel_at, output_at, errors_at}) descriptors[position].close();
   Report report = Watch(worker, control, launch, child_signals, kills_before).run();

@@ -1,5 +1,6 @@
 #include "worker/worker.hpp"
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
@@ -22,16 +23,27 @@ std::vector<void (*)(Task&)>& start_hooks() {
   return hooks;
 }
 
+std::atomic<bool> has_had_sigterm = false;
+
 /// A task that reports over its attempt's channel. Only an objective gets to see it as a trial.
 class ConnectedTask final : public Trial {
  public:
   ConnectedTask(const TaskFacts& facts, ArtifactStore& store, Socket& channel)
-      : Trial(facts, store), channel_(&channel), steps_at_checkpoint_(facts.metric_steps) {}
+      : Trial(facts, store), channel_(&channel), earlier_steps_(facts.metric_steps) {}
 
   void finish(Result result) {
     const std::scoped_lock lock(mutex_);
+    // A step that was told to stop may return early, and a command may exit with 0.
+    if (was_told_to_stop_)
+      result = {.failure = Failure{Failure::Kind::signal, "was stopped by SIGTERM", SIGTERM}};
     result.kept = std::move(kept_);
     send(std::move(result));
+  }
+
+  bool stopping() override {
+    std::call_once(listens_, [] { std::signal(SIGTERM, [](int) { has_had_sigterm = true; }); });
+    if (has_had_sigterm) was_told_to_stop_ = true;
+    return was_told_to_stop_;
   }
 
   bool should_prune() override { return std::get<bool>(exchange(AskToPrune{})); }
@@ -84,14 +96,15 @@ class ConnectedTask final : public Trial {
 
   void commit_checkpoint(const Artifact& artifact) override {
     std::unique_lock lock(mutex_);
-    const Checkpoint checkpoint{artifact, steps_at_checkpoint_ = next_step_};
+    const Checkpoint checkpoint{artifact, next_step_, kept_};
+    earlier_steps_.clear();
     lock.unlock();
     exchange(checkpoint);
   }
 
   void rewind_metrics() override {
     const std::scoped_lock lock(mutex_);
-    for (const auto& [name, step] : steps_at_checkpoint_) next_step_[name] = step;
+    for (const auto& [name, step] : std::exchange(earlier_steps_, {})) next_step_[name] = step;
   }
 
   Scalar ask(const std::string& name, const Domain& domain) override {
@@ -102,7 +115,10 @@ class ConnectedTask final : public Trial {
   std::mutex mutex_;
   std::uint64_t sent_ = 0;
   MetricSteps next_step_;
-  MetricSteps steps_at_checkpoint_;
+  /// Those of an earlier attempt's checkpoint, until it is restored or replaced.
+  MetricSteps earlier_steps_;
+  std::once_flag listens_;
+  std::atomic<bool> was_told_to_stop_ = false;
   std::chrono::steady_clock::time_point next_progress_;
   std::vector<NamedArtifact> kept_;
 };
@@ -154,6 +170,9 @@ int work(const WiredFlow& flow, Socket& channel) {
   const auto spec = from_frame<TaskSpec>(*frame);
   ArtifactStore store(BlobStore(spec.blobs), spec.scratch);
   ConnectedTask task(spec.facts, store, channel);
+  store.mask(Secrets::from_variables(spec.facts.secrets), [&](const std::string& name) {
+    task.notice(fmt::format("what {} stores has stars in place of the secret {}", spec.step, name));
+  });
   Result result = run_step(flow, spec, task);
 
   std::cout.flush();

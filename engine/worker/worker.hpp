@@ -27,8 +27,4 @@ class StepFailed : public std::runtime_error {
 /// What a process's end means for its task. `kills_before` is `out_of_memory_kills()` at its start.
 Failure failure_of(const ExitStatus& status, std::uint64_t kills_before);
 
-/// Runs a program in the worker's place, and throws `StepFailed` unless it succeeds. `attend` is
-/// called once it has started.
-void run_program(Task& task, Command command, const std::function<void(Process&)>& attend = {});
-
 }  // namespace flowrun

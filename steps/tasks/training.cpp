@@ -10,9 +10,8 @@
 #include "learning/learner.hpp"
 
 namespace flowrun::steps {
-namespace {
 
-struct Checkpoint {
+struct Trainer::Checkpoint {
   static constexpr auto artifact_type = "training-checkpoint";
 
   LearnerState learner{};
@@ -27,6 +26,18 @@ struct Checkpoint {
     archive(CEREAL_NVP(learner), CEREAL_NVP(losses), CEREAL_NVP(position));
   }
 };
+
+/// Has a type of its own, so that no training that asks for checkpoints takes it for one of those.
+struct Trainer::Pause {
+  static constexpr auto artifact_type = "paused-training";
+
+  Checkpoint checkpoint{};
+
+  std::string preview() const { return checkpoint.preview(); }
+  void serialize(auto& archive) { archive(CEREAL_NVP(checkpoint)); }
+};
+
+namespace {
 
 TrainingOptions checked_options(const TrainingOptions& options) {
   if (options.epochs < 1) {
@@ -58,13 +69,21 @@ Trainer::Trainer(Task& task, torch::nn::Module& module, const AnyModel& model, D
   if (options_.mixed_precision && !learner_->mixes_precision()) {
     task.notice("mixed precision needs a GPU with bfloat16 (Ampere or newer); using float32");
   }
-  if (uses_checkpoints()) restore_checkpoint();
+  if (const auto checkpoint = uses_checkpoints() ? task.restore<Checkpoint>() : std::nullopt)
+    continue_from(*checkpoint);
 }
 
 Trainer::~Trainer() = default;
 
 bool Trainer::finished() const {
   return epoch() >= options_.epochs || (!losses_.empty() && !std::isfinite(losses_.back()));
+}
+
+void Trainer::run_to_end() {
+  std::optional<Pause> pause;
+  may_pause_ = task_->borrow_checkpoint(pause);
+  if (pause) continue_from(pause->checkpoint);
+  while (!finished()) run_epoch();
 }
 
 double Trainer::run_epoch() {
@@ -74,7 +93,9 @@ double Trainer::run_epoch() {
   report_progress(position_);
   while (position_ < samples) {
     // Before a batch and not after it, so that what the caller did between epochs is saved too.
-    if (checkpoint_is_due()) save_checkpoint();
+    const bool must_stop = task_->stopping();
+    if (checkpoint_is_due() || (must_stop && (uses_checkpoints() || may_pause_))) save_checkpoint();
+    if (must_stop) throw Error("training was stopped");
     const Span batch{position_, position_ + std::min(loader_.batch_size, samples - position_)};
     learner_->learn(batch, on_pass);
     position_ = batch.end;
@@ -109,24 +130,23 @@ bool Trainer::checkpoint_is_due() const {
 }
 
 void Trainer::save_checkpoint() {
-  task_->checkpoint(
-      Checkpoint{.learner = learner_->state(), .losses = losses_, .position = position_});
+  const Checkpoint checkpoint{
+      .learner = learner_->state(), .losses = losses_, .position = position_};
+  may_pause_ ? task_->checkpoint(Pause{checkpoint}) : task_->checkpoint(checkpoint);
   unsaved_batches_ = 0;
   saved_at_ = std::chrono::steady_clock::now();
 }
 
-void Trainer::restore_checkpoint() {
-  const auto checkpoint = task_->restore<Checkpoint>();
-  if (!checkpoint) return;
-  learner_->restore(checkpoint->learner);
-  load_weights(*module_, checkpoint->learner.weights);
-  position_ = checkpoint->position;
+void Trainer::continue_from(const Checkpoint& checkpoint) {
+  learner_->restore(checkpoint.learner);
+  load_weights(*module_, checkpoint.learner.weights);
+  position_ = checkpoint.position;
   // Reported again, so that the attempt that finishes has the whole curve.
-  for (const double loss : checkpoint->losses) {
+  for (const double loss : checkpoint.losses) {
     losses_.push_back(loss);
     task_->metric("loss", loss, epoch());
   }
-  task_->notice(task_->name() + " continues from its checkpoint in " + checkpoint->preview());
+  task_->notice(task_->name() + " continues from its checkpoint in " + checkpoint.preview());
 }
 
 void Trainer::report_progress(std::int64_t position) {

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <fstream>
 
 #include <gmock/gmock.h>
@@ -87,6 +89,40 @@ TEST_F(Files, ADirectoryCannotWriteOutsideItsFolder) {
   const Artifact tree = save_document(store, {{"../escaped", artifact_node(file)}}, "directory");
   EXPECT_ERROR(export_artifact(store, tree, work.path() / "out"), "leads out of its folder");
   EXPECT_FALSE(fs::exists(work.path() / "escaped"));
+}
+
+TEST_F(Files, ADirectoryKeepsBrokenAndCircularLinksAsLinks) {
+  const std::map<std::string, std::string> links{{"broken", "gone"}, {"self", "self"},
+                                                 {"a/up", ".."},     {"above", ".."},
+                                                 {"a/to-b", "../b"}, {"b/to-a", "../a"}};
+  const fs::path tree = work.path() / "tree";
+  for (const auto& [name, target] : links) {
+    fs::create_directories((tree / name).parent_path());
+    fs::create_symlink(target, tree / name);
+  }
+  ASSERT_EQ(::mkfifo((tree / "pipe").c_str(), 0600), 0);
+  const fs::path copy =
+      load_artifact<Directory>(store, save_artifact(store, Directory(tree))).path();
+  for (const char* name : {"broken", "self", "a/up", "above"})
+    EXPECT_EQ(fs::read_symlink(copy / name), links.at(name));
+  EXPECT_EQ(fs::read_symlink(copy / "a/to-b/to-a"), "../a");
+}
+
+TEST_F(Files, ADirectoryIsNeverWrittenThroughALink) {
+  const Document file = artifact_node(save_artifact(store, File(file_with("a", "x"))));
+  const fs::path outside = work.path() / "outside";
+  fs::create_directories(outside);
+  fs::create_directories(work.path() / "out");
+  fs::create_symlink(outside, work.path() / "out/there");
+  fs::create_symlink(outside / "c", work.path() / "out/file");
+  const Document entries{{"stored", outside.native()},
+                         {"stored/a", file},
+                         {"there/b", file},
+                         {"there/empty", nullptr},
+                         {"file", file}};
+  export_artifact(store, save_document(store, entries, "directory"), work.path() / "out");
+  EXPECT_TRUE(fs::is_empty(outside));
+  EXPECT_EQ(read_file(work.path() / "out/there/b"), "x");
 }
 
 }  // namespace

@@ -54,6 +54,47 @@ TEST_F(Exec, KeepsOutputsEvenOfAFailure) {
   EXPECT_EQ(read("copy/loss"), "curve\n");
 }
 
+TEST_F(Exec, ACommandThatExitsWellOnSigtermHasNotSucceeded) {
+  expect(124,
+         {"exec", "--timeout", "1s", "--", "sh", "-c", "trap exit TERM; sleep 600 & wait; exit 0"});
+}
+
+TEST_F(Exec, KeepsOutputsWhenItRunsOutOfMemory) {
+  expect(137, {"exec", "--memory", "50MiB", "-o", "model", "--", "sh", "-c",
+               "echo weights >model; tail /dev/zero"});
+  EXPECT_EQ(ok({"get", "exec/1/command/model"}).out, "weights\n");
+}
+
+TEST_F(Exec, SavesNoFileThatIsHalfWrittenButDoesSaveALog) {
+  const auto run = start(
+      {"exec", "-o", "log", "-o", "model", "--", "sh", "-c",
+       std::string("exec >log; echo line; { printf half; sleep 7; printf ' whole'; } >model; ") +
+           gate});
+  Finished first;
+  EXPECT_TRUE(
+      eventually([&] { return (first = flowrun({"get", "exec/1/command/model"})).status == 0; }));
+  EXPECT_EQ(first.out, "half whole");
+  EXPECT_EQ(ok({"get", "exec/1/command/log"}).out, "line\n");
+  write("go");
+  EXPECT_EQ(run->wait().status, 0);
+}
+
+TEST_F(Exec, AResumeLeavesAloneWhatTheUserHasDoneToAnOutput) {
+  expect(1, {"exec", "-o", "model", "--", "sh", "-c", "cat model || { echo bad >model; false; }"});
+  write("model", "mended");
+  EXPECT_EQ(ok({"resume"}).out, "mended");
+}
+
+TEST_F(Exec, AChangedInputRunsItAgain) {
+  write("data/a", "one");
+  ok({"exec", "--input", "data", "--", "sh", "-c", "cd data; cat $(ls)"});
+  EXPECT_EQ(ok({"resume"}).out, "");
+  write("data/b", "two");
+  EXPECT_EQ(ok({"resume"}).out, "onetwo");
+  refused({"exec", "--input", "dta", "--", "true"}, "no such file");
+  refused({"exec", "--input", "..", "--", "true"}, "inside this folder");
+}
+
 TEST_F(Exec, FailsIfAnOutputIsMissing) {
   EXPECT_THAT(expect(1, {"exec", "--output", "model.bin", "--", "true"}).err,
               HasSubstr("did not write model.bin"));
@@ -108,6 +149,15 @@ TEST_F(Exec, RefusesBadUsage) {
   refused({"exec", "--", "no-such-program"}, "no-such-program");
   refused({"exec", "--timeout", "soon", "--", "true"}, "'soon' is not a duration");
   EXPECT_THAT(json({"runs"}), IsEmpty());
+}
+
+TEST_F(Exec, FollowsAWildcardInAFolderWithBracketsInItsName) {
+  write("[1]/conf/a.yaml", "one");
+  Command exec = command({"exec", "--", "sh", "-c", "cat conf/*.yaml"});
+  exec.folder = path("[1]");
+  EXPECT_EQ(Started(exec).wait().out, "one");
+  write("[1]/conf/a.yaml", "two");
+  EXPECT_EQ(ok({"resume"}).out, "two");
 }
 
 }  // namespace

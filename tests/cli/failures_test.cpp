@@ -44,7 +44,7 @@ TEST_F(Failures, EachAttemptHasItsOwnLog) {
 }
 
 TEST_F(Failures, ATimeoutStopsAStepThatIgnoresSignals) {
-  expect(1, act({"hang"}, {"--with", "act.timeout=200ms"}));
+  expect(1, act({"hang"}, {"--with", "act.timeout=200ms", "--with", "grace=1s"}));
   EXPECT_EQ(tasks_by("error")["act.0"], "timed out after 200ms");
 }
 

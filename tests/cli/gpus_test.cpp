@@ -117,7 +117,7 @@ TEST_F(Gpus, AWaitingTaskSaysForWhomAndGoesOnWhenTheHolderIsKilled) {
 TEST_F(Gpus, OneIsFreeOnlyOnceEveryProcessOfItsTaskIsGone) {
   environment["FLOWRUN_GPUS"] = "0";
   const auto holder =
-      start({"exec", "--gpu", "--", "sh", "-c",
+      start({"exec", "--gpu", "--grace", "2s", "--", "sh", "-c",
              R"(setsid sh -c 'trap "" TERM; echo $$ >id; mv id held; exec sleep 600' &
                                 wait)"});
   ASSERT_TRUE(appears("held"));

@@ -28,7 +28,7 @@ class Lifetime : public Cli {
 };
 
 TEST_F(Lifetime, CtrlCStopsEveryTaskAndLeavesAResumableRun) {
-  const auto run = start(act({"true", stubborn()}, {"--max-workers", "1"}));
+  const auto run = start(act({"true", stubborn()}, {"--max-workers", "1", "--with", "grace=1s"}));
   ASSERT_TRUE(appears("grandchild"));
   run->process().send_signal(SIGINT);
   const Finished finished = run->wait();
@@ -37,6 +37,56 @@ TEST_F(Lifetime, CtrlCStopsEveryTaskAndLeavesAResumableRun) {
   EXPECT_FALSE(grandchild_lives());
   EXPECT_EQ(status(), "cancelled");
   expect_resume_to_finish();
+}
+
+TEST_F(Lifetime, ASecondCtrlCDoesNotWaitAndStillKeepsOutputs) {
+  const auto run = start(
+      {"exec", "--grace", "1h", "-o", "model", "--", "sh", "-c",
+       "trap 'echo half >model; touch told' TERM; touch started; while :; do sleep 0.01; done"});
+  ASSERT_TRUE(appears("started"));
+  run->process().send_signal(SIGINT);
+  ASSERT_TRUE(appears("told"));
+  run->process().send_signal(SIGINT);
+  EXPECT_EQ(run->wait().status, 130);
+  EXPECT_EQ(ok({"get", "exec/1/command/model"}).out, "half\n");
+}
+
+TEST_F(Lifetime, ACommandGoesOnWhenItsTerminalCloses) {
+  Descriptor terminal(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  ASSERT_EQ(::unlockpt(terminal.get()), 0);
+  Command exec =
+      command({"exec", "--", "sh", "-c", std::string(gate) + "; echo one; sleep 0.5; echo two"});
+  // The first terminal that a session's leader opens becomes the session's own.
+  exec.arguments.insert(exec.arguments.begin(),
+                        {"sh", "-c", R"(exec "$@" <>"$0" >&0 2>&0)", ::ptsname(terminal.get())});
+  exec.own_session = true;
+  Process run(exec);
+  ASSERT_TRUE(appears("started"));
+  terminal.close();
+  write("go");
+  EXPECT_EQ(ok({"logs", "-f"}).out, "one\ntwo\n");
+  EXPECT_TRUE(run.wait().ok());
+}
+
+TEST_F(Lifetime, ACommandGoesOnWhenALoginWithNoTerminalDrops) {
+  const Descriptor output = make_pipe().write_end;
+  const Descriptor errors = make_pipe().write_end;
+  Command exec = command({"exec", "--", "sh", "-c", "echo one; sleep 0.5"});
+  exec.descriptors = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, errors.get()}};
+  EXPECT_EQ(Started(exec).wait().status, 0);
+}
+
+TEST_F(Lifetime, ATaskIsCommittedBeforeItsListIsSplit) {
+  environment["PROBE"] = "long_list";
+  const auto run = start({built_program("probe")});
+  const auto blobs = [&] {
+    std::error_code absent;
+    return std::distance(fs::recursive_directory_iterator(path("store/blobs"), absent), {});
+  };
+  ASSERT_TRUE(eventually([&] { return blobs() > 50; })) << run->err();
+  run->process().send_signal(SIGKILL);
+  run->wait();
+  EXPECT_EQ(tasks_by("status")["start"], "succeeded");
 }
 
 TEST_F(Lifetime, AKilledCoordinatorTakesItsTasksAlongAndShowsCrashed) {
@@ -52,7 +102,9 @@ TEST_F(Lifetime, AKilledCoordinatorTakesItsTasksAlongAndShowsCrashed) {
 }
 
 TEST_F(Lifetime, ADetachedRunCanBeCancelled) {
-  EXPECT_EQ(ok(act({"true", stubborn()}, {"--max-workers", "1", "--detach"})).out, "actions/1\n");
+  EXPECT_EQ(
+      ok(act({"true", stubborn()}, {"--max-workers", "1", "--detach", "--with", "grace=1s"})).out,
+      "actions/1\n");
   ASSERT_TRUE(appears("grandchild"));
   EXPECT_EQ(status(), "running");
   refused({"resume"}, "still running");
@@ -67,7 +119,7 @@ TEST_F(Lifetime, ADetachedRunRefusesBadInputInTheForeground) {
 }
 
 TEST_F(Lifetime, NothingSurvivesATimeout) {
-  expect(1, act({stubborn()}, {"--with", "act.timeout=2s"}));
+  expect(1, act({stubborn()}, {"--with", "act.timeout=2s", "--with", "grace=1s"}));
   EXPECT_FALSE(grandchild_lives());
 }
 

@@ -176,5 +176,10 @@ TEST_F(Debug, StopsInGdbWhereTheTaskCrashes) {
   EXPECT_THAT(out, ::testing::ContainsRegex(R"((::| in )act ?\()"));
 }
 
+TEST_F(Resume, RestoringTheAttemptsOwnCheckpointOverwritesNoMetric) {
+  ok(act({"restore twice"}));
+  EXPECT_EQ(json({"show", "actions/1/act.0"})["metrics"]["loss"].size(), 2);
+}
+
 }  // namespace
 }  // namespace flowrun::testing

@@ -1,6 +1,5 @@
 """moto, with stand-ins for the machines behind Batch and EC2, and for the documented permissions."""
 
-import base64
 import getpass
 import io
 import json
@@ -58,6 +57,7 @@ class Aws:
         self.moto = DomainDispatcherApplication(create_backend_app)
         self.inner = listen(self.moto)
         self.endpoint = listen(Request.application(self.respond))
+        self.metadata = listen(Request.application(self.tell_metadata))
         self.port = free_port()
         self.batch, self.machines, self.count = BatchNodes(), {}, 0
         self.is_cold, self.capacity, self.faults, self.requests = False, 4, {}, []
@@ -109,6 +109,10 @@ class Aws:
         for instance in self.machines:
             self.end_machine(instance, reason)
 
+    def give_spot_notices(self):
+        for machine in self.machines.values():
+            machine.has_spot_notice = True
+
     def hang_machines(self):
         for machine in self.machines.values():
             machine.sandbox.kill()
@@ -138,7 +142,20 @@ class Aws:
         self.batch.tick(self.is_cold, self.capacity)
         for instance, machine in self.machines.items():
             if machine.has_shut_down() and not machine.ending:
-                self.end_machine(instance, "Client.InstanceInitiatedShutdown")
+                machine.end("Client.InstanceInitiatedShutdown")
+                end = "stop" if machine.stops else "terminate"
+                self.call_ec2(f"{end}_instances", {"InstanceIds": [instance]})
+
+    def tell_metadata(self, request):
+        instance, path = request.path[1:].split("/", 1)
+        if (request.method, path) == ("PUT", "latest/api/token"):
+            return Response("token")
+        if request.headers.get("X-aws-ec2-metadata-token") != "token":
+            return Response(status=401)
+        machine = self.machines.get(instance)
+        is_asked = path == "latest/meta-data/spot/instance-action"
+        has_notice = is_asked and machine and machine.has_spot_notice
+        return answer({"action": "terminate"}, 200 if has_notice else 404)
 
     def respond(self, request):
         data = request.get_data()
@@ -157,6 +174,8 @@ class Aws:
                 return refusal(request, "ClientException", 400)
             if action == "describejobs":
                 return answer({"jobs": self.batch.describe(body["jobs"])})
+            if action == "cancelspotinstancerequests":
+                return Response("<CancelSpotInstanceRequestsResponse/>")
             if action == "terminatejob":
                 return answer(self.batch.terminate(body["jobId"], body["reason"]) or {})
             request.environ["wsgi.input"] = io.BytesIO(data)
@@ -175,12 +194,12 @@ class Aws:
         elif action == "runinstances":
             self.count += 1
             instance = Xml.fromstring(response.data).findtext(".//{*}instanceId")
-            user_data = base64.b64decode(body["UserData"]).decode()
-            assert len(user_data) <= 16 * 1024
             address = f"127.0.1.{self.count % 250 + 1}"
             self.machines[instance] = Machine(
-                address, self.port, user_data, self.is_cold
+                address, self.port, body, f"{self.metadata}/{instance}", self.is_cold
             )
+        elif action == "startinstances":
+            self.machines[body["InstanceId.1"]].boot()
         elif action == "terminateinstances" and body["InstanceId.1"] in self.machines:
             self.machines[body["InstanceId.1"]].end("Client.UserInitiatedShutdown")
         elif action == "describeinstances":
@@ -191,6 +210,8 @@ class Aws:
                 for address in ("ipAddress", "privateIpAddress"):
                     set_text(item, address, machine.address if machine else "")
                 set_text(item, "stateReason/code", machine and machine.ending)
+                if machine and machine.is_spot:
+                    set_text(item, "spotInstanceRequestId", "sir-1")
             response.data = Xml.tostring(root)
 
 

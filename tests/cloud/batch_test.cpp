@@ -81,5 +81,16 @@ TEST_F(Batch, ATaskCostsItsShareOfAMachine) {
   EXPECT_EQ(tasks_by("cost")["act.0"]["dollars"], cost["dollars"]);
 }
 
+TEST_F(Batch, ASecretIsInNoDescriptionOfItsJob) {
+  REQUIRE_SERVER(use_batch());
+  environment["PASSWORD"] = "hunter2-very-secret";
+  EXPECT_EQ(ok(act_in_cloud({"echo ${#PASSWORD} $FLOWRUN_SECRETS_KEY"},
+                            {"--with", "act.secret=PASSWORD"}))
+                .out,
+            "[act.0] 19\n");
+  for (const char* action : {"SubmitJob", "RegisterJobDefinition"})
+    EXPECT_THAT(cloud->ask("requests_of", {action}).dump(), Not(HasSubstr("hunter2")));
+}
+
 }  // namespace
 }  // namespace flowrun::testing

@@ -1,5 +1,6 @@
 """Gives each instance of moto's EC2 an sshd on loopback, set up by its real user data."""
 
+import base64
 import json
 import os
 import shutil
@@ -17,11 +18,17 @@ STUBS = {
 
 
 class Machine:
-    def __init__(self, address, port, user_data, cold):
+    def __init__(self, address, port, request, metadata, cold):
+        user_data = base64.b64decode(request["UserData"]).decode()
+        assert len(user_data) <= 16 * 1024
         header, text = user_data.split("\n", 1)
         assert header == "#cloud-config"
         config = json.loads(text)
         self.address, self.ending = address, None
+        self.scripts, self.metadata = config["write_files"], metadata
+        self.stops = request["InstanceInitiatedShutdownBehavior"] == "stop"
+        self.is_spot = "InstanceMarketOptions.MarketType" in request
+        self.has_spot_notice = False
         self.sandbox = Sandbox(2, cold)
         home, variables = self.sandbox.home, self.sandbox.variables
 
@@ -30,8 +37,6 @@ class Machine:
             (home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
             (home / "bin" / name).chmod(0o755)
         variables["PATH"] = f"{home}/bin:{variables['PATH']}"
-        for script in config["write_files"]:
-            self.sandbox.start(["sh", "-c", script["content"]])
 
         (home / "host").touch(0o600)
         (home / "host").write_text(config["ssh_keys"]["ed25519_private"])
@@ -50,6 +55,17 @@ class Machine:
         )
         if os.geteuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)
+        self.boot()
+
+    def boot(self):
+        home, self.ending = self.sandbox.home, None
+        (home / "off").unlink(missing_ok=True)
+        metadata = {
+            "AWS_EC2_METADATA_DISABLED": "false",
+            "AWS_EC2_METADATA_SERVICE_ENDPOINT": self.metadata,
+        }
+        for script in self.scripts:
+            self.sandbox.start(["sh", "-c", script["content"]], metadata)
         self.sandbox.start(
             [shutil.which("sshd") or "/usr/sbin/sshd", "-D", "-e", "-f", home / "sshd"]
         )

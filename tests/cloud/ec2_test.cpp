@@ -9,6 +9,12 @@ class Ec2 : public Clouds {
   static constexpr const char* shut_down = "Client.InstanceInitiatedShutdown";
 
   Json launches() const { return cloud->ask("requests_of", {"RunInstances"}); }
+  void use_aws_without_bucket(const std::string& more_keys) {
+    use_aws(more_keys);
+    std::string settings = read("flowrun.toml");
+    if (const auto profile = settings.find("instance_profile"); profile != std::string::npos)
+      write("flowrun.toml", settings.insert(profile, "# "));
+  }
   Json endings() const { return cloud->ask("endings"); }
 };
 
@@ -70,10 +76,44 @@ TEST_F(Ec2, WithoutItsCoordinatorAMachineFinishesDeliversAndShutsDown) {
   EXPECT_FALSE(bucket_holds_jobs());
 }
 
-TEST_F(Ec2, NoTaskKeepsAMachineBeyondItsLifetime) {
-  REQUIRE_SERVER(use_aws("lifetime = '8s'"));
-  EXPECT_THAT(expect(1, act_in_cloud({"sleep 600"})).err, HasSubstr("`lifetime`"));
-  EXPECT_THAT(endings(), ElementsAre(shut_down));
+TEST_F(Ec2, WithNoBucketAMachineStopsWithItsDiskAndResumeCollects) {
+  REQUIRE_SERVER(use_aws_without_bucket("patience = '2s'\nspot = true"));
+  crash(act_in_cloud({here(std::string("echo once >>starts; ") + gate)}), "started");
+  write("go");
+  ASSERT_TRUE(eventually([&] { return endings() == Json{shut_down}; }));
+  EXPECT_EQ(json({"machines"})[0]["state"], "stopped");
+
+  ok({"resume"});
+  EXPECT_EQ(read("starts"), "once\n");
+  ASSERT_EQ(launches().size(), 1);
+  EXPECT_EQ(launches()[0]["InstanceMarketOptions.SpotOptions.SpotInstanceType"], "persistent");
+  EXPECT_EQ(cloud->ask("requests_of", {"CancelSpotInstanceRequests"}).size(), 1);
+  EXPECT_THAT(json({"machines"}), IsEmpty());
+}
+
+TEST_F(Ec2, ALiveCoordinatorRenewsTheLifetime) {
+  REQUIRE_SERVER(use_aws("lifetime = '12s'"));
+  ok(act_in_cloud({"sleep 14"}));
+  EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
+  EXPECT_THAT(endings(), ElementsAre(terminated));
+}
+
+TEST_F(Ec2, UnwatchedATaskSavesItsWorkAndItsMachineEndsWithItsLifetime) {
+  REQUIRE_SERVER(use_aws("lifetime = '16s'"));
+  crash(act_in_cloud({"save when stopped; " + here("touch started")}), "started");
+  ASSERT_TRUE(eventually([&] { return endings() == Json{shut_down}; }));
+  ok({"resume"});
+  EXPECT_EQ(get("actions/2/act.0/result"), "restored");
+}
+
+TEST_F(Ec2, ASpotNoticeReachesTheTaskWhichGoesOnElsewhere) {
+  REQUIRE_SERVER(use_aws("spot = true"));
+  const auto run = start(act_in_cloud({"save when stopped; " + here("touch started")}));
+  ASSERT_TRUE(appears("started")) << run->err();
+  cloud->ask("give_spot_notices");
+  EXPECT_EQ(run->wait().status, 0) << run->err();
+  EXPECT_EQ(get("actions/1/act.0/result"), "restored");
+  EXPECT_EQ(launches().size(), 2);
 }
 
 TEST_F(Ec2, AReclaimedSpotMachineIsReplaced) {

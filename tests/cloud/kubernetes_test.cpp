@@ -118,5 +118,19 @@ TEST_F(Kubernetes, TimeHasAPriceOnlyIfTheNodesTypeIsNamed) {
   refused({"notebook", "--on", "kube"}, "reached by SSH");
 }
 
+TEST_F(Kubernetes, AnEvictedTaskIsWarnedAndHasItsGrace) {
+  REQUIRE_SERVER(use_kube());
+  const Words saves =
+      act_in_cloud({"save when stopped; " + here("touch started")}, {"--with", "grace=5m"});
+  Words dry = saves;
+  dry.emplace_back("--dry-run");
+  EXPECT_THAT(ok(dry).out, HasSubstr(R"("terminationGracePeriodSeconds": 360)"));
+  const auto run = start(saves);
+  ASSERT_TRUE(appears("started")) << run->err();
+  cloud->ask("evict");
+  EXPECT_EQ(run->wait().status, 0) << run->err();
+  EXPECT_EQ(get("actions/1/act.0/result"), "restored");
+}
+
 }  // namespace
 }  // namespace flowrun::testing

@@ -126,7 +126,7 @@ RECORDS = {
 
 def read_plan(text):
     stream = io.BytesIO(text)
-    seen = {"[number"}
+    versions = {"[number": 0}
 
     def read(kind="number"):
         if kind in ("number", "flag"):
@@ -134,15 +134,18 @@ def read_plan(text):
             return json.loads(word)
         if kind == "text":
             return stream.read(read() + 1)[:-1]
-        if kind not in seen:
-            seen.add(kind)
-            assert (read(), read()) == (0, int(kind[0] == "?"))
+        if kind not in versions:
+            assert read() == 0
+            versions[kind] = read()
+            assert versions[kind] <= int(kind[0] == "?" or kind in ("Plan", "Options"))
         if kind[0] == "?":
             return read(kind[1:]) if read() else None
         if kind[0] == "[":
             count, _version = read(), read()
             return [read(kind[1:]) for _ in range(count)]
         fields = [field.split(":") for field in RECORDS[kind].split()]
+        if (kind, versions[kind]) == ("Options", 1):
+            fields.append(["grace"])
         return {name: read(*of_type) for name, *of_type in fields}
 
     assert read("text") == b"serialization::archive"

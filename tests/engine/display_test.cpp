@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 TEST(Redactor, HidesASecretWhereverTheStreamIsCut) {
   const std::string text = "a sesame, sesesame and sesa";
   for (std::size_t cut = 0; cut <= text.size(); ++cut) {
-    Redactor redactor({"sesame", ""});
+    Redactor redactor(Secrets{{{"A", "sesame"}, {"B", ""}}});
     std::string shown = redactor.feed(text.substr(0, cut));
     shown += redactor.finish(text.substr(cut));
     EXPECT_EQ(shown, "a ***, se*** and sesa") << cut;

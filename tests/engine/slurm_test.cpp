@@ -54,5 +54,12 @@ TEST(SlurmOptions, AGpuTypeIsPartOfTheRequest) {
               ::testing::Contains("--gres=gpu:a100:4"));
 }
 
+TEST(SlurmTimeLimit, AJobKeepsHalfOfAShortOne) {
+  using namespace std::chrono_literals;
+  EXPECT_EQ(time_until_saving("0:50\n", 10s), 20s);
+  EXPECT_EQ(time_until_saving("1:30\n", 4h), 0s);
+  EXPECT_EQ(time_until_saving("UNLIMITED\n", 1s), 0s);
+}
+
 }  // namespace
 }  // namespace flowrun::hosts

@@ -46,6 +46,23 @@ std::string act(Task& task, const std::string& action) {
     task.checkpoint(std::string(1_MiB, 'x'));
     return act(task, action.substr(action.find(' ') + 1));
   }
+  if (action.starts_with("save when stopped; ")) {
+    if (task.restore<bool>()) return "restored";
+    task.stopping();
+    act(task, action.substr(action.find(';') + 2));
+    while (!task.stopping()) std::this_thread::sleep_for(10ms);
+    task.checkpoint(true);
+    return "half done";
+  }
+  if (action == "restore twice") {
+    task.checkpoint(true);
+    for (const double value : {1, 2}) {
+      task.metric("loss", value);
+      task.restore<bool>();
+    }
+    return action;
+  }
+  if (action == "return the password") return "it is " + variable("PASSWORD").value();
   if (action == "progress") {
     for (std::uint64_t done = 0; !fs::exists("go"); ++done) {
       task.progress(done, 100'000, "batches");
@@ -86,6 +103,13 @@ void scripted(Flow& flow) {
   flow.command("other")("true");
 }
 
+/// Gives the script a folder and a file to write.
+void command(Flow& flow) {
+  flow.command("work")("sh", "-c", flow.required<std::string>("script"), "sh",
+                       Output<Directory>{"out"}, Output<int>{"count.json"})
+      .as("folder", "count");
+}
+
 std::vector<std::string> make_large_items(unsigned count, unsigned mebibytes) {
   std::vector<std::string> items;
   items.reserve(count);
@@ -99,6 +123,17 @@ char last_of(const std::string& item) { return item.back(); }
 void large_items(Flow& flow) {
   auto items = flow.step("start", make_large_items)(64U, 16U).as("items");
   flow.foreach(items, [&](Value<std::string> item) { flow.step("read", last_of)(item); });
+}
+
+/// Each item becomes a blob of its own when the list is split.
+void long_list(Flow& flow) {
+  const auto make = [] {
+    Words items(5000, std::string(2000, 'x'));
+    for (int number = 0; std::string& item : items) item += std::to_string(number++);
+    return items;
+  };
+  flow.foreach(flow.step("start", make)().as("items"),
+               [&](Value<std::string> item) { flow.step("read", last_of)(item); });
 }
 
 /// A fork would lose the thread, as it would CUDA's.
@@ -160,7 +195,8 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)(flowrun::Flow&)> flows{
       {"actions", actions},     {"edited", edited},     {"large_items", large_items},
       {"threaded", threaded},   {"miswired", miswired}, {"studies", studies},
-      {"unmatched", unmatched}, {"scripted", scripted}};
+      {"unmatched", unmatched}, {"scripted", scripted}, {"command", command},
+      {"long_list", long_list}};
   const std::string name = flowrun::variable("PROBE").value_or("actions");
   return flowrun::main(argc, argv, name, flows.at(name));
 }

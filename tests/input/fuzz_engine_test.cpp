@@ -86,7 +86,7 @@ TEST(StoredPlans, ThatClaimAHugeSizeOrPointNowhereAreRefused) {
 
 TEST(StoredPlans, OfALaterVersionAreRefused) {
   std::string text = to_text(plan_with_blocks());
-  EXPECT_ERROR(plan_from_text(text.replace(text.find("0 4 test"), 1, "1")), "a newer flowrun");
+  EXPECT_ERROR(plan_from_text(text.replace(text.find("1 4 test"), 1, "2")), "a newer flowrun");
 }
 
 TEST(Fuzz, Overrides) {

@@ -1,10 +1,11 @@
 flowrun_add_engine_test(remote_test
-  conformance_test.cpp remote.cpp scripts_test.cpp servers.cpp slurm_test.cpp ssh_test.cpp
+  conformance_test.cpp outputs_test.cpp remote.cpp scripts_test.cpp servers.cpp slurm_test.cpp ssh_test.cpp
   training_test.cpp
   ../cloud/batch_test.cpp ../cloud/clouds.cpp ../cloud/ec2_test.cpp ../cloud/kubernetes_test.cpp
   SLOW "*/kube:Kubernetes.*" "*/batch:Batch.*" "*/aws" "Ec2.*:*RentedMachine" "*.AnIdleNotebook*"
-  SLICE "Kubernetes.APodHas*:*.ResumeAdopts*/kube" "Batch.TasksGoAsOneArray*"
-        "Ec2.ACommandGets*:Ec2.MaxCost*")
+       "Slurm.AtARealTimeLimit*"
+  SLICE "Kubernetes.APodHas*:*.ResumeAdopts*/kube" "Batch.TasksGoAsOneArray*:Batch.ASecret*"
+        "Ec2.ACommandGets*:Ec2.MaxCost*:Ec2.WithNoBucket*")
 target_compile_definitions(remote_test PRIVATE
   SHARED_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/shared" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 

@@ -54,8 +54,8 @@ TEST_P(EveryExecutor, StreamsLogsWhileATaskRuns) {
 }
 
 TEST_P(EveryExecutor, NamesEachKindOfFailure) {
-  expect(1,
-         act_there({"throw", "crash", "exit", "hang"}, {"--keep-going", "--with", "timeout=3s"}));
+  expect(1, act_there({"throw", "crash", "exit", "hang"},
+                      {"--keep-going", "--with", "timeout=3s", "--with", "grace=1s"}));
   const Json errors = tasks_by("error");
   EXPECT_EQ(errors["act.0"], "threw: as ordered");
   EXPECT_THAT(errors["act.1"].get<std::string>(), HasSubstr("SIGSEGV"));
@@ -92,8 +92,8 @@ TEST_P(EveryExecutor, RunsTrials) {
 }
 
 TEST_P(EveryExecutor, CancellingLeavesNoProcess) {
-  const auto run =
-      start(act_there({here("trap '' TERM; echo $$ >id; mv id task; exec sleep 600")}));
+  const auto run = start(act_there({here("trap '' TERM; echo $$ >id; mv id task; exec sleep 600")},
+                                   {"--with", "grace=1s"}));
   ASSERT_TRUE(appears("task")) << run->err();
   run->process().send_signal(SIGINT);
   EXPECT_EQ(run->wait().status, 130);
@@ -109,6 +109,39 @@ TEST_P(EveryExecutor, WritesASecretIntoNoFile) {
   const Captured found = run_and_capture({.arguments = {"grep", "-rl", "hunter2", work.path()}});
   write("go");
   EXPECT_EQ(found.output, "");
+  EXPECT_EQ(run->wait().status, 0);
+}
+
+TEST_P(EveryExecutor, KeepsASecretInAnArgumentOrAVariableNowhere) {
+  environment["T"] = "hunter2-very-secret";
+  const std::string script = here(std::string("echo $1 ${#1} ${#HF_TOKEN}; ") + gate);
+  const auto run =
+      start({"exec", "--on", GetParam(), "--no-upload", "--secret", "T", "--var",
+             "HF_TOKEN=hf_hunter2", "--", "sh", "-c", script, "sh", "t=hunter2-very-secret"});
+  EXPECT_TRUE(eventually([&] { return run->out() == "t=*** 21 10\n"; })) << run->err();
+  const Captured found = run_and_capture({.arguments = {"grep", "-rl", "hunter2", work.path()}});
+  write("go");
+  EXPECT_EQ(found.output, "");
+  EXPECT_EQ(run->wait().status, 0);
+}
+
+TEST_P(EveryExecutor, AStepThatIsStoppedSavesAndItsEarlyReturnIsNoResult) {
+  const auto run = start(act_there({"save when stopped; " + here("touch started")}));
+  ASSERT_TRUE(appears("started")) << run->err();
+  run->process().send_signal(SIGTERM);
+  EXPECT_EQ(run->wait().status, 130);
+  ok({"resume"});
+  EXPECT_EQ(get("actions/2/act.0/result"), "restored");
+}
+
+TEST_P(EveryExecutor, AHangUpLeavesTheRunGoing) {
+  const auto run = start(act_there({here(std::string(gate) + "; echo done")}));
+  ASSERT_TRUE(appears("started")) << run->err();
+  run->process().send_signal(SIGHUP);
+  const auto logs = start({"logs", "-f", "actions/1/act.0"});
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  write("go");
+  EXPECT_EQ(logs->wait().out, "done\n");
   EXPECT_EQ(run->wait().status, 0);
 }
 
@@ -161,6 +194,22 @@ TEST_P(EveryRemoteExecutor, CancelStopsWhatACrashedRunLeft) {
   EXPECT_EQ(tasks_by("error")["act.0"], "was cancelled after its run ended");
   EXPECT_THAT(ok({"cancel", "actions/1"}).err, Not(HasSubstr("1 job")));
   ok({"rm", "actions/1"});
+}
+
+TEST_P(EveryRemoteExecutor, CancellingACrashedRunKeepsWhatItsJobsMade) {
+  const auto counts = [&](const std::string& then) {
+    return here("echo >>starts; test $(wc -l <starts) = 1 || touch both; " + then);
+  };
+  crash(act_there(
+            {"save when stopped; " + counts("true"), counts(std::string(gate) + "; touch done")}),
+        "both");
+  write("go");
+  ASSERT_TRUE(appears("done"));
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  ok({"cancel", "actions/1"});
+  ok({"resume"});
+  EXPECT_EQ(get("actions/2/act.0/result"), "restored");
+  EXPECT_EQ(tasks_by("reused")["act.1"], true);
 }
 
 TEST_P(EveryRemoteExecutor, AJobThatNoResumeAdoptedIsStoppedOnceOneSucceeds) {

@@ -103,6 +103,32 @@ TEST_F(Scripts, TheFolderGoesWithoutWhatIsIgnoredAndTheOutputsComeBack) {
   EXPECT_EQ(read("project/out/model.pt"), "weights\n");
 }
 
+TEST_F(Scripts, AllOfGitsRulesDecideWhatIsSentAlsoOnResume) {
+  REQUIRE_SERVER(use_lab());
+  for (const char* file :
+       {".env", "private", "local", "data/large", "data/small", "images/a", "sub/notes"})
+    write(fs::path("project") / file);
+  ASSERT_TRUE(run_and_capture({.arguments = {"sh", "-c", R"(git init -q . && git init -q sub &&
+      printf '.env\ndata/\nimages\n' >.gitignore && echo private >>.git/info/exclude &&
+      echo local >.git/mine && git config core.excludesFile "$PWD/.git/mine" &&
+      ln -s /scratch/only-there link)"},
+                               .folder = path("project")})
+                  .status.ok());
+  write("project/.flowrunignore", "\xEF\xBB\xBF!data/small\r\n/sub/notes\r\n");
+  write("project/settings", "token: hunter2-very-secret");
+  environment["T"] = "hunter2-very-secret";
+  const std::string sent = "./.flowrunignore\n./.gitignore\n./data/small\n./images/a\n./link\n";
+
+  const Finished first = in_project({"exec", "--on", "lab", "--input", "images/", "--secret", "T",
+                                     "--", "sh", "-c", "find . ! -type d | LC_ALL=C sort; false"});
+  EXPECT_EQ(first.out, sent);
+  EXPECT_THAT(first.err, HasSubstr("sent: .env, local, private, settings, sub/, data/large ("));
+  EXPECT_EQ(in_project({"resume"}).out, sent);
+  EXPECT_EQ(in_project({"resume", "--files", "."}).out, sent);
+  write("files.json", R"({"files": ["project"]})");
+  refused({"resume", "--params", "files.json"}, "on the command line");
+}
+
 TEST_F(Scripts, WhatTheCommandDidNotChangeIsNotWrittenBack) {
   REQUIRE_SERVER(use_lab());
   for (const char* file : {"project/model.pt", "project/plots/old"}) write(file, "as sent");

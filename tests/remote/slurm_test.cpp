@@ -63,6 +63,46 @@ TEST_F(Slurm, ARequeuedJobIsNotSubmittedTwiceAndGoesOnFromItsCheckpoint) {
   EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
 }
 
+TEST_F(Slurm, ACommandThatSomeoneCancelsKeepsItsOutputs) {
+  REQUIRE_SERVER(use_cluster());
+  const auto run = start(
+      {"exec", "--on", "cluster", "--no-upload", "-o", "model", "--", "sh", "-c",
+       "trap 'echo saved >model; exit' TERM; (" + here("touch started") + "); sleep 600 & wait"});
+  ASSERT_TRUE(appears("started")) << run->err();
+  slurm->run("scancel --user=root");
+  EXPECT_THAT(run->wait().err, HasSubstr("was ended by Slurm: CANCELLED"));
+  EXPECT_EQ(read("model"), "saved\n");
+}
+
+TEST_F(Slurm, AWarnedJobSavesAndIsRequeuedUnlessItGetsNoFurther) {
+  REQUIRE_SERVER(use_cluster());
+  const auto run =
+      start(act({"save when stopped; " + here("touch one"), here("touch two; sleep 600")},
+                {"--on", "act=cluster", "--keep-going"}));
+  ASSERT_TRUE(appears("one") && appears("two")) << run->err();
+  slurm->run("scancel --batch --signal=USR1 1_0 1_1");
+  ASSERT_TRUE(eventually([&] { return occurrences(slurm->jobs("%T"), "PENDING") == 1; }));
+  slurm->run("sleep 2; scontrol update JobId=1_0 StartTime=now");
+  run->wait();
+  EXPECT_EQ(get("actions/1/act.0/result"), "restored");
+  EXPECT_EQ(tasks_by("attempts")["act.0"], 1);
+  EXPECT_EQ(tasks_by("error")["act.1"],
+            "reached Slurm's time limit, and saved nothing new to go on from");
+}
+
+TEST_F(Slurm, AtARealTimeLimitACommandIsRequeuedWithItsOutputs) {
+  REQUIRE_SERVER(use_cluster("sbatch_options = ['--time=1']"));
+  const auto run = start({"exec", "--on", "cluster", "--no-upload", "-o", "model", "--", "sh", "-c",
+                          "cat model && exit; trap 'echo saved >model' TERM; sleep 600 & wait"});
+  ASSERT_TRUE(eventually([&] { return occurrences(run->err(), "is queued again") == 1; }))
+      << run->err();
+  ASSERT_TRUE(eventually([&] { return slurm->jobs("%T") == "PENDING\n"; }));
+  slurm->run("sleep 2; scontrol update JobId=1 StartTime=now");
+  const Finished finished = run->wait();
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  EXPECT_EQ(finished.out, "saved\n");
+}
+
 TEST_F(Slurm, AStatusThatComesBackEmptyIsNoLoss) {
   REQUIRE_SERVER(use_cluster());
   wrap("squeue", "echo >>polls; test $(wc -l <polls) -lt 4 || touch go");

@@ -43,6 +43,36 @@ TEST_F(Checkpoints, ContinueSgdToTheSameWeights) {
   expect_exact_continuations({.optimizer = {.learning_rate = 0.05, .momentum = 0.9}});
 }
 
+TEST_F(Checkpoints, AreSavedAtOnceWhenTheTaskIsStoppedEvenIfNoneWereAskedFor) {
+  const auto fitted = [&](FakeTask& attempt, std::int64_t batches) {
+    Sequential model = stateful_model();
+    fit(attempt, model, loader, {.epochs = 3, .checkpoint_batches = batches});
+    return model;
+  };
+  for (const std::int64_t batches : {0, 100}) {
+    FakeTask unbroken(store);
+    FakeTask stopped(store);
+    torch::manual_seed(1);
+    const Sequential expected = fitted(unbroken, batches);
+    stopped.patience = 7;
+    torch::manual_seed(1);
+    EXPECT_THROW(fitted(stopped, batches), Error);
+    ASSERT_EQ(stopped.checkpoints.size(), 1);
+    FakeTask retry(store, {.checkpoint = stopped.checkpoints[0]});
+    EXPECT_EQ(distance(fitted(retry, batches), expected), 0);
+    EXPECT_GT(retry.reported_progress.front(), 0);
+  }
+}
+
+TEST_F(Checkpoints, OfTheStepsOwnAreLeftAloneWhenItIsStopped) {
+  FakeTask attempt(store, {.checkpoint = save_artifact(store, 5)});
+  attempt.patience = 1;
+  Sequential model = stateful_model();
+  EXPECT_THROW(fit(attempt, model, loader), Error);
+  EXPECT_TRUE(attempt.checkpoints.empty());
+  EXPECT_EQ(attempt.restore<int>(), 5);
+}
+
 TEST_F(Checkpoints, ContinueAdamToTheSameWeights) {
   expect_exact_continuations({.optimizer = {.kind = OptimizerKind::adam}});
 }

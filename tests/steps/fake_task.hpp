@@ -19,6 +19,10 @@ class FakeTask final : public Task {
   std::vector<Artifact> checkpoints;
   std::map<std::string, Artifact> kept;
 
+  /// It is told to stop when it has asked so many times.
+  std::size_t patience = SIZE_MAX;
+
+  bool stopping() override { return patience-- == 0; }
   void keep_artifact(const std::string& name, const Artifact& artifact) override {
     kept[name] = artifact;
   }

@@ -1,5 +1,7 @@
 // Kills coordinators and workers at random, while `gc` runs beside them. tests/soak does it longer.
 
+#include <unistd.h>
+
 #include "storage/ordeal.hpp"
 #include "worker/descendants.hpp"
 
@@ -17,7 +19,7 @@ class Soak : public Ordeal {
   /// False if the run had ended by then.
   bool kill_one_of(Started& run, std::chrono::milliseconds after) {
     if (run.process().wait_for(after)) return false;
-    std::vector<int> workers = descendants();
+    std::vector<int> workers = descendants(::getpid());
     std::erase_if(workers,
                   [&](int process) { return !descends_from(process, run.process().id()); });
     if (workers.empty() || random() % 2 == 0) {

@@ -19,11 +19,11 @@ async function raw(path, headers = {}, method = "GET") {
 }
 const status = async (...how) => (await raw(...how)).statusCode;
 
-test("everything needs the token", async () => {
-  const paths = ["/", "/api/runs", "/download?address=actions/1/act.0&format=log", "/other"];
+test("all but the empty page needs the token", async () => {
+  const paths = ["/api/runs", "/download?address=actions/1/act.0&format=log", "/other"];
   for (const path of paths) {
     assert.equal(await status(path), 401);
-    assert.equal(await status(path, { cookie: `flowrun-${ui.port}=${"0".repeat(32)}` }), 401);
+    assert.equal(await status(path, { cookie: `flowrun-${ui.port}=${ui.token}` }), 401);
   }
   for (const wrong of ["", ui.token.slice(0, -1), `${ui.token}0`])
     assert.equal(await status(`/api/runs?token=${wrong}`), 401);
@@ -31,13 +31,11 @@ test("everything needs the token", async () => {
   assert.notEqual((await store.serve()).token, ui.token);
 });
 
-test("the link trades its token for a cookie that scripts cannot read", async () => {
-  const { statusCode, headers } = await raw(`/?token=${ui.token}`);
-  assert.deepEqual([statusCode, headers.location], [303, "/"]);
-  assert.match(headers["set-cookie"][0], /HttpOnly; SameSite=Lax/);
-  const cookie = `other=1; ${headers["set-cookie"][0].split(";")[0]}`;
-  const page = await raw("/", { cookie });
+test("the page holds no token, and no cookie takes one to other ports", async () => {
+  const page = await raw(`/?token=${ui.token}`);
   assert.equal(page.statusCode, 200);
+  assert.equal(page.headers["set-cookie"], undefined);
+  assert.equal(page.headers["referrer-policy"], "no-referrer");
   assert.match(page.text, /default-src 'none'; script-src 'nonce-\w{32}';/);
   assert.ok(!page.text.includes(ui.token));
 });

@@ -6,8 +6,19 @@ export const reportData = JSON.parse(document.getElementById("report-data").text
 
 const shortestPause = 1000;
 
+/** Moves the link's token to this origin's storage, so that the address bar can be shared. */
+export function takeToken() {
+  const token = new URLSearchParams(location.search).get("token");
+  if (token === null) return;
+  localStorage.setItem("token", token);
+  history.replaceState(null, "", `/${location.hash}`);
+}
+
+const withToken = (query) =>
+  queryText({ ...query, token: reportData ? "" : localStorage.getItem("token") });
+
 export async function ask(topic, query) {
-  const response = await fetch(`/api/${topic}?${queryText(query)}`).catch(() => {
+  const response = await fetch(`/api/${topic}?${withToken(query)}`).catch(() => {
     throw new Error("The server does not answer. Is `flowrun ui` still running?");
   });
   if (response.ok) return response.json();
@@ -15,7 +26,7 @@ export async function ask(topic, query) {
   throw Object.assign(error, { isMissing: response.status === 404 });
 }
 
-export const downloadUrl = (query) => `/download?${queryText(query)}`;
+export const downloadUrl = (query) => `/download?${withToken(query)}`;
 
 /**
  * Calls `load` whenever `key` changes, and again and again while `live` holds, which may be a test

@@ -1,9 +1,10 @@
 import { App } from "page/app.js";
-import { reportData } from "page/data.js";
+import { reportData, takeToken } from "page/data.js";
 import { html } from "page/html.js";
 import { applyTheme } from "page/theme.js";
 import { Report } from "page/views/report.js";
 import { render } from "preact";
 
 applyTheme();
+if (!reportData) takeToken();
 render(reportData ? html`<${Report} data=${reportData} />` : html`<${App} />`, document.body);

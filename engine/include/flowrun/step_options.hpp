@@ -41,6 +41,8 @@ struct StepOptions {
   double memory_growth = 1;
   /// The longest that one attempt may run. Zero is no limit.
   std::chrono::milliseconds timeout{};
+  /// The time between SIGTERM and SIGKILL, in which a task that is being stopped can save its work.
+  std::chrono::milliseconds grace{30'000};
 
   /// Reuses the results of any earlier run with the same inputs and code, not only of the run
   /// resumed.

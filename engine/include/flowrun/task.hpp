@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,8 +11,8 @@
 
 namespace flowrun {
 
-/// The running task, as a step sees it: take a `Task&` as the first argument. `metric`, `progress`
-/// and `notice` may be called from any thread.
+/// The running task, as a step sees it: take a `Task&` as the first argument. `metric`, `progress`,
+/// `notice` and `stopping` may be called from any thread.
 class Task {
  public:
   Task(const Task&) = delete;
@@ -35,6 +36,14 @@ class Task {
   std::string device() const { return facts_.gpus.empty() ? "cpu" : "cuda:0"; }
   /// Whether the user forbade falling back from a GPU to the CPU.
   bool requires_gpu() const { return facts_.require_gpu; }
+
+  /// Whether the task has been told to stop. If so, save a checkpoint within `grace()`, and return
+  /// or throw: nothing that the step returns then counts as a result. It is cheap enough to call
+  /// for every batch. Until a step first asks, SIGTERM ends it at once.
+  virtual bool stopping() { return false; }
+  std::chrono::milliseconds grace() const {
+    return std::chrono::milliseconds(facts_.grace_milliseconds);
+  }
 
   /// A folder of the attempt's own, removed once the step's results are stored.
   const fs::path& scratch();
@@ -62,15 +71,29 @@ class Task {
   /// Replaces the task's checkpoint, and returns once the new one is durable.
   template <Storable T>
   void checkpoint(const T& state) {
+    is_checkpoint_taken_ = true;
     facts_.checkpoint = save_artifact(*store_, state);
     commit_checkpoint(*facts_.checkpoint);
   }
   /// The last checkpoint, whether of this attempt, an earlier one, or the run that was resumed.
   template <Storable T>
   std::optional<T> restore() {
+    is_checkpoint_taken_ = true;
     if (!facts_.checkpoint) return std::nullopt;
     rewind_metrics();
     return load_artifact<T>(*store_, *facts_.checkpoint);
+  }
+
+  /// Internal to flowrun. Lends the checkpoint to a library, once, and only if the step has made no
+  /// use of it. What the library left there is moved to `state`, so that the step never sees it.
+  template <Storable T>
+  bool borrow_checkpoint(std::optional<T>& state) {
+    const std::optional<Artifact>& held = facts_.checkpoint;
+    if (is_checkpoint_taken_ || (held && store_->envelope(*held).type != type_tag<T>()))
+      return false;
+    state = restore<T>();
+    facts_.checkpoint.reset();
+    return true;
   }
 
   /// Where its artifacts go, for `save_artifact` and `load_artifact`.
@@ -91,6 +114,7 @@ class Task {
   TaskFacts facts_;
   ArtifactStore* store_;
   fs::path scratch_;
+  bool is_checkpoint_taken_ = false;
 };
 
 inline const fs::path& Task::scratch() {

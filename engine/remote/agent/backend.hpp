@@ -15,7 +15,7 @@ class Backend {
   virtual void submit(const JobSpec& like, const std::vector<JobFolder>& jobs,
                       const EnvironmentChanges& secrets) = 0;
   virtual JobStatus status(const JobFolder& job, const std::string& handle) = 0;
-  /// For jobs that have been ordered to stop, but may not be running to read that.
+  /// Takes those that are queued off the queue. The others have read an order to stop.
   virtual void cancel(const Names& handles) = 0;
 };
 

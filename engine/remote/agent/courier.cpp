@@ -63,13 +63,16 @@ void Courier::fetch_stop_order() {
 }
 
 void deliver_all(const Site& site, Depot& depot) {
+  bool is_complete = true;
   for (const std::string& job : site.job_names()) {
     try {
       Courier(site, job, depot).send_all();
     } catch (const std::exception& error) {  // The others may still be saved.
       fmt::print(stderr, "flowrun-agent: cannot deliver {}: {}\n", job, error.what());
+      is_complete = false;
     }
   }
+  if (!is_complete) throw Error("some results are only on this machine");
 }
 
 }  // namespace flowrun::hosts

@@ -36,7 +36,8 @@ class Courier {
   std::optional<std::uint64_t> question_;
 };
 
-/// Leaves all that the site's jobs have made in the depot, for a run that adopts them.
+/// Leaves all that the site's jobs have made in the depot, for a run that adopts them. Throws if
+/// some of it could not be sent.
 void deliver_all(const Site& site, Depot& depot);
 
 }  // namespace flowrun::hosts

@@ -19,6 +19,7 @@
 #include "executors/local_executor.hpp"
 #include "executors/machine.hpp"
 #include "gpus/leases.hpp"
+#include "remote/agent/slurm.hpp"
 #include "run/attempt_log.hpp"
 #include "run/attempts.hpp"
 
@@ -28,6 +29,7 @@ namespace {
 using namespace std::chrono_literals;
 
 std::atomic<bool> is_terminated = false;
+std::atomic<bool> is_warned_of_time_limit = false;
 
 std::string machine_name() {
   utsname names{};
@@ -42,7 +44,7 @@ class JobRun {
         site_{folder.path().parent_path().parent_path()},
         job_(folder.read_spec()),
         attempt_(job_.attempt),
-        redactor_(secret_values(attempt_.secrets)) {
+        redactor_(Secrets::from_variables(attempt_.spec.facts.secrets)) {
     streams_.fill(redactor_);
   }
 
@@ -70,6 +72,7 @@ class JobRun {
          !(events = folder_.read_events(written_, message_size)).empty();) {
       for (const Executor::Event& event : events) {
         if (std::holds_alternative<Executor::Ended>(event)) return false;
+        if (std::holds_alternative<Executor::Began>(event)) ++earlier_goes_;
         if (const Checkpoint* last = checkpoint_in(event)) {
           attempt_.spec.facts.checkpoint = last->state;
           attempt_.spec.facts.metric_steps = last->metric_steps;
@@ -138,7 +141,7 @@ class JobRun {
       record(
           Executor::Waits{0, fmt::format("a GPU, behind {}", fmt::join(lease_->blockers(), ", "))});
     for (; !lease_->try_acquire(); std::this_thread::sleep_for(100ms)) {
-      if (!is_terminated && !folder_.must_stop()) continue;
+      if (!is_terminated && !has_order_to_end()) continue;
       end({0, {.failure = Failure{Failure::Kind::cancelled, "was cancelled"}}});
       return false;
     }
@@ -164,7 +167,8 @@ class JobRun {
     began_ = Clock::now();
     executor.start(0, attempt_);
     for (bool is_stopping = false; !has_ended_;) {
-      if (!is_stopping && (is_terminated || has_stop_order() || is_orphaned())) {
+      if (!is_stopping &&
+          (is_terminated || has_order_to_end() || is_orphaned() || is_out_of_time())) {
         is_stopping = true;
         executor.stop(0);
       }
@@ -186,10 +190,18 @@ class JobRun {
     return question_ && limit > 0ms && Clock::now() - question_->asked_at > limit;
   }
 
-  bool has_stop_order() {
+  bool is_out_of_time() {
+    if (is_warned_of_time_limit.exchange(false) && !time_to_save_) {
+      const auto elapsed = std::chrono::floor<std::chrono::seconds>(Clock::now() - began_);
+      time_to_save_ = Clock::now() + time_until_saving(own_time_left(), elapsed);
+    }
+    return is_out_of_time_ = time_to_save_ && Clock::now() >= *time_to_save_;
+  }
+
+  bool has_order_to_end() {
     if (Clock::now() < next_look_) return false;
     next_look_ = Clock::now() + 250ms;
-    return folder_.must_stop();
+    return folder_.must_stop() || folder_.must_leave();
   }
 
   void take(LocalExecutor& executor, Executor::Event& event) {
@@ -208,9 +220,12 @@ class JobRun {
       notice->text = Redactor(redactor_).finish(notice->text);
     // Its place among the events is a number that no other go of this job has used.
     const Question question{std::exchange(message.sequence, written_), written_};
-    const bool is_checkpoint = std::holds_alternative<Checkpoint>(message.content);
-    record(Executor::Sent{0, message}, is_checkpoint);
-    if (is_checkpoint) executor.reply(0, {question.sequence});
+    const auto* checkpoint = std::get_if<Checkpoint>(&message.content);
+    record(Executor::Sent{0, message}, checkpoint != nullptr);
+    if (checkpoint) {
+      executor.reply(0, {question.sequence});
+      has_got_further_ = checkpoint->state != attempt_.spec.facts.checkpoint;
+    }
     if (std::holds_alternative<AskValue>(message.content) ||
         std::holds_alternative<AskToPrune>(message.content))
       question_ = question;
@@ -222,17 +237,35 @@ class JobRun {
     record_output(Stream::errors, streams_[1].finish());
     record(Executor::Printed{0, Stream::errors, log_limit_.finish()});
     if (auto& failure = ended.result.failure) {
-      if (is_orphaned()) failure = {Failure::Kind::lost, "got no answer from flowrun in time"};
       failure->cause = Redactor(redactor_).finish(failure->cause);
-      // Slurm, or a shutdown, signals all of a job's processes, and the task's may die first. Only
-      // the scheduler knows why, and whether the job will run again.
-      const bool may_be_terminated = job_.is_allocated || failure->kind == Failure::Kind::signal;
-      if (may_be_terminated && !is_terminated) std::this_thread::sleep_for(200ms);
-      if (is_terminated && !folder_.must_stop()) return;
+      if (!folder_.must_stop()) failure = explain(*failure);
+      if (!failure) return;
     }
     ended.seconds = Seconds(Clock::now() - began_).count();
     lease_.reset();
     record(ended, true);
+  }
+
+  /// Gives nothing if the job may run again, or only its scheduler knows why it ended.
+  std::optional<Failure> explain(const Failure& failure) {
+    using enum Failure::Kind;
+    if (folder_.must_leave())
+      return Failure{preempted, "was stopped, since its machine was about to end"};
+    // Slurm, or a shutdown, signals all of a job's processes, and the task's may die first.
+    if (!is_terminated && (job_.is_allocated || failure.kind == signal))
+      std::this_thread::sleep_for(200ms);
+    if (is_terminated) return std::nullopt;
+    if (is_orphaned()) return Failure{lost, "got no answer from flowrun in time"};
+    if (!is_out_of_time_) return failure;
+
+    const std::string cause = "reached Slurm's time limit";
+    if (!has_got_further_) return Failure{timeout, cause + ", and saved nothing new to go on from"};
+    if (earlier_goes_ >= Scheduler::most_free_preemptions)
+      return Failure{timeout, cause + " too many times"};
+    record(Notice{fmt::format("{} {}, and is queued again", attempt_.spec.facts.name, cause)},
+           true);
+    // If Slurm refuses, the coordinator submits it again.
+    return requeue_own_job() ? std::nullopt : std::optional(Failure{preempted, cause});
   }
 
   struct Question {
@@ -257,6 +290,11 @@ class JobRun {
   std::uint64_t written_ = 0;
   std::optional<Question> question_;
   bool has_ended_ = false;
+  int earlier_goes_ = 0;
+  /// Whether it has saved a checkpoint other than the one that it began with.
+  bool has_got_further_ = false;
+  std::optional<Clock::time_point> time_to_save_;
+  bool is_out_of_time_ = false;
   Clock::time_point began_ = Clock::now();
   Clock::time_point last_word_;
   Clock::time_point next_look_;
@@ -266,6 +304,7 @@ class JobRun {
 
 void run_job(const JobFolder& folder) {
   std::signal(SIGTERM, [](int) { is_terminated = true; });
+  std::signal(SIGUSR1, [](int) { is_warned_of_time_limit = true; });
   JobRun(folder).run();
 }
 

@@ -6,7 +6,7 @@ namespace flowrun::hosts {
 
 /// Runs a job's attempt on this machine as a coordinator would, and writes down all that happens.
 /// It needs the coordinator only to answer a trial. Run again, as after a preemption, it continues
-/// from its last checkpoint.
+/// from its last checkpoint. SIGUSR1 warns it of Slurm's time limit.
 void run_job(const JobFolder& folder);
 
 }  // namespace flowrun::hosts

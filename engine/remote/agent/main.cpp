@@ -25,7 +25,8 @@ int main(int argc, char** argv) try {
     return words.size() == arguments + 1 && words[0] == role;
   };
   std::signal(SIGPIPE, SIG_IGN);
-  for (const int lock : {hosts::job_lock_descriptor, hosts::in_use_descriptor})
+  for (const int lock :
+       {hosts::job_lock_descriptor, hosts::in_use_descriptor, hosts::watched_descriptor})
     ::fcntl(lock, F_SETFD, FD_CLOEXEC);
 
   const hosts::Site site{fs::current_path()};

@@ -73,7 +73,13 @@ void run_node(const Site& site, Depot& depot) {
   try {
     provision(site, spec, depot);
     std::signal(SIGTERM, [](int) { is_being_removed = true; });
-    Process job({.arguments = {this_program(), "job", folder.path()}});
+    Command command{.arguments = {this_program(), "job", folder.path()},
+                    .environment = {{secrets_key_variable, std::nullopt}}};
+    if (const auto key = variable(secrets_key_variable)) {
+      for (const auto& [secret, value] : Mailbox(depot, name).secrets(*key))
+        command.environment[secret] = value;
+    }
+    Process job(command);
     status = accompany(job, courier);
   } catch (const std::exception& error) {
     const Failure failure{Failure::Kind::lost,

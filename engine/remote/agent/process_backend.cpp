@@ -70,7 +70,7 @@ class ProcessBackend final : public Backend {
     for (const fs::path& folder :
          std::set<fs::path>{variable("HOME").value_or("/tmp"), fs::current_path(), lease_folder()})
       words.push_back(fmt::format("--volume={0}:{0}", folder.native()));
-    for (const std::string& name : job.attempt.secrets) words.push_back("--env=" + name);
+    for (const std::string& name : job.attempt.spec.facts.secrets) words.push_back("--env=" + name);
     words.insert(words.end(), {"--entrypoint=" + this_program().native(), "--", settings_.image});
     return words;
   }

@@ -119,7 +119,7 @@ class Relay {
     }
     for (const auto& [kind, group] : groups) {
       EnvironmentChanges secrets;
-      for (const std::string& name : group.first->attempt.secrets)
+      for (const std::string& name : group.first->attempt.spec.facts.secrets)
         secrets[name] = request.secrets.at(name);
       backend_->submit(*group.first, group.second, secrets);
     }

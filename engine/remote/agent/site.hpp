@@ -36,6 +36,8 @@ class JobFolder {
   void order_stop() const;
   void leave_reply(const Reply& reply) const;
   bool must_stop() const { return has_order("stop"); }
+  /// A rented machine's watch leaves this one, shortly before the machine ends.
+  bool must_leave() const { return has_order("leave"); }
   std::optional<Reply> take_reply(std::uint64_t sequence) const;
 
  private:

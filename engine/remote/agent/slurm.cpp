@@ -26,6 +26,13 @@ std::string run_slurm(Names arguments, const EnvironmentChanges& environment = {
   throw Error(fmt::format("{} {}: {}", arguments[0], status.describe(), one_line(trim(output))));
 }
 
+/// One part of an array has the array's own number, which would stand for all parts.
+std::string own_job_id() {
+  const auto array = variable("SLURM_ARRAY_JOB_ID");
+  return array ? *array + "_" + variable("SLURM_ARRAY_TASK_ID").value_or("")
+               : variable("SLURM_JOB_ID").value_or("");
+}
+
 class SlurmBackend final : public Backend {
  public:
   explicit SlurmBackend(Greet settings) : settings_(std::move(settings)) {}
@@ -54,7 +61,8 @@ class SlurmBackend final : public Backend {
   }
 
   void cancel(const Names& handles) override {
-    Names command{"scancel", "--quiet"};
+    Names command{"scancel", "--quiet",
+                  "--state=PENDING"};  // It would cut the others' grace short.
     command.insert(command.end(), handles.begin(), handles.end());
     run_and_capture({.arguments = command});  // It fails for jobs that Slurm has forgotten.
     pace_.expect_changes();
@@ -68,8 +76,8 @@ class SlurmBackend final : public Backend {
   }
 
   void submit_array(const JobSpec& like, std::span<const JobFolder> jobs,
-                    const EnvironmentChanges& secrets) {
-    std::string script = "#!/bin/sh\nset --";
+                    EnvironmentChanges variables) {
+    std::string script = "#!/bin/sh\ntrap '' USR1\nset --";
     for (const JobFolder& job : jobs) script += " " + shell_quoted(job.path().native());
     if (jobs.size() > 1) script += "\nshift $SLURM_ARRAY_TASK_ID";
     script += fmt::format("\nexec {} job \"$1\" >>\"$1/agent.log\" 2>&1\n",
@@ -80,8 +88,11 @@ class SlurmBackend final : public Backend {
     Names command = sbatch(like.attempt);
     if (jobs.size() > 1) command.push_back(fmt::format("--array=0-{}", jobs.size() - 1));
     command.push_back(file);
+    // flowrun may itself be running in an array.
+    variables["SLURM_ARRAY_JOB_ID"] = std::nullopt;
     // Its last line is ID or ID;CLUSTER.
-    const std::string id = split(split(trim(run_slurm(command, secrets)), '\n').back(), ';').at(0);
+    const std::string id =
+        split(split(trim(run_slurm(command, variables)), '\n').back(), ';').at(0);
     for (std::size_t index = 0; index < jobs.size(); ++index) {
       const std::string handle = jobs.size() > 1 ? fmt::format("{}_{}", id, index) : id;
       write_file(jobs[index].handle(), handle);
@@ -119,7 +130,12 @@ std::unique_ptr<Backend> make_slurm_backend(Greet settings) {
 }
 
 Names sbatch_options(const Greet& settings, const Executor::Attempt& attempt) {
-  Names options = settings.sbatch_options;
+  using namespace std::chrono;
+  const milliseconds timeout(attempt.launch.timeout_milliseconds);
+  const seconds to_save = ceil<seconds>(milliseconds(attempt.launch.grace_milliseconds)) + 1min;
+  Names options{"--requeue"};
+  if (timeout == 0s) options.push_back(fmt::format("--signal=B:USR1@{}", to_save.count()));
+  std::ranges::copy(settings.sbatch_options, std::back_inserter(options));
   options.insert(options.end(), {"--parsable", "--nodes=1", "--ntasks=1", "--export=ALL",
                                  "--output=/dev/null", "--job-name=flowrun-" + attempt.spec.step});
   const Needs& needs = attempt.needs;
@@ -130,11 +146,34 @@ Names sbatch_options(const Greet& settings, const Executor::Attempt& attempt) {
     options.push_back(fmt::format("--gres=gpu:{}{}{}", settings.gpu_type,
                                   settings.gpu_type.empty() ? "" : ":", std::ceil(needs.gpus)));
   }
-  // A minute more, so that the job's own timer ends it, and says so.
-  if (const std::chrono::milliseconds timeout(attempt.launch.timeout_milliseconds); timeout > 0s)
-    options.push_back(
-        fmt::format("--time={}", std::chrono::ceil<std::chrono::minutes>(timeout).count() + 1));
+  // The job's own timer ends it, and says so.
+  if (timeout > 0s)
+    options.push_back(fmt::format("--time={}", ceil<minutes>(timeout + to_save).count()));
   return options;
+}
+
+// Under a short limit the warning comes at once, so a job keeps at least half its time. One that
+// has more than an hour left was warned by hand.
+std::chrono::seconds time_until_saving(std::string_view time_left, std::chrono::seconds elapsed) {
+  const Names parts = split(trim(time_left), ':');
+  if (parts.size() != 2) return 0s;
+  const auto left = (parse_number<int>(parts[0]).value_or(0) * 1min) +
+                    (parse_number<int>(parts[1]).value_or(0) * 1s);
+  return std::clamp<std::chrono::seconds>((left - elapsed) / 2, 0s, 2min);
+}
+
+std::string own_time_left() try {
+  return run_slurm({"squeue", "--noheader", "--format=%L", "--jobs=" + own_job_id()});
+} catch (const Error&) {
+  return "";
+}
+
+bool requeue_own_job() try {
+  run_slurm({"scontrol", "requeue", own_job_id()});
+  return true;
+} catch (const Error& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return false;
 }
 
 JobStatus slurm_status(std::string_view state, std::string_view reason) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <iosfwd>
+#include <map>
 #include <memory>
 
+#include <flowrun/artifacts/document.hpp>
 #include <flowrun/artifacts/kinds.hpp>
 
 namespace flowrun {
@@ -56,7 +58,8 @@ class File : public detail::OnDisk {
   friend Codec<File>;
 };
 
-/// A folder and all that it holds as an artifact. Each file is stored once; links are followed.
+/// A folder and all that it holds as an artifact. Each file is stored once. Links are followed,
+/// but one that is broken or leads in a circle is kept as a link. Pipes and sockets are left out.
 class Directory : public detail::OnDisk {
  public:
   using OnDisk::OnDisk;
@@ -83,10 +86,26 @@ struct Codec<Directory> {
 
 // The rest is internal to flowrun: any release may change it.
 
+/// What is stored of a folder, by paths from it: each is `regular`, a `directory` or a `symlink`.
+using FolderListing = std::map<std::string, fs::file_type>;
+FolderListing list_folder(const fs::path& folder);
+/// Whether the path is a link that is broken, or that leads to a folder above it.
+bool is_kept_as_link(const fs::path& path);
+
+/// Without `save_file`, each file is read.
+Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderListing& listing,
+                     const std::function<Artifact(const fs::path&)>& save_file = {});
+
+/// All of the file, if it is text of at most 16 MiB.
+std::optional<std::string> read_if_small_text(const fs::path& file);
+
 /// Refuses a stored name that would lead out of `folder`.
 fs::path path_inside(const fs::path& folder, const fs::path& name);
 
-/// Writes a directory artifact as a folder, and any other's payload as a file.
+/// Writes a directory artifact as a folder, and any other's payload as a file. What a folder holds
+/// already stays unless it is in the way, and no link in it is written through.
 void export_artifact(const ArtifactStore& store, const Artifact& artifact, const fs::path& target);
+/// The same, for some of the entries of a directory artifact's document.
+void export_entries(const ArtifactStore& store, const Document& entries, const fs::path& target);
 
 }  // namespace flowrun

@@ -1,12 +1,14 @@
 #pragma once
 
-// What a `Codec` works with. The constructor of `ArtifactStore` and its `blobs` are internal.
+// What a `Codec` works with. The constructor of `ArtifactStore`, its `blobs` and its `secrets` are
+// internal.
 
 #include <functional>
 #include <memory>
 
 #include <flowrun/artifacts/artifact.hpp>
 #include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/support/secrets.hpp>
 
 namespace flowrun {
 
@@ -39,6 +41,13 @@ class ArtifactStore {
   void read(const Envelope& envelope, const ChunkHandler& handle) const;
 
   const BlobStore& blobs() const { return blobs_; }
+  const Secrets& secrets() const { return secrets_; }
+  /// From now on, plain values and small text files are stored with stars in place of these.
+  /// `on_found` is given the secret's name first, and may throw.
+  void mask(Secrets secrets, std::function<void(const std::string&)> on_found) {
+    secrets_ = std::move(secrets);
+    on_secret_ = std::move(on_found);
+  }
   const fs::path& scratch() const { return scratch_; }
   /// A new empty folder under the scratch folder.
   fs::path new_folder() const;
@@ -46,6 +55,8 @@ class ArtifactStore {
  private:
   BlobStore blobs_;
   fs::path scratch_;
+  Secrets secrets_;
+  std::function<void(const std::string&)> on_secret_;
 };
 
 }  // namespace flowrun

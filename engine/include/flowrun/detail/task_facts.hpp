@@ -27,6 +27,9 @@ struct TaskFacts {
   std::optional<Artifact> checkpoint{};
   /// As they were when the checkpoint was made.
   MetricSteps metric_steps{};
+  std::int64_t grace_milliseconds = 0;
+  /// The names of its secret variables.
+  std::vector<std::string> secrets{};
 };
 
 }  // namespace flowrun

@@ -24,8 +24,11 @@ struct Codec<Output<T>> {
 
 namespace detail {
 
-/// Runs the program that the arguments spell out, and gives the paths of its outputs.
-std::vector<fs::path> run_command(Task& task, std::span<const Artifact> arguments);
+using SaveOutput = Artifact (*)(ArtifactStore&, const fs::path&);
+
+/// Runs the program that the arguments spell out, and gives its outputs, each through its saver.
+std::vector<Artifact> run_command(Task& task, std::span<const Artifact> arguments,
+                                  std::initializer_list<SaveOutput> savers);
 /// Reads a JSON file, and hands it to `take`.
 void read_json_file(const fs::path& path, const Take& take);
 
@@ -83,9 +86,7 @@ class [[nodiscard("call the command with its program and arguments")]] CommandSt
   template <class... Results>
   static std::vector<Artifact> run(std::nullptr_t /*function*/, Task& task,
                                    std::span<const Artifact> arguments) {
-    const std::vector<fs::path> paths = detail::run_command(task, arguments);
-    [[maybe_unused]] auto path = paths.begin();
-    return {detail::save_output<Results>(task.store(), *path++)...};
+    return detail::run_command(task, arguments, {detail::save_output<Results>...});
   }
 
   template <class... Results>

@@ -7,11 +7,18 @@
 
 namespace flowrun::steps {
 
+/// Runs a `Trainer` to its end, and returns the mean loss of each epoch. The first one of a step
+/// that makes no checkpoints still saves one when the task is being stopped.
+template <ClassifierModel T>
+std::vector<double> fit(Task& task, T& model, const DataLoader& loader,
+                        const TrainingOptions& options = {});
+
 /// Minimises cross-entropy on the task's devices, one epoch at a time, reporting progress and the
 /// metric "loss". It works on copies of the model, and writes the weights back after each epoch.
 ///
 /// If the options ask for checkpoints and the task has one, training continues from there. On the
-/// CPU, with as many threads as before, it ends in exactly the weights of an unbroken run.
+/// CPU, with as many threads as before, it ends in exactly the weights of an unbroken run. When the
+/// task is being stopped, it saves one before the next batch, and throws.
 class Trainer {
  public:
   /// The task and the model must outlive the trainer.
@@ -38,13 +45,21 @@ class Trainer {
   void set_learning_rate(double rate);
 
  private:
+  template <ClassifierModel T>
+  friend std::vector<double> fit(Task&, T&, const DataLoader&, const TrainingOptions&);
+
+  /// Nothing happens between its epochs, so it can be paused though no checkpoints were asked for.
+  void run_to_end();
+  struct Checkpoint;
+  struct Pause;
+
   Trainer(Task& task, torch::nn::Module& module, const AnyModel& model, DataLoader loader,
           const TrainingOptions& options);
 
   bool uses_checkpoints() const;
   bool checkpoint_is_due() const;
   void save_checkpoint();
-  void restore_checkpoint();
+  void continue_from(const Checkpoint& checkpoint);
   void report_progress(std::int64_t position);
 
   Task* task_;
@@ -56,16 +71,16 @@ class Trainer {
   std::vector<double> losses_;
   /// How many samples of the current epoch have been learnt from.
   std::int64_t position_ = 0;
+  bool may_pause_ = false;
   std::int64_t unsaved_batches_ = 0;
   std::chrono::steady_clock::time_point saved_at_ = std::chrono::steady_clock::now();
 };
 
-/// Runs a `Trainer` to its end, and returns the mean loss of each epoch.
 template <ClassifierModel T>
 std::vector<double> fit(Task& task, T& model, const DataLoader& loader,
-                        const TrainingOptions& options = {}) {
+                        const TrainingOptions& options) {
   Trainer trainer(task, model, loader, options);
-  while (!trainer.finished()) trainer.run_epoch();
+  trainer.run_to_end();
   return trainer.losses();
 }
 
