@@ -26,17 +26,33 @@ void require(const fs::path& path, fs::file_type type, std::string_view noun) {
 
 unsigned mode_of(const Envelope& file) { return file.executable ? 0777 : 0666; }
 
+bool may_hold_secrets(const ArtifactStore& store, std::uint64_t size) {
+  return !store.secrets().values.empty() && size <= (16U << 20);
+}
+
+bool is_text(std::string_view bytes) { return bytes.find('\0') == std::string_view::npos; }
+
+void read_with_secrets(const ArtifactStore& store, const Envelope& source,
+                       const ChunkHandler& handle) {
+  if (!may_hold_secrets(store, source.size)) {
+    store.read(source, handle);
+    return;
+  }
+  const std::string bytes(store.payload(source).bytes);
+  handle(is_text(bytes) ? store.secrets().with_values(bytes) : bytes);
+}
+
 void write_atomically(const ArtifactStore& store, const Envelope& source, const fs::path& target) {
   PendingFile file(fs::absolute(target).parent_path(), mode_of(source));
-  store.read(source, [&](std::string_view chunk) { file.write(chunk); });
+  read_with_secrets(store, source, [&](std::string_view chunk) { file.write(chunk); });
   file.publish(target);
 }
 
 /// For a task's private copy, which may well be gone before it has to reach the disk.
 void write_directly(const ArtifactStore& store, const Envelope& source, const fs::path& target) {
   const Descriptor file = open_file(target, O_WRONLY | O_CREAT | O_EXCL, mode_of(source));
-  store.read(source,
-             [&](std::string_view chunk) { write_all(file.get(), chunk, target.native()); });
+  read_with_secrets(store, source,
+                    [&](std::string_view chunk) { write_all(file.get(), chunk, target.native()); });
 }
 
 /// Makes the folders that lead to the entry, in place of any link or file on the way.
@@ -44,7 +60,8 @@ fs::path make_way_for(const fs::path& folder, const fs::path& name) {
   fs::path path = path_inside(folder, name);
   fs::path parent = folder;
   for (const fs::path& part : name.parent_path()) {
-    if (fs::is_directory(fs::symlink_status(parent /= part))) continue;
+    parent /= part;
+    if (fs::is_directory(fs::symlink_status(parent))) continue;
     fs::remove(parent);
     fs::create_directory(parent);
   }
@@ -147,9 +164,9 @@ Artifact Codec<File>::save(ArtifactStore& store, const File& file) {
       .file_name = file.name(),
       .executable = (permissions & fs::perms::owner_exec) != fs::perms::none};
   // Only a payload that is given whole is searched for secrets.
-  if (const auto text =
-          store.secrets().values.empty() ? std::nullopt : read_if_small_text(file.path()))
-    return store.put(envelope, *text);
+  if (may_hold_secrets(store, file.size())) {
+    if (const std::string bytes = file.read(); is_text(bytes)) return store.put(envelope, bytes);
+  }
   return store.put(envelope,
                    [&](const ChunkHandler& handle) { read_in_chunks(file.path(), handle); });
 }
@@ -191,6 +208,29 @@ FolderListing list_folder(const fs::path& folder) {
   return listing;
 }
 
+FolderListing with_inner_links(const fs::path& folder, const FolderListing& listing) {
+  const auto is_inner_link = [&](const fs::path& name) {
+    if (!fs::is_symlink(folder / name)) return false;
+    const fs::path target = name.parent_path() / fs::read_symlink(folder / name) / "";
+    const std::string start = target.lexically_normal();
+    const auto below = listing.lower_bound(start);
+    return listing.contains(start.substr(0, start.size() - 1)) ||
+           (below != listing.end() && below->first.starts_with(start));
+  };
+  FolderListing kept;
+  for (const auto& entry : listing) {
+    std::string name = entry.first;
+    fs::file_type type = entry.second;
+    for (fs::path above = name; !above.empty(); above = above.parent_path()) {
+      if (!is_inner_link(above)) continue;
+      name = above;
+      type = fs::file_type::symlink;
+    }
+    kept[name] = type;
+  }
+  return kept;
+}
+
 // A directory is an object from relative paths to files, to null for a folder, and to a link's
 // text.
 Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderListing& listing,
@@ -209,12 +249,6 @@ Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderL
   }
   return save_document(store, std::move(entries), Codec<Directory>::type(),
                        fmt::format("{} ({})", counted(files, "file"), format_size(bytes)));
-}
-
-std::optional<std::string> read_if_small_text(const fs::path& file) {
-  if (fs::file_size(file) > (16U << 20)) return std::nullopt;
-  std::string bytes = read_file(file);
-  return bytes.find('\0') == std::string::npos ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
 fs::path path_inside(const fs::path& folder, const fs::path& name) {

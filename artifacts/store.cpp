@@ -42,9 +42,13 @@ Artifact ArtifactStore::put(Envelope envelope, std::string_view payload) {
   std::string masked;
   const bool may_be_masked = envelope.format == formats::value || !envelope.file_name.empty();
   if (const auto name = may_be_masked ? secrets_.found_in(payload) : std::nullopt) {
-    on_secret_(*name);
-    payload = masked = secrets_.masked(std::string(payload));
-    if (envelope.format == formats::value) envelope.preview = "(holds the secret " + *name + ")";
+    on_secret_(*name, envelope.file_name);
+    if (envelope.format == formats::value) {
+      payload = masked = secrets_.masked(std::string(payload));
+      envelope.preview = "(holds the secret " + *name + ")";
+    } else {
+      payload = masked = secrets_.with_placeholders(std::string(payload));
+    }
   }
   return put(std::move(envelope), [&](const ChunkHandler& handle) { handle(payload); });
 }

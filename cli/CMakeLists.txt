@@ -22,7 +22,8 @@ add_library(flowrun_cli STATIC
   running/run_options.cpp running/single_file.cpp running/summary.cpp
   commands/diff.cpp commands/tag.cpp completing/addresses.cpp completing/candidates.cpp
   inspecting/parameter_conditions.cpp inspecting/run_diff.cpp inspecting/run_selection.cpp
-  running/git_state.cpp running/job_options.cpp running/command_job.cpp running/secrets.cpp)
+  running/git_state.cpp running/job_options.cpp running/command_job.cpp running/secrets.cpp
+  running/write_back.cpp)
 target_link_libraries(flowrun_cli PUBLIC flowrun_typed flowrun::engine flowrun::formats)
 target_link_libraries(flowrun_cli PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_link_libraries(flowrun_cli PRIVATE flowrun_run_archives)

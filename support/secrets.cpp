@@ -56,7 +56,7 @@ std::string Secrets::masked(std::string bytes) const {
 }
 
 std::string Secrets::with_placeholders(std::string text) const {
-  // In two passes, since a value may be part of a placeholder. No argument can hold a NUL.
+  // In two passes, since a value may be part of a placeholder. Text holds no NUL.
   const auto sorted = longest_first(*this, 4);
   const auto mark = [](std::size_t index) { return '\0' + std::to_string(index) + '\0'; };
   for (std::size_t i = 0; i < sorted.size(); ++i) replace_each(text, sorted[i].first, mark(i));

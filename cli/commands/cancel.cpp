@@ -7,6 +7,7 @@
 #include "console.hpp"
 #include "inspecting/browser.hpp"
 #include "remote/leftovers.hpp"
+#include "running/write_back.hpp"
 
 namespace flowrun::cli::commands {
 
@@ -30,11 +31,8 @@ int cancel(Arguments arguments) {
 
   Browser browser;
   RunRecord run = browser.run_only(address);
-  if (run.status == Status::running) {
-    browser.catalog().request_cancel(run.id);
-  } else {
-    tell(run.name() + " is not running\n");
-  }
+  const bool was_running = run.status == Status::running;
+  if (was_running) browser.catalog().request_cancel(run.id);
   const auto deadline =
       std::chrono::steady_clock::now() + std::chrono::minutes(1) + longest_grace(browser.plan(run));
   while ((run = browser.catalog().run(run.id)).status == Status::running) {
@@ -45,12 +43,18 @@ int cancel(Arguments arguments) {
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  tell(fmt::format("{} {}\n", run.name(), name_of(run.status)));
+  tell(fmt::format("{} {}{}\n", run.name(), was_running ? "" : "is not running; its status is ",
+                   name_of(run.status)));
   use_store(browser.store());
-  if (const std::size_t jobs =
-          hosts::stop_leftover_jobs(browser.catalog(), run, Config::load(), browser.store()))
-    tell(fmt::format("Stopped {} that it had left. `resume` goes on from what was saved.\n",
-                     counted(jobs, "job")));
+  const std::size_t jobs =
+      hosts::stop_leftover_jobs(browser.catalog(), run, Config::load(), browser.store());
+  if (jobs == 0) return 0;
+  tell(fmt::format("Stopped {} that it had left on other machines, and fetched what was saved.\n",
+                   counted(jobs, "job")));
+  if (run.source == "exec") {
+    bring_outputs_back(browser, run,
+                       Secrets::from_variables(browser.plan(run).nodes.at(0).options.secrets));
+  }
   return 0;
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "commands/commands.hpp"
@@ -7,10 +9,17 @@ namespace flowrun::cli::commands {
 namespace {
 
 /// An output is stored under the last part of its path.
-void normalize_outputs(std::vector<std::string>& outputs) {
+/// One in this folder must be relative to be found in a copy, unless the command names it in full.
+void normalize_outputs(std::vector<std::string>& outputs, const std::vector<std::string>& command) {
+  const fs::path here = fs::current_path();
+  const bool names_this_folder = std::ranges::any_of(command, [&](const std::string& word) {
+    return word.find(here.native()) != std::string::npos;
+  });
   std::set<fs::path> names;
   for (std::string& output : outputs) {
     fs::path path = fs::path(output).lexically_normal();
+    if (!names_this_folder && path.native().starts_with(here.native() + "/"))
+      path = path.lexically_relative(here);
     if (!path.has_filename()) path = path.parent_path();
     const fs::path name = path.filename();
     if (name.empty() || name == "." || name == "..")
@@ -33,8 +42,7 @@ int exec(Arguments arguments) {
               "Keep a file or folder that it writes, as exec/RUN/command/NAME");
   GivenCommand command(line, options, "exec", "command");
 
-  command.parse(arguments);
-  normalize_outputs(outputs);
+  normalize_outputs(outputs, command.parse(arguments));
   return command.launch({{"outputs", as_list(outputs)}});
 }
 

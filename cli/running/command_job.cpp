@@ -63,7 +63,10 @@ void describe_command(Job& job, ArtifactStore& store, const RunOptions& options,
     command.inputs.push_back(checked_input(command.folder, input));
 
   const std::vector<Artifact> copies = split_list(store, given.at("files"));
-  if (!job.plan.find_step(command.step)->is_remote() && copies.empty() && !other_folder) return;
+  if (!job.plan.find_step(command.step)->is_remote() && has_folder && !other_folder) {
+    command.new_copy = gather_list(store, {}, type_tag<std::vector<Directory>>());
+    return;
+  }
   const Document earlier = copies.empty() ? Document() : load_document(store, copies[0]);
   const auto copy = [&] {
     const std::uint64_t usual = size_of_copy(store, earlier) + default_upload_limit;

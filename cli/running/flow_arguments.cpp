@@ -26,6 +26,12 @@ bool is_bool(const Plan* plan, std::string_view name) {
   for (const Plan::Parameter& parameter : plan.parameters)
     parameters.push_back("--" + parameter.name);
   options.insert(options.begin(), parameters.begin(), parameters.end());
+  for (const char* key : {"timeout", "grace", "retries", "memory", "cpus", "gpus", "secret"}) {
+    if (spelling != std::string("--") + key) continue;
+    throw UsageError(
+        fmt::format("{} has no parameter {}; to change its steps' option, write --with {}=VALUE",
+                    plan.flow, spelling, key));
+  }
   throw UsageError(
       fmt::format("{} has no parameter {}{}", plan.flow, spelling,
                   suggest(spelling, nearest(spelling, options) ? options : parameters)));

@@ -33,8 +33,10 @@ GivenCommand::GivenCommand(CommandLine& line, RunOptions& options, std::string f
               "The time to save between SIGTERM and SIGKILL (default: 30s)");
   line.option("--retries", "N", sets("retries="), "Further attempts after a failure");
   line.option("--var", "NAME=VALUE", sets("env."), "Set an environment variable");
-  line.option("--secret", "NAME", sets("secret="),
-              "Store this variable's value nowhere, even if it is in the command");
+  line.option(
+      "--secret", "NAME",
+      [this, set = sets("secret=")](const std::string& name) { set(secrets_.emplace_back(name)); },
+      "Store this variable's value nowhere, even if it is in the command");
   options.declare_upload_limit(line);
   line.option("--input", "PATH", into(inputs_),
               "Send this file or folder along, though it is ignored");
@@ -61,8 +63,9 @@ std::string as_list(const std::vector<std::string>& words) try {
 int GivenCommand::launch(std::vector<GivenParameter> parameters) {
   if (options_->no_upload && !inputs_.empty())
     throw UsageError("give either --input or --no-upload");
-  for (const std::string& name : credentials_in(words_))
-    options_->overrides.push_back(step_ + ".secret=" + name);
+  for (const std::string& change :
+       overrides_for_credentials(words_, Secrets::from_variables(secrets_)))
+    options_->overrides.push_back(step_ + "." + change);
   Detachment detachment(options_->detach);
   Launcher launcher(Config::load(), *built_in_flow(flow_));
   Job job = launcher.plan_job(*options_, {});

@@ -24,6 +24,7 @@ class GivenCommand {
   std::string step_;
   std::vector<std::string> words_;
   std::vector<std::string> inputs_;
+  std::vector<std::string> secrets_;
 };
 
 /// Words as the text of a list parameter.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "cloud/preflight.hpp"
@@ -21,8 +22,8 @@
 #include "running/parameters.hpp"
 #include "running/provisions.hpp"
 #include "running/secrets.hpp"
-#include "running/shipping.hpp"
 #include "running/summary.hpp"
+#include "running/write_back.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -135,6 +136,7 @@ int Launcher::launch(Job job, const RunOptions& options,
   install_local_environments(job);
   provide_gpu_program(job, source_, store_);
   record_git_state(job.run, job.plan);
+  if (job.run.resumed_from) collect_jobs_that_cannot_be_adopted(job);
   catch_interrupts();
   outlive_terminal();
   job.run.started = unix_time();
@@ -172,16 +174,26 @@ int Launcher::launch(Job job, const RunOptions& options,
 }
 
 void Launcher::clear_up_after(const Job& job, const RunRecord& run) {
-  if (job.pass_through &&
-      (job.plan.nodes.at(0).is_remote() || browser_.task(run, "command").reused()))
-    bring_outputs_back(browser_, run);
-  if (run.status != Status::succeeded) return;
-  try {
-    hosts::stop_leftover_jobs(browser_.catalog(), run, job.config, store_,
-                              [] { return interrupt_count() > 0; });
-  } catch (const Error& error) {
-    tell(fmt::format("flowrun: {}\n", error.what()));
-  }
+  if (job.pass_through) bring_outputs_back(browser_, run, job.resources.secrets);
+  if (run.status == Status::succeeded) stop_leftover_jobs(run, job.config, {});
+}
+
+std::size_t Launcher::stop_leftover_jobs(const RunRecord& run, const Config& config,
+                                         const std::set<std::string>& spared_executors) try {
+  return hosts::stop_leftover_jobs(browser_.catalog(), run, config, store_, spared_executors,
+                                   [] { return interrupt_count() > 0; });
+} catch (const Error& error) {
+  tell(fmt::format("flowrun: {}\n", error.what()));
+  return 0;
+}
+
+void Launcher::collect_jobs_that_cannot_be_adopted(const Job& job) {
+  std::set<std::string> in_use;
+  for (const Plan::Node& step : job.plan.nodes) in_use.insert(step.options.executor);
+  const RunRecord resumed = browser_.catalog().run(*job.run.resumed_from);
+  if (const std::size_t jobs = stop_leftover_jobs(resumed, job.config, in_use))
+    tell(fmt::format("flowrun: stopped {} on another executor, and fetched what was saved\n",
+                     counted(jobs, "job")));
 }
 
 FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store) {

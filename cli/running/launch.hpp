@@ -32,6 +32,10 @@ class Launcher {
   void take_parameters(Job& job, const RunOptions& options, std::vector<GivenParameter> parameters,
                        ArtifactStore& store);
   void clear_up_after(const Job& job, const RunRecord& run);
+  void collect_jobs_that_cannot_be_adopted(const Job& job);
+  /// A host that is out of reach is only reported.
+  std::size_t stop_leftover_jobs(const RunRecord& run, const Config& config,
+                                 const std::set<std::string>& spared_executors);
 
   Config config_;
   StoreFolder store_;

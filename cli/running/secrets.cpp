@@ -16,6 +16,40 @@
 namespace flowrun::cli {
 namespace {
 
+bool looks_random(std::string_view value) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  return value.size() >= 16 && std::ranges::count_if(value, is_digit) > 1 &&
+         value.find_first_of("/ ") == std::string_view::npos;
+}
+
+/// Whether a variable is plainly a password, a token or a key, such as `HF_TOKEN`.
+/// A setting that is taken for a secret would be in no key, and so could give a stale result.
+bool is_credential(std::string_view name, std::string_view value) {
+  static const std::regex credential(
+      "(token|secret|password|passwd|passphrase|(^|_)pass|(^|_)pat|"
+      "(api|access|secret|private|auth)_?key)$");
+  static const std::regex of_a_vocabulary(
+      "(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|start|end)_token$");
+  static const std::regex address_with_password(R"(://[^/:@\s]*:[^/@\s]+@)");
+  const std::string lower = lowercase(name);
+  if (std::regex_search(std::string(value.substr(0, 2000)), address_with_password)) return true;
+  if (value.empty() || parse_bool(value) || (value.size() < 6 && parse_number<double>(value)))
+    return false;
+  return (std::regex_search(lower, credential) && !std::regex_search(lower, of_a_vocabulary)) ||
+         (lower.ends_with("_key") && looks_random(value));
+}
+
+Secrets own_credentials() {
+  Secrets credentials;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string text = *entry;
+    const std::string name = text.substr(0, text.find('='));
+    const std::string value = variable(name).value_or("");
+    if (value.size() >= 8 && is_credential(name, value)) credentials.values[name] = value;
+  }
+  return credentials;
+}
+
 /// Gives the values of those that it has moved.
 TextMap turn_variables_into_secrets(Plan& plan, const Plan& earlier, const Secrets& declared) {
   TextMap moved;
@@ -39,36 +73,33 @@ TextMap turn_variables_into_secrets(Plan& plan, const Plan& earlier, const Secre
 
 }  // namespace
 
-// A setting that is taken for a secret would be in no key, and so could give a stale result.
-bool is_credential(std::string_view name, std::string_view value) {
-  static const std::regex credential(
-      "(token|secret|password|passwd|passphrase|(^|_)pass|(^|_)pat|"
-      "(api|access|secret|private|auth)_?key)$");
-  static const std::regex of_a_vocabulary(
-      "(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|start|end)_token$");
-  static const std::regex address_with_password(R"(://[^/:@\s]*:[^/@\s]+@)");
-  const std::string lower = lowercase(name);
-  if (std::regex_search(std::string(value.substr(0, 2000)), address_with_password)) return true;
-  if (value.empty() || parse_bool(value) || (value.size() < 6 && parse_number<double>(value)))
-    return false;
-  const bool may_be_random = value.size() >= 20 && std::ranges::count_if(value, ::isdigit) > 2;
-  return (std::regex_search(lower, credential) && !std::regex_search(lower, of_a_vocabulary)) ||
-         (lower.ends_with("_key") && may_be_random && value.find('/') == std::string_view::npos);
-}
-
-std::vector<std::string> credentials_in(const std::vector<std::string>& words) {
-  const std::string command = fmt::to_string(fmt::join(words, " "));
-  std::vector<std::string> names;
-  for (char** entry = environ; *entry; ++entry) {
-    const std::string name = split(*entry, '=').at(0);
-    const Secrets one = Secrets::from_variables({name});
-    if (one.found_in(command) && is_credential(name, one.values.at(name))) names.push_back(name);
+std::vector<std::string> overrides_for_credentials(const std::vector<std::string>& words,
+                                                   const Secrets& declared) {
+  std::string command = declared.masked(fmt::to_string(fmt::join(words, " ")));
+  std::vector<std::string> overrides;
+  for (const auto& [name, value] : own_credentials().values) {
+    if (const Secrets one{{{name, value}}}; one.found_in(command)) {
+      overrides.push_back("secret=" + name);
+      command = one.masked(command);
+    }
   }
-  return names;
+  static const std::regex setting(R"((?:--([\w-]{1,50})[= ]|\b(\w{1,50})=)['"]?([\w.+-]{16,500}))");
+  for (std::sregex_iterator next(command.begin(), command.end(), setting), end; next != end;
+       ++next) {
+    const std::smatch& match = *next;
+    std::string name = match[1].matched ? "ARGUMENT_" + match.str(1) : match.str(2);
+    for (char& letter : name)
+      letter = letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+    if (!looks_random(match.str(3)) || !is_credential(name, match.str(3))) continue;
+    overrides.push_back(fmt::format("env.{}={}", name, match.str(3)));
+  }
+  return overrides;
 }
 
 void gather_secrets(Job& job, const Plan& earlier) {
-  Secrets& secrets = job.resources.secrets;
+  Secrets& secrets = job.resources.secrets = own_credentials();
+  // Nobody has declared these, and a password such as "postgres" is also a word in results.
+  std::erase_if(secrets.values, [](const auto& secret) { return secret.second.size() < 16; });
   for (const Plan::Node& step : job.plan.nodes)
     secrets.values.merge(Secrets::from_variables(step.options.secrets).values);
   for (const auto& [name, value] : turn_variables_into_secrets(job.plan, earlier, secrets)) {
@@ -92,8 +123,8 @@ void refuse_to_store_secrets(const Job& job, ArtifactStore& store) {
                                                      fmt::join(job.inputs.overrides, " "),
                                                      fmt::join(job.run.tags, " "))))
     throw UsageError("an option, a tag or a constant of the flow " + complaint(*name));
-  store.mask(secrets, [=](const std::string& name) {
-    throw UsageError("what was given " + complaint(name));
+  store.mask(secrets, [=](const std::string& name, const std::string& file) {
+    throw UsageError((file.empty() ? "its value " : file + " ") + complaint(name));
   });
 }
 

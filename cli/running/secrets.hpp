@@ -4,15 +4,16 @@
 
 namespace flowrun::cli {
 
-/// Whether a variable is plainly a password, a token or a key, such as `HF_TOKEN`.
-bool is_credential(std::string_view name, std::string_view value);
+/// Overrides, as for `--with`, that make secrets of the credentials in a command: the values of
+/// this process's own, and those in `NAME=VALUE` or after an option such as `--token`. Those that
+/// are `declared` need none.
+std::vector<std::string> overrides_for_credentials(const std::vector<std::string>& words,
+                                                   const Secrets& declared);
 
-/// The names of this process's variables that are credentials, and whose values the words hold.
-std::vector<std::string> credentials_in(const std::vector<std::string>& words);
-
-/// Finds the values of the steps' secrets. A step's variable that is a credential, or that holds a
-/// secret, becomes a secret, and leaves the plan and the overrides. One that the `earlier` plan has
-/// stays, since it is in the keys of the stored tasks. Throws `UsageError`.
+/// Finds the values of the steps' secrets, and the user's own credentials. A step's variable that
+/// is a credential, or that holds a secret, becomes a secret, and leaves the plan and the
+/// overrides. One that the `earlier` plan has stays, since it is in the keys of the stored tasks.
+/// Throws `UsageError`.
 void gather_secrets(Job& job, const Plan& earlier);
 
 /// Throws a `UsageError` if the job's plan, overrides or tags hold a secret, and has the store

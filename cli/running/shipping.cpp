@@ -1,10 +1,11 @@
 #include "running/shipping.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/file.hpp>
-#include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
@@ -80,60 +81,19 @@ Artifact store_working_files(ArtifactStore& store, const fs::path& folder,
       listing[name] = is_kept_as_link(file) ? fs::file_type::symlink : fs::file_type::regular;
   }
   check_size(folder, listing, limit);
-  std::erase_if(listing, [&](const auto& entry) {
-    if (store.secrets().values.empty() || entry.second != fs::file_type::regular) return false;
-    const auto secret = store.secrets().found_in(MappedFile(folder / entry.first).bytes());
-    if (secret) tell(fmt::format("flowrun: {} holds the secret {}\n", entry.first, *secret));
-    return secret.has_value();
-  });
   listing.merge(named);
   if (const auto names = left_out_of(folder, listing); !names.empty()) {
     tell(fmt::format("flowrun: left out of what is sent: {} (--input PATH brings one along)\n",
                      list_briefly(names, 12)));
   }
-  return save_folder(store, folder, listing);
-}
-
-void bring_outputs_back(Browser& browser, const RunRecord& run) {
-  ArtifactStore& store = browser.artifacts();
-  const auto given = browser.catalog().inputs_of(run.id).parameter_values();
-  const fs::path folder = load_artifact<std::string>(store, given.at("folder"));
-  const TaskRecord task = browser.task(run, "command");
-  if (task.artifacts.empty()) return;
-  if (!fs::is_directory(folder)) {
-    tell(fmt::format("flowrun: {} is gone, so the outputs are only in the store\n",
-                     folder.native()));
-    return;
-  }
-  // A reused output replaces only what another task wrote, and of which the store has a copy.
-  const auto resumed = run.resumed_from ? browser.catalog().find_task(
-                                              browser.catalog().run(*run.resumed_from), task.name)
-                                        : std::nullopt;
-  const bool only_missing =
-      task.reused() && (!resumed || resumed->origin == task.origin || resumed->artifacts.empty());
-  Document sent = Document::object();
-  for (const Artifact& copy : split_list(store, task.inputs.back()))
-    sent = load_document(store, copy);
-  // What the command left as it was sent may have been changed here since.
-  const auto is_as_sent = [&](const fs::path& name, const Document& node) {
-    return sent.contains(name.native()) && sent[name.native()] == node;
-  };
-
-  for (const fs::path output :
-       load_artifact<std::vector<std::string>>(store, given.at("outputs"))) {
-    const auto kept =
-        std::ranges::find(task.artifacts, output.filename().native(), &NamedArtifact::name);
-    if (kept == task.artifacts.end() || (only_missing && fs::exists(folder / output))) continue;
-    if (store.envelope(kept->artifact).type == type_tag<Directory>()) {
-      Document entries = load_document(store, kept->artifact);
-      std::erase_if(entries.get_ref<Document::object_t&>(), [&](const auto& entry) {
-        return is_as_sent(output / entry.first, entry.second);
-      });
-      export_entries(store, entries, folder / output);
-    } else if (!is_as_sent(output, artifact_node(kept->artifact))) {
-      export_artifact(store, kept->artifact, folder / output);
-    }
-  }
+  ArtifactStore masking = store;
+  masking.mask(store.secrets(), [](const std::string& secret, const std::string& file) {
+    tell(
+        fmt::format("flowrun: {0} is sent without the secret {1}; a command with --secret {1} "
+                    "finds it there again\n",
+                    file, secret));
+  });
+  return save_folder(masking, folder, with_inner_links(folder, listing));
 }
 
 }  // namespace flowrun::cli

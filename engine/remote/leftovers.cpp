@@ -131,8 +131,11 @@ void collect(Catalog& catalog, const std::vector<AttemptRecord>& attempts, Conne
 
 std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
                                const StoreFolder& store,
+                               const std::set<std::string>& spared_executors,
                                const std::function<bool()>& is_interrupted) {
-  const std::vector<AttemptRecord> left = leftover_jobs(catalog, run);
+  std::vector<AttemptRecord> left = leftover_jobs(catalog, run);
+  std::erase_if(left,
+                [&](const auto& attempt) { return spared_executors.contains(attempt.executor); });
   std::map<std::pair<std::string, std::string>, std::vector<AttemptRecord>> by_place;
   for (const AttemptRecord& attempt : left)
     by_place[{attempt.executor, *attempt.host}].push_back(attempt);

@@ -40,7 +40,8 @@ void RemoteExecutor::stop(TaskId task) {
   if (!entry.link || (!entry.is_handed_over && !entry.attempt.adopted_on)) {
     end(task, {Failure::Kind::cancelled, "was cancelled"});
   } else if (std::exchange(entry.is_stopping, true)) {
-    end(task, {Failure::Kind::unreachable, "was not waited for, and may still be running"});
+    end(task, {Failure::Kind::unreachable,
+               "was not waited for, and may still be running; `resume` fetches what it saves"});
   }
 }
 

@@ -13,7 +13,9 @@ namespace flowrun {
 
 Redactor::Redactor(const Secrets& secrets) {
   for (const auto& [name, value] : secrets.values) {
-    if (!value.empty()) secrets_.push_back(value);
+    if (value.empty()) continue;
+    secrets_.push_back(value);
+    first_bytes_ += value[0];
   }
   std::ranges::sort(secrets_, std::greater(), &std::string::size);  // One may contain another.
 }
@@ -29,8 +31,9 @@ std::string Redactor::take(std::string_view bytes, bool is_end) {
   while (!rest.empty() && std::ranges::none_of(secrets_, may_become)) {
     const auto secret =
         std::ranges::find_if(secrets_, [&](const auto& s) { return rest.starts_with(s); });
-    safe += secret == secrets_.end() ? rest.substr(0, 1) : "***";
-    rest.remove_prefix(secret == secrets_.end() ? 1 : secret->size());
+    const std::string_view plain = rest.substr(0, rest.find_first_of(first_bytes_, 1));
+    safe += secret == secrets_.end() ? plain : "***";
+    rest.remove_prefix(secret == secrets_.end() ? plain.size() : secret->size());
   }
   held_.erase(0, held_.size() - rest.size());
   return safe;

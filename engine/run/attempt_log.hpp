@@ -24,6 +24,7 @@ class Redactor {
   std::string take(std::string_view bytes, bool is_end);
 
   std::vector<std::string> secrets_;
+  std::string first_bytes_;
   std::string held_;
 };
 

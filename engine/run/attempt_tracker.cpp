@@ -32,10 +32,6 @@ Executor& AttemptTracker::executor_of(const OpenTask& task) const {
   return context_.executors->named(step_of(task).options.executor);
 }
 
-Redactor AttemptTracker::redactor_for(const OpenTask& task) const {
-  return Redactor(job_->resources.secrets.only(step_of(task).options.secrets));
-}
-
 void AttemptTracker::start(OpenTask& task, const Grant& grant, int lease) {
   auto& [adopted, attempt, log, redactors] = task.active();
   Executor::Attempt prepared =
@@ -58,7 +54,7 @@ void AttemptTracker::start(OpenTask& task, const Grant& grant, int lease) {
              .job = prepared.job,
              .host = prepared.adopted_on};
   log.emplace(context_.store->log(task.record.location, grant.attempt));
-  redactors.fill(redactor_for(task));
+  redactors.fill(Redactor(job_->resources.secrets));
   recorder_->save(task.record);
   recorder_->save(*attempt);
   if (task.record.trial) studies_->started(task.record);
@@ -127,7 +123,9 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Sent& event) {
             if (record.trial) studies_->record(record, metric);
           },
           [&](const Progress& progress) { context_.observer->progressed(record, progress); },
-          [&](const Notice& notice) { notices_->tell(redactor_for(task).finish(notice.text)); },
+          [&](const Notice& notice) {
+            notices_->tell(Redactor(job_->resources.secrets).finish(notice.text));
+          },
           [&](const Checkpoint& checkpoint) {
             take_checkpoint(checkpoint, record);
             commit_and_send({});
@@ -146,7 +144,7 @@ std::optional<Failure::Kind> AttemptTracker::end(OpenTask& task, Executor::Ended
   log.reset();
 
   std::optional<Failure>& failure = event.result.failure;
-  if (failure) failure->cause = redactor_for(task).finish(failure->cause);
+  if (failure) failure->cause = Redactor(job_->resources.secrets).finish(failure->cause);
   task.pruned = event.result.pruned;
   take_result(job_->plan, event.result, task.record);
   attempt->finished = unix_time();

@@ -32,7 +32,6 @@ class AttemptTracker {
  private:
   const Plan::Node& step_of(const OpenTask& task) const { return job_->plan.nodes[task.step]; }
   Executor& executor_of(const OpenTask& task) const;
-  Redactor redactor_for(const OpenTask& task) const;
   void print(OpenTask& task, Stream stream, std::string_view bytes);
 
   const Job* job_;

@@ -16,11 +16,14 @@ EnvironmentChanges environment_of(const Job& job, const Plan::Node& step) {
   EnvironmentChanges environment;
   if (!step.is_remote() && !step.options.conda.empty())
     environment = job.activations.at(step.options.conda);
-  for (const auto& [name, value] : job.resources.secrets.values) {
-    if (std::ranges::count(step.options.secrets, name) == 0) {
-      if (variable(name) == value) environment[name] = std::nullopt;
-    } else if (!step.is_remote()) {
-      environment[name] = value;
+  const auto& values = job.resources.secrets.values;
+  for (const Plan::Node& other : job.plan.nodes) {
+    for (const std::string& name : other.options.secrets) {
+      if (std::ranges::count(step.options.secrets, name) == 0) {
+        if (variable(name) == values.at(name)) environment[name] = std::nullopt;
+      } else if (!step.is_remote()) {
+        environment[name] = values.at(name);
+      }
     }
   }
   if (job.command && !step.is_remote())
@@ -59,6 +62,8 @@ Executor::Attempt prepare_attempt(const Job& job, const TaskRecord& task, const 
                                        .runs_command = job.runs_command(step),
                                        .memory_limit = grant.memory},
                             .separate_streams = job.pass_through};
+  for (const auto& [name, value] : job.resources.secrets.values)
+    attempt.spec.facts.hidden_variables.push_back(name);
   if (!step.is_remote()) {
     locate_attempt(attempt, grant.threads, grant.gpus, store.blobs(),
                    scratch / fmt::format("{}.{}", task.location.task, grant.attempt));

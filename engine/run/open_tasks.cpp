@@ -44,12 +44,14 @@ bool OpenTasks::make_ready(Dataflow::Ready& event) {
     record.inputs.back() = decision.job ? decision.unfinished->inputs.back() : *command->new_copy;
   record_code(decision.fingerprint);
   if (const auto run = decision.checkpoint_left_in) {
-    notices_->tell(fmt::format(
-        "{0} {2} from older code. That stays with {1}; to continue from it all the same: flowrun "
-        "resume {1} --reuse {0}",
-        record.step(), catalog_->run(*run).name(),
-        job_->pass_through ? "is not given back what it saved, since that is"
-                           : "starts afresh, since its checkpoint is"));
+    notices_->tell(
+        fmt::format("{0} {2} is from older code. That stays with {1}; to continue from it all the "
+                    "same: flowrun "
+                    "resume {1} --reuse {0}",
+                    record.step(), catalog_->run(*run).name(),
+                    job_->pass_through ? "finds only the outputs that are in your folder (remove "
+                                         "them for a fresh start), since its saved copy"
+                                       : "starts afresh, since its checkpoint"));
   }
   if (decision.warning) observer_->notice(*decision.warning);
   if (decision.loss) observer_->notice(record.name + " starts afresh: " + *decision.loss);

@@ -67,7 +67,8 @@ std::vector<Scheduler::Step> place_steps(const Plan& plan, const Resources& reso
     }
     for (const std::string& secret : node.options.secrets) {
       if (!resources.secrets.values.contains(secret))
-        unmet.push_back(fmt::format("the secret {}, but no such variable is set", secret));
+        unmet.push_back(
+            fmt::format("the secret {0}, but no such variable is set: export {0}=VALUE", secret));
     }
     for (const std::string& need : unmet)
       refusals.push_back(fmt::format("step '{}' asks for {}", node.name, need));

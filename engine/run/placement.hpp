@@ -16,7 +16,7 @@ struct Resources {
   bool require_gpu = false;
   /// The most tasks that each remote executor takes at once.
   std::map<std::string, int> executor_limits{};
-  /// Of all steps.
+  /// Those of all steps, and the credentials among the user's variables.
   Secrets secrets{};
 };
 

@@ -224,7 +224,7 @@ void RunCode::keep_files(Code& code) {
     unseen_by_folder[name.is_absolute() ? name.parent_path() : folder_].push_back(folder_ / name);
   }
   ArtifactStore store = *store_;
-  store.mask(job_->resources.secrets, [](const std::string& /*name*/) {});
+  store.mask(job_->resources.secrets);
   for (const auto& [folder, paths] : unseen_by_folder) {
     for (const fs::path& path : files_not_ignored(folder, paths)) {
       auto file = code.files.find(path.lexically_relative(folder_));

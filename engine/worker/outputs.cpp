@@ -163,7 +163,8 @@ std::map<std::string, Artifact> Outputs::store() {
   for (const auto& [place, before] : outputs_) {
     if (const Stamps now = stamps_at(place.path); now.empty() || now == before) continue;
     artifacts[place.name] = fs::is_directory(place.path)
-                                ? save_folder(task_->store(), place.path, list_folder(place.path),
+                                ? save_folder(task_->store(), place.path,
+                                              with_inner_links(place.path, list_folder(place.path)),
                                               std::bind_front(&Outputs::store_file, this))
                                 : store_file(place.path);
   }

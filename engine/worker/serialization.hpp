@@ -16,7 +16,7 @@ void serialize(auto& archive, Launch& l) {
 void serialize(auto& archive, Report& r) { archive(r.ending, r.stopped, r.peak_memory); }
 void serialize(auto& archive, TaskFacts& f) {
   archive(f.run, f.name, f.attempt, f.seed, f.cpus, f.gpus, f.require_gpu, f.checkpoint,
-          f.metric_steps, f.grace_milliseconds, f.secrets);
+          f.metric_steps, f.grace_milliseconds, f.secrets, f.hidden_variables);
 }
 void serialize(auto& archive, TaskSpec& s) {
   archive(s.step, s.facts, s.inputs, s.blobs, s.scratch);

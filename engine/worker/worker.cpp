@@ -170,8 +170,14 @@ int work(const WiredFlow& flow, Socket& channel) {
   const auto spec = from_frame<TaskSpec>(*frame);
   ArtifactStore store(BlobStore(spec.blobs), spec.scratch);
   ConnectedTask task(spec.facts, store, channel);
-  store.mask(Secrets::from_variables(spec.facts.secrets), [&](const std::string& name) {
-    task.notice(fmt::format("what {} stores has stars in place of the secret {}", spec.step, name));
+  store.mask(Secrets::from_variables(spec.facts.hidden_variables), [&](const std::string& secret,
+                                                                       const std::string& file) {
+    task.notice(
+        file.empty()
+            ? fmt::format(
+                  "a value that {} stores holds the secret {}, so it gets stars in its place",
+                  spec.step, secret)
+            : fmt::format("{} is stored without the secret {}", file, secret));
   });
   Result result = run_step(flow, spec, task);
 

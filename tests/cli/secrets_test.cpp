@@ -32,6 +32,23 @@ TEST_F(SecretValues, ACredentialOfTheUsersInAnArgumentNeedsNoDeclaring) {
   EXPECT_EQ(files_with_it(), "");
 }
 
+TEST_F(SecretValues, AnInheritedCredentialIsHiddenUnlessItCouldBeAWord) {
+  environment["HF_TOKEN"] = secret;
+  environment["PGPASSWORD"] = "postgres";
+  EXPECT_EQ(ok({"exec", "-o", "log", "--", "sh", "-c", "echo $HF_TOKEN $PGPASSWORD | tee log"}).out,
+            "*** postgres\n");
+  EXPECT_EQ(files_with_it(), "");
+}
+
+TEST_F(SecretValues, ACredentialThatIsSpeltOutInTheCommandIsOne) {
+  EXPECT_EQ(ok({"exec", "--", "env", "HF_TOKEN=hunter2-0123456789", "echo", "--api-key",
+                "hunter2-9876543210", "--name", "experiment-2024-01-01"})
+                .out,
+            "--api-key *** --name experiment-2024-01-01\n");
+  EXPECT_EQ(files_with_it(), "");
+  refused({"resume"}, "export ARGUMENT_API_KEY=");
+}
+
 TEST_F(SecretValues, AVariableIsOneByItsNameOrItsValue) {
   for (const std::string name : {"HF_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "db_pass"})
     EXPECT_EQ(ok({"exec", "--var", name + "=" + secret, "--", "printenv", name}).out, "***\n");
@@ -53,10 +70,10 @@ TEST_F(SecretValues, AParameterOrATagThatHoldsOneIsRefused) {
   EXPECT_EQ(files_with_it(), "");
 }
 
-TEST_F(SecretValues, AResultOrATextFileIsStoredWithStars) {
+TEST_F(SecretValues, AResultOrATextFileIsStoredWithoutOne) {
   environment["PASSWORD"] = secret;
   EXPECT_THAT(ok(act({"return the password"}, {"--with", "secret=PASSWORD"})).err,
-              HasSubstr("stars in place of the secret PASSWORD"));
+              HasSubstr("holds the secret PASSWORD"));
   EXPECT_EQ(get("actions/1/act.0/result"), "it is *******************");
   ok({"exec", "--secret", "PASSWORD", "-o", "args.json", "--", "sh", "-c",
       "echo $PASSWORD >args.json"});

@@ -78,7 +78,8 @@ TEST_F(Ec2, WithoutItsCoordinatorAMachineFinishesDeliversAndShutsDown) {
 
 TEST_F(Ec2, WithNoBucketAMachineStopsWithItsDiskAndResumeCollects) {
   REQUIRE_SERVER(use_aws_without_bucket("patience = '2s'\nspot = true"));
-  crash(act_in_cloud({here(std::string("echo once >>starts; ") + gate)}), "started");
+  // The watch must have seen the machine in use, or it goes on waiting for a first connection.
+  crash(act_in_cloud({here(std::string("sleep 4; echo once >>starts; ") + gate)}), "started");
   write("go");
   ASSERT_TRUE(eventually([&] { return endings() == Json{shut_down}; }));
   EXPECT_EQ(json({"machines"})[0]["state"], "stopped");

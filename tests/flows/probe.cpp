@@ -25,6 +25,26 @@ using Words = std::vector<std::string>;
   while (true) ::pause();
 }
 
+std::string act(Task& task, const std::string& action);
+
+std::string save_when_stopped(Task& task, const std::string& first_action) {
+  if (task.restore<bool>()) return "restored";
+  task.stopping();
+  act(task, first_action);
+  while (!task.stopping()) std::this_thread::sleep_for(10ms);
+  task.checkpoint(true);
+  return "half done";
+}
+
+std::string restore_twice(Task& task) {
+  task.checkpoint(true);
+  for (const double value : {1, 2}) {
+    task.metric("loss", value);
+    task.restore<bool>();
+  }
+  return "restored";
+}
+
 /// Does what a keyword says, or else runs a shell script.
 std::string act(Task& task, const std::string& action) {
   if (action == "throw") throw Error("as ordered");
@@ -46,22 +66,9 @@ std::string act(Task& task, const std::string& action) {
     task.checkpoint(std::string(1_MiB, 'x'));
     return act(task, action.substr(action.find(' ') + 1));
   }
-  if (action.starts_with("save when stopped; ")) {
-    if (task.restore<bool>()) return "restored";
-    task.stopping();
-    act(task, action.substr(action.find(';') + 2));
-    while (!task.stopping()) std::this_thread::sleep_for(10ms);
-    task.checkpoint(true);
-    return "half done";
-  }
-  if (action == "restore twice") {
-    task.checkpoint(true);
-    for (const double value : {1, 2}) {
-      task.metric("loss", value);
-      task.restore<bool>();
-    }
-    return action;
-  }
+  if (action.starts_with("save when stopped; "))
+    return save_when_stopped(task, action.substr(action.find(';') + 2));
+  if (action == "restore twice") return restore_twice(task);
   if (action == "return the password") return "it is " + variable("PASSWORD").value();
   if (action == "progress") {
     for (std::uint64_t done = 0; !fs::exists("go"); ++done) {

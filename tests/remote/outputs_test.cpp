@@ -54,7 +54,7 @@ TEST_P(CommandOutputs, OfACommandStepArePutBack) {
   environment["PROBE"] = "command";
   ok({built_program("probe"), "--on", GetParam(), "--with", "env.PROBE=command", "--with",
       "retries=2", "--with", "backoff=0", "--script",
-      "test -e \"$2\" || echo $FLOWRUN_ATTEMPT >\"$2\"; " + third_time_lucky("\"$1\"")});
+      R"(test -e "$2" || echo $FLOWRUN_ATTEMPT >"$2"; )" + third_time_lucky("\"$1\"")});
   EXPECT_EQ(get("command/1/work/count"), 1);
 }
 

@@ -115,14 +115,12 @@ TEST_F(Scripts, AllOfGitsRulesDecideWhatIsSentAlsoOnResume) {
                                .folder = path("project")})
                   .status.ok());
   write("project/.flowrunignore", "\xEF\xBB\xBF!data/small\r\n/sub/notes\r\n");
-  write("project/settings", "token: hunter2-very-secret");
-  environment["T"] = "hunter2-very-secret";
   const std::string sent = "./.flowrunignore\n./.gitignore\n./data/small\n./images/a\n./link\n";
 
-  const Finished first = in_project({"exec", "--on", "lab", "--input", "images/", "--secret", "T",
-                                     "--", "sh", "-c", "find . ! -type d | LC_ALL=C sort; false"});
+  const Finished first = in_project({"exec", "--on", "lab", "--input", "images/", "--", "sh", "-c",
+                                     "find . ! -type d | LC_ALL=C sort; false"});
   EXPECT_EQ(first.out, sent);
-  EXPECT_THAT(first.err, HasSubstr("sent: .env, local, private, settings, sub/, data/large ("));
+  EXPECT_THAT(first.err, HasSubstr("sent: .env, local, private, sub/, data/large ("));
   EXPECT_EQ(in_project({"resume"}).out, sent);
   EXPECT_EQ(in_project({"resume", "--files", "."}).out, sent);
   write("files.json", R"({"files": ["project"]})");
@@ -139,6 +137,73 @@ TEST_F(Scripts, WhatTheCommandDidNotChangeIsNotWrittenBack) {
   EXPECT_EQ(read("project/model.pt"), "newer\n");
   EXPECT_EQ(read("project/plots/old"), "newer\n");
   EXPECT_EQ(read("project/plots/new"), "new\n");
+}
+
+TEST_F(Scripts, AFileThatWritingBackReplacesIsKept) {
+  REQUIRE_SERVER(use_lab());
+  write("project/.gitignore", "model.pt\nplots\n");
+  for (const char* file : {"project/model.pt", "project/plots/loss", "project/plots/other"})
+    write(file, "mine");
+  const Finished finished =
+      in_project({"exec", "--on", "lab", "-o", "model.pt", "-o", path("project/plots"), "--", "sh",
+                  "-c", "mkdir plots; touch model.pt plots/loss; false"});
+  EXPECT_THAT(finished.err, HasSubstr("kept as exec/1/command/model.pt-replaced"));
+  EXPECT_EQ(ok({"get", "exec/1/command/model.pt-replaced"}).out, "mine");
+  ok({"get", "exec/1/command/plots-replaced", "-o", "copy"});
+  EXPECT_EQ(read("copy/loss"), "mine");
+  EXPECT_EQ(read("project/plots/loss"), "");
+  EXPECT_EQ(read("project/plots/other"), "mine");
+}
+
+TEST_F(Scripts, WritingBackKeepsALinkedFolderOfTheUsersAndWritesNothingIntoIt) {
+  REQUIRE_SERVER(use_lab());
+  write("elsewhere/old", "old");
+  fs::create_directories(path("project/out"));
+  fs::create_directory_symlink(path("elsewhere"), path("project/out/linked"));
+  in_project({"exec", "--on", "lab", "-o", "out", "--", "touch", "out/new"});
+  EXPECT_TRUE(fs::is_symlink(path("project/out/linked")));
+  in_project({"exec", "--on", "lab", "-o", "out", "--", "touch", "out/linked/new"});
+  EXPECT_FALSE(fs::exists(path("elsewhere/new")));
+  EXPECT_TRUE(fs::exists(path("project/out/linked/new")));
+  EXPECT_EQ(read("project/out/linked/old"), "old");
+}
+
+TEST_F(Scripts, RotatedCheckpointsAndTheirLinkEndUpAsTheyWouldHere) {
+  REQUIRE_SERVER(use_lab());
+  write("project/.gitignore", "out\n");
+  write("project/train.sh", R"sh(mkdir -p out; cd out; old=$(readlink latest); new=$((old + 1))
+      mkdir $new; echo $new >$new/weights; ln -sfn $new latest; rm -rf "$old"; test $new = 3)sh");
+  const auto listing = [&] {
+    return run_and_capture({.arguments = {"ls", "-F", path("project/out")}}).output;
+  };
+  in_project({"exec", "--on", "lab", "-o", "out", "--", "sh", "train.sh"});
+  EXPECT_THAT(in_project({"resume"}).err, Not(HasSubstr("replaces")));
+  EXPECT_EQ(listing(), "2/\nlatest@\n");
+  EXPECT_THAT(ok({"resume", "--on", "local"}).err, Not(HasSubstr("left out")));
+  EXPECT_EQ(listing(), "3/\nlatest@\n");
+}
+
+TEST_F(Scripts, ResumingElsewhereStopsTheJobAndGoesOnFromWhatItSaves) {
+  REQUIRE_SERVER(use_lab());
+  crash({"exec", "--on", "lab", "--no-upload", "-o", "model", "--", "sh", "-c",
+         "cat model && exit; trap 'echo saved >model' TERM; (" + here("touch started") +
+             "); sleep 600 & wait"},
+        "started");
+  EXPECT_EQ(ok({"resume", "--on", "local"}).out, "saved\n");
+}
+
+TEST_F(Scripts, TextFilesTravelWithoutASecretAndTheCommandFindsItThere) {
+  REQUIRE_SERVER(use_lab());
+  environment["T"] = "hunter2-very-secret";
+  write("project/settings", "token: hunter2-very-secret");
+  const Finished finished =
+      in_project({"exec", "--on", "lab", "--secret", "T", "--retries", "1", "-o", "args", "--",
+                  "sh", "-c", "grep -c $T args || { cp settings args; false; }"});
+  EXPECT_EQ(finished.out, "1\n") << finished.err;
+  EXPECT_EQ(read("project/args"), read("project/settings"));
+  EXPECT_EQ(run_and_capture({.arguments = {"grep", "-rl", "hunter2", path("store"), path("homes")}})
+                .output,
+            "");
 }
 
 TEST_F(Scripts, LinkedFoldersGoAlongAndAnOutputHasItsFolder) {

@@ -44,7 +44,7 @@ class JobRun {
         site_{folder.path().parent_path().parent_path()},
         job_(folder.read_spec()),
         attempt_(job_.attempt),
-        redactor_(Secrets::from_variables(attempt_.spec.facts.secrets)) {
+        redactor_(Secrets::from_variables(attempt_.spec.facts.hidden_variables)) {
     streams_.fill(redactor_);
   }
 
@@ -262,7 +262,9 @@ class JobRun {
     if (!has_got_further_) return Failure{timeout, cause + ", and saved nothing new to go on from"};
     if (earlier_goes_ >= Scheduler::most_free_preemptions)
       return Failure{timeout, cause + " too many times"};
-    record(Notice{fmt::format("{} {}, and is queued again", attempt_.spec.facts.name, cause)},
+    record(Notice{fmt::format("{} {}, and is queued again ({} of at most {} times)",
+                              attempt_.spec.facts.name, cause, earlier_goes_ + 1,
+                              Scheduler::most_free_preemptions)},
            true);
     // If Slurm refuses, the coordinator submits it again.
     return requeue_own_job() ? std::nullopt : std::optional(Failure{preempted, cause});

@@ -89,15 +89,15 @@ struct Codec<Directory> {
 /// What is stored of a folder, by paths from it: each is `regular`, a `directory` or a `symlink`.
 using FolderListing = std::map<std::string, fs::file_type>;
 FolderListing list_folder(const fs::path& folder);
+/// Lists as a link each relative one that leads to something else in the listing, such as `latest`
+/// among checkpoints.
+FolderListing with_inner_links(const fs::path& folder, const FolderListing& listing);
 /// Whether the path is a link that is broken, or that leads to a folder above it.
 bool is_kept_as_link(const fs::path& path);
 
 /// Without `save_file`, each file is read.
 Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderListing& listing,
                      const std::function<Artifact(const fs::path&)>& save_file = {});
-
-/// All of the file, if it is text of at most 16 MiB.
-std::optional<std::string> read_if_small_text(const fs::path& file);
 
 /// Refuses a stored name that would lead out of `folder`.
 fs::path path_inside(const fs::path& folder, const fs::path& name);

@@ -42,9 +42,11 @@ class ArtifactStore {
 
   const BlobStore& blobs() const { return blobs_; }
   const Secrets& secrets() const { return secrets_; }
-  /// From now on, plain values and small text files are stored with stars in place of these.
-  /// `on_found` is given the secret's name first, and may throw.
-  void mask(Secrets secrets, std::function<void(const std::string&)> on_found) {
+  /// Is given the name of a secret and of the file that holds it, or an empty one. It may throw.
+  using OnSecret = std::function<void(const std::string& secret, const std::string& file)>;
+  /// From now on, plain values are stored with stars in place of these. Small text files are stored
+  /// with placeholders, and get the values back when they are copied out.
+  void mask(Secrets secrets, OnSecret on_found = [](const auto&...) {}) {
     secrets_ = std::move(secrets);
     on_secret_ = std::move(on_found);
   }
@@ -56,7 +58,7 @@ class ArtifactStore {
   BlobStore blobs_;
   fs::path scratch_;
   Secrets secrets_;
-  std::function<void(const std::string&)> on_secret_;
+  OnSecret on_secret_;
 };
 
 }  // namespace flowrun

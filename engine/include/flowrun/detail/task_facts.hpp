@@ -30,6 +30,8 @@ struct TaskFacts {
   std::int64_t grace_milliseconds = 0;
   /// The names of its secret variables.
   std::vector<std::string> secrets{};
+  /// Those, and the user's credentials, which it may have inherited.
+  std::vector<std::string> hidden_variables{};
 };
 
 }  // namespace flowrun
