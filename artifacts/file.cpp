@@ -212,17 +212,25 @@ FolderListing with_inner_links(const fs::path& folder, const FolderListing& list
   const auto is_inner_link = [&](const fs::path& name) {
     if (!fs::is_symlink(folder / name)) return false;
     const fs::path target = name.parent_path() / fs::read_symlink(folder / name) / "";
-    const std::string start = target.lexically_normal();
-    const auto below = listing.lower_bound(start);
-    return listing.contains(start.substr(0, start.size() - 1)) ||
-           (below != listing.end() && below->first.starts_with(start));
+    const fs::path start = target.lexically_normal().parent_path();
+    if (!fs::is_directory(folder / name)) return listing.contains(start);
+    const std::string prefix = name / "";
+    for (auto below = listing.lower_bound(prefix);
+         below != listing.end() && below->first.starts_with(prefix); ++below) {
+      if (below->second != fs::file_type::directory &&
+          !listing.contains(start / below->first.substr(prefix.size())))
+        return false;
+    }
+    return start.is_relative() && !start.native().starts_with("..");
   };
+  std::map<fs::path, bool> is_link;
   FolderListing kept;
   for (const auto& entry : listing) {
     std::string name = entry.first;
     fs::file_type type = entry.second;
     for (fs::path above = name; !above.empty(); above = above.parent_path()) {
-      if (!is_inner_link(above)) continue;
+      if (!is_link.contains(above)) is_link[above] = is_inner_link(above);
+      if (!is_link[above]) continue;
       name = above;
       type = fs::file_type::symlink;
     }

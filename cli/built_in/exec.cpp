@@ -15,12 +15,11 @@ namespace {
 using namespace std::chrono_literals;
 using Words = std::vector<std::string>;
 
-/// A copy has no empty folders, and is so new that a write might not change a file's date.
-void prepare_in_copy(const fs::path& output) {
+/// A copy is so new that a write might not change a file's date.
+void make_older(const fs::path& output) {
   const auto backdate = [](const fs::path& path) {
     fs::last_write_time(path, fs::last_write_time(path) - 1min);
   };
-  fs::create_directories(fs::absolute(output).parent_path());
   if (fs::exists(output)) backdate(output);
   for (const auto& [name, type] :
        fs::is_directory(output) ? list_folder(output) : FolderListing()) {
@@ -40,7 +39,10 @@ void run_command(Task& task, const Words& command, const Words& paths, const std
   std::vector<Outputs::Place> places;
   for (const fs::path path : paths) {
     places.push_back({path.filename(), path, !copy.empty() && stays_here(path)});
-    if (places.back().is_private) prepare_in_copy(path);
+    // A copy has no empty folders.
+    if (!copy.empty() && path.is_relative())
+      fs::create_directories(fs::absolute(path).parent_path());
+    if (places.back().is_private) make_older(path);
   }
   const auto began = parse_number<double>(variable(began_variable).value_or(""));
   Outputs outputs(task, places, copy.empty() ? began : std::nullopt);

@@ -7,6 +7,7 @@
 #include "console.hpp"
 #include "inspecting/browser.hpp"
 #include "remote/leftovers.hpp"
+#include "running/secrets.hpp"
 #include "running/write_back.hpp"
 
 namespace flowrun::cli::commands {
@@ -46,15 +47,13 @@ int cancel(Arguments arguments) {
   tell(fmt::format("{} {}{}\n", run.name(), was_running ? "" : "is not running; its status is ",
                    name_of(run.status)));
   use_store(browser.store());
+  const Secrets secrets = secrets_of(browser.plan(run));
   const std::size_t jobs =
-      hosts::stop_leftover_jobs(browser.catalog(), run, Config::load(), browser.store());
+      hosts::stop_leftover_jobs(browser.catalog(), run, Config::load(), browser.store(), secrets);
   if (jobs == 0) return 0;
   tell(fmt::format("Stopped {} that it had left on other machines, and fetched what was saved.\n",
                    counted(jobs, "job")));
-  if (run.source == "exec") {
-    bring_outputs_back(browser, run,
-                       Secrets::from_variables(browser.plan(run).nodes.at(0).options.secrets));
-  }
+  if (run.source == "exec") bring_outputs_back(browser, run, secrets);
   return 0;
 }
 

@@ -80,7 +80,8 @@ Job Launcher::plan_job(const RunOptions& options, const std::optional<RunRecord>
                   .folder = fs::current_path()},
           .config = config_,
           .program = staged_.path(),
-          .pass_through = source_.reference == "exec"};
+          .pass_through = source_.reference == "exec",
+          .is_detached = options.detach};
   apply_options(job, options, resumed ? browser_.catalog().inputs_of(resumed->id) : RunInputs{});
   return job;
 }
@@ -175,25 +176,31 @@ int Launcher::launch(Job job, const RunOptions& options,
 
 void Launcher::clear_up_after(const Job& job, const RunRecord& run) {
   if (job.pass_through) bring_outputs_back(browser_, run, job.resources.secrets);
-  if (run.status == Status::succeeded) stop_leftover_jobs(run, job.config, {});
+  if (run.status == Status::succeeded) stop_leftover_jobs(run, job, {});
 }
 
-std::size_t Launcher::stop_leftover_jobs(const RunRecord& run, const Config& config,
-                                         const std::set<std::string>& spared_executors) try {
-  return hosts::stop_leftover_jobs(browser_.catalog(), run, config, store_, spared_executors,
-                                   [] { return interrupt_count() > 0; });
+bool Launcher::stop_leftover_jobs(const RunRecord& run, const Job& job,
+                                  const std::set<std::string>& spared_executors) try {
+  const std::size_t jobs =
+      hosts::stop_leftover_jobs(browser_.catalog(), run, job.config, store_, job.resources.secrets,
+                                spared_executors, [] { return interrupt_count() > 0; });
+  if (jobs > 0) {
+    tell(fmt::format(
+        "flowrun: stopped {} that an earlier run had left, and fetched what was saved\n",
+        counted(jobs, "job")));
+  }
+  return jobs > 0;
 } catch (const Error& error) {
   tell(fmt::format("flowrun: {}\n", error.what()));
-  return 0;
+  return true;
 }
 
 void Launcher::collect_jobs_that_cannot_be_adopted(const Job& job) {
   std::set<std::string> in_use;
   for (const Plan::Node& step : job.plan.nodes) in_use.insert(step.options.executor);
   const RunRecord resumed = browser_.catalog().run(*job.run.resumed_from);
-  if (const std::size_t jobs = stop_leftover_jobs(resumed, job.config, in_use))
-    tell(fmt::format("flowrun: stopped {} on another executor, and fetched what was saved\n",
-                     counted(jobs, "job")));
+  if (stop_leftover_jobs(resumed, job, in_use) && job.pass_through)
+    bring_outputs_back(browser_, resumed, job.resources.secrets);
 }
 
 FlowSource find_flow_of(const RunRecord& run, const StoreFolder& store) {

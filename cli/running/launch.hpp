@@ -33,9 +33,9 @@ class Launcher {
                        ArtifactStore& store);
   void clear_up_after(const Job& job, const RunRecord& run);
   void collect_jobs_that_cannot_be_adopted(const Job& job);
-  /// A host that is out of reach is only reported.
-  std::size_t stop_leftover_jobs(const RunRecord& run, const Config& config,
-                                 const std::set<std::string>& spared_executors);
+  /// Tells whether there were any. A host that is out of reach is only reported.
+  bool stop_leftover_jobs(const RunRecord& run, const Job& job,
+                          const std::set<std::string>& spared_executors);
 
   Config config_;
   StoreFolder store_;

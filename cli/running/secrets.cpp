@@ -11,32 +11,38 @@
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "console.hpp"
 #include "plan/overrides.hpp"
 
 namespace flowrun::cli {
 namespace {
 
+/// Names such as "resnet50_imagenet1k_v2" are made of short words.
 bool looks_random(std::string_view value) {
-  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
-  return value.size() >= 16 && std::ranges::count_if(value, is_digit) > 1 &&
-         value.find_first_of("/ ") == std::string_view::npos;
+  static const std::regex random(
+      "(?=[a-z]*[A-Z0-9])[A-Za-z0-9]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}");
+  return value.find_first_of("/ ") == std::string_view::npos &&
+         std::regex_search(std::string(value.substr(0, 200)), random);
 }
 
 /// Whether a variable is plainly a password, a token or a key, such as `HF_TOKEN`.
 /// A setting that is taken for a secret would be in no key, and so could give a stale result.
 bool is_credential(std::string_view name, std::string_view value) {
   static const std::regex credential(
-      "(token|secret|password|passwd|passphrase|(^|_)pass|(^|_)pat|"
+      "(token|secret|password|passwd|passphrase|(db|user|admin|root|smtp)_pass|"
       "(api|access|secret|private|auth)_?key)$");
-  static const std::regex of_a_vocabulary(
-      "(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|start|end)_token$");
+  static const std::regex credential_if_random("_(key|pat|pass)$");
+  static const std::regex setting(
+      "(^|_)((pad|eos|bos|unk|sep|cls|mask|stop|start|end)_token|"
+      "(data|dataset|model|run|cache|object|s3|sort|public)_key)$");
   static const std::regex address_with_password(R"(://[^/:@\s]*:[^/@\s]+@)");
   const std::string lower = lowercase(name);
   if (std::regex_search(std::string(value.substr(0, 2000)), address_with_password)) return true;
   if (value.empty() || parse_bool(value) || (value.size() < 6 && parse_number<double>(value)))
     return false;
-  return (std::regex_search(lower, credential) && !std::regex_search(lower, of_a_vocabulary)) ||
-         (lower.ends_with("_key") && looks_random(value));
+  return !std::regex_search(lower, setting) &&
+         (std::regex_search(lower, credential) ||
+          (std::regex_search(lower, credential_if_random) && looks_random(value)));
 }
 
 Secrets own_credentials() {
@@ -96,13 +102,19 @@ std::vector<std::string> overrides_for_credentials(const std::vector<std::string
   return overrides;
 }
 
-void gather_secrets(Job& job, const Plan& earlier) {
-  Secrets& secrets = job.resources.secrets = own_credentials();
+Secrets secrets_of(const Plan& plan) {
+  Secrets secrets = own_credentials();
   // Nobody has declared these, and a password such as "postgres" is also a word in results.
   std::erase_if(secrets.values, [](const auto& secret) { return secret.second.size() < 16; });
-  for (const Plan::Node& step : job.plan.nodes)
+  for (const Plan::Node& step : plan.nodes)
     secrets.values.merge(Secrets::from_variables(step.options.secrets).values);
+  return secrets;
+}
+
+void gather_secrets(Job& job, const Plan& earlier) {
+  Secrets& secrets = job.resources.secrets = secrets_of(job.plan);
   for (const auto& [name, value] : turn_variables_into_secrets(job.plan, earlier, secrets)) {
+    tell(fmt::format("flowrun: {} is kept as a secret, so its value is not stored\n", name));
     secrets.values[name] = value;
     for (std::string& text : job.inputs.overrides) {
       if (const Override change = Override::parse(text); change.key == "env." + name)

@@ -10,10 +10,12 @@ namespace flowrun::cli {
 std::vector<std::string> overrides_for_credentials(const std::vector<std::string>& words,
                                                    const Secrets& declared);
 
-/// Finds the values of the steps' secrets, and the user's own credentials. A step's variable that
-/// is a credential, or that holds a secret, becomes a secret, and leaves the plan and the
-/// overrides. One that the `earlier` plan has stays, since it is in the keys of the stored tasks.
-/// Throws `UsageError`.
+/// The steps' secrets as this process has them, and the user's own credentials.
+Secrets secrets_of(const Plan& plan);
+
+/// Gives the job its secrets. A step's variable that is a credential, or that holds a secret,
+/// becomes one, and leaves the plan and the overrides. One that the `earlier` plan has stays, since
+/// it is in the keys of the stored tasks. Throws `UsageError`.
 void gather_secrets(Job& job, const Plan& earlier);
 
 /// Throws a `UsageError` if the job's plan, overrides or tags hold a secret, and has the store

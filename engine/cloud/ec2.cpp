@@ -10,6 +10,7 @@ namespace {
 
 constexpr const char* machine_tag = "flowrun:machine";
 constexpr const char* user_tag = "flowrun:user";
+constexpr const char* ending_tag = "flowrun:ending";
 constexpr const char* run_tag = "flowrun:run";
 
 Document ec2_filter(const std::string& name, const Names& values) {
@@ -40,7 +41,8 @@ Instance Instance::from(const Document& description) {
           .launched = text_at(description, "/LaunchTime"),
           .user = tags[user_tag],
           .run = tags[run_tag],
-          .spot_request = text_at(description, "/SpotInstanceRequestId")};
+          .spot_request =
+              tags[ending_tag] == "stop" ? text_at(description, "/SpotInstanceRequestId") : ""};
 }
 
 JobStatus Instance::fate() const {
@@ -129,6 +131,7 @@ Document Ec2::launch_request(const CloudSettings& settings, const MachineOrder& 
       tags_for("instance", {{"Name", order.name},
                             {machine_tag, order.name},
                             {user_tag, Owner::this_process().user},
+                            {ending_tag, ending},
                             {run_tag, order.run}}));
   if (const std::string& profile = settings.instance_profile; !profile.empty())
     request["IamInstanceProfile"][profile.starts_with("arn:") ? "Arn" : "Name"] = profile;

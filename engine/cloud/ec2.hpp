@@ -19,6 +19,7 @@ struct Instance {
   std::string launched{};
   std::string user{};
   std::string run{};
+  /// Only if that is persistent.
   std::string spot_request{};
 
   static Instance from(const Document& description);

@@ -51,9 +51,12 @@ done
 constexpr std::string_view backstop_script =
     R"sh([ -n "$(find ~{user}/.flowrun-renewed -newermt '-{lifetime_seconds} seconds')" ] || shutdown -h now)sh";
 
+/// A daemon that `setup` starts must not inherit the locks, or the machine would never end.
 constexpr std::string_view setup_script =
     R"sh(exec {in_use}>>.flowrun-in-use {watched}>>.flowrun-watched && flock -s {in_use} && flock -s {watched}
+{{ :
 {setup}
+}} {in_use}>&- {watched}>&-
 if ! command -v micromamba && ! command -v mamba && ! command -v conda && ! [ -x ~/.local/bin/micromamba ]; then
   curl -fsSL --retry 5 --create-dirs -o ~/.local/bin/micromamba \
     https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64 &&

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include <flowrun/artifacts/file.hpp>
@@ -54,14 +55,27 @@ class FileLister {
                      top.has_relative_path() || has_repository ? top : folder);
   }
 
-  /// Git alone would not look into an ignored folder for what a `!PATTERN` names.
+  /// Git alone would not look into an ignored folder for what a `!PATTERN` names. A pattern that
+  /// only undoes another of the rules, as in "/*" and "!src/", overrules git for no file that it
+  /// does not spell out.
   NameSet brought_back(const fs::path& folder, const Words& only, const std::string& rules) const {
     Words options{"--ignored"};
+    std::string exclusions;
+    NameSet spelt_out;
     for (const std::string& line : split(rules, '\n')) {
-      if (line.starts_with('!'))
-        options.push_back("--exclude=" + std::string(trim(line.substr(1))));
+      if (line.starts_with('!')) {
+        const fs::path pattern = trim(std::string_view(line).substr(1));
+        options.push_back("--exclude=" + pattern.native());
+        spelt_out.insert(pattern.relative_path());
+      } else {
+        exclusions += line + "\n";
+      }
     }
-    return options.size() > 1 ? untracked(options, folder, only, empty_.path(), folder) : NameSet();
+    if (spelt_out.empty()) return {};
+    const NameSet matches = untracked(options, folder, only, empty_.path(), folder);
+    NameSet names = not_ignored_by(exclusions, matches);
+    std::ranges::set_intersection(matches, spelt_out, std::inserter(names, names.end()));
+    return names;
   }
 
   NameSet untracked(Words options, const fs::path& folder, const Words& only,

@@ -54,16 +54,18 @@ void record_as_stopped(Catalog& catalog, const std::string& flow,
 /// Adds what a job has made to its task, so that `resume` finds it there.
 class Heir {
  public:
-  Heir(Catalog& catalog, const StoreFolder& store, AttemptRecord attempt, TaskRecord task)
+  Heir(Catalog& catalog, const StoreFolder& store, const Secrets& secrets, AttemptRecord attempt,
+       TaskRecord task)
       : catalog_(&catalog),
         log_path_(store.log(attempt.task, attempt.number)),
+        redactor_(secrets),
         attempt_(std::move(attempt)),
         task_(std::move(task)) {}
 
   void take(const Executor::Event& event) {
     if (const auto* printed = std::get_if<Executor::Printed>(&event)) {
       if (!log_) fs::remove(log_path_);  // The job's events are read from their start.
-      (log_ ? *log_ : log_.emplace(log_path_)).append(printed->bytes);
+      (log_ ? *log_ : log_.emplace(log_path_)).append(redactor_.feed(printed->bytes));
     }
     if (const auto* sent = std::get_if<Executor::Sent>(&event)) {
       if (const auto* metric = std::get_if<Metric>(&sent->message.content))
@@ -75,6 +77,7 @@ class Heir {
 
  private:
   void record(const Result& result) {
+    if (log_) log_->append(redactor_.finish());
     if (result.failure && result.failure->kind == Failure::Kind::unreachable)
       throw Error(task_.name + " " + result.failure->cause);
     take_result(plan_from_text(catalog_->inputs_of(attempt_.task.run).plan), result, task_);
@@ -91,6 +94,7 @@ class Heir {
 
   Catalog* catalog_;
   fs::path log_path_;
+  Redactor redactor_;
   AttemptRecord attempt_;
   TaskRecord task_;
   std::optional<AttemptLog> log_;
@@ -99,7 +103,7 @@ class Heir {
 
 /// The attempts are all of one host.
 void collect(Catalog& catalog, const std::vector<AttemptRecord>& attempts, Connection& connection,
-             const ExecutorSettings& settings, const StoreFolder& store,
+             const ExecutorSettings& settings, const StoreFolder& store, const Secrets& secrets,
              const std::function<bool()>& is_interrupted) {
   std::vector<Executor::Event> events;
   HostJobs jobs(settings, *attempts[0].host,
@@ -112,7 +116,7 @@ void collect(Catalog& catalog, const std::vector<AttemptRecord>& attempts, Conne
     const RunId run = attempt.task.run;
     if (!tasks.contains(run)) tasks[run] = catalog.tasks(catalog.run(run));
     const auto task = std::ranges::find(tasks[run], attempt.task, &TaskRecord::location);
-    if (task != tasks[run].end()) heirs.try_emplace(id, catalog, store, attempt, *task);
+    if (task != tasks[run].end()) heirs.try_emplace(id, catalog, store, secrets, attempt, *task);
     jobs.add(id, {.job = *names.insert(attempt.job).first}, {});
     jobs.stop(id++);
   }
@@ -130,7 +134,7 @@ void collect(Catalog& catalog, const std::vector<AttemptRecord>& attempts, Conne
 }  // namespace
 
 std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
-                               const StoreFolder& store,
+                               const StoreFolder& store, const Secrets& secrets,
                                const std::set<std::string>& spared_executors,
                                const std::function<bool()>& is_interrupted) {
   std::vector<AttemptRecord> left = leftover_jobs(catalog, run);
@@ -147,7 +151,7 @@ std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Con
       create_folders(store.scratch());
       const std::unique_ptr<Host> where = pools.of(executor).host(host);
       collect(catalog, attempts, *where->connect({}, [](const std::string&) {}),
-              config.executors.at(executor), store, is_interrupted);
+              config.executors.at(executor), store, secrets, is_interrupted);
     } catch (const Error& error) {
       throw Error(fmt::format("cannot stop the jobs of {} on {}: {}", run.name(),
                               host.empty() ? executor : host, error.what()));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <flowrun/support/secrets.hpp>
+
 #include "catalog/catalog.hpp"
 #include "catalog/store_folder.hpp"
 #include "config/config.hpp"
@@ -11,7 +13,7 @@ namespace flowrun::hosts {
 /// adopted. Throws if a host cannot be reached, or once `is_interrupted`.
 std::size_t stop_leftover_jobs(
     Catalog& catalog, const RunRecord& run, const Config& config, const StoreFolder& store,
-    const std::set<std::string>& spared_executors = {},
+    const Secrets& secrets, const std::set<std::string>& spared_executors = {},
     const std::function<bool()>& is_interrupted = [] { return false; });
 
 }  // namespace flowrun::hosts

@@ -33,7 +33,7 @@ Executor& AttemptTracker::executor_of(const OpenTask& task) const {
 }
 
 void AttemptTracker::start(OpenTask& task, const Grant& grant, int lease) {
-  auto& [adopted, attempt, log, redactors] = task.active();
+  auto& [adopted, attempt, log, redactors, pipe_redactor] = task.active();
   Executor::Attempt prepared =
       prepare_attempt(*job_, task.record, grant, *context_.store, scratch_);
   prepared.lease = lease;
@@ -55,6 +55,8 @@ void AttemptTracker::start(OpenTask& task, const Grant& grant, int lease) {
              .host = prepared.adopted_on};
   log.emplace(context_.store->log(task.record.location, grant.attempt));
   redactors.fill(Redactor(job_->resources.secrets));
+  if (job_->pass_through && !job_->is_detached)
+    pipe_redactor.emplace(job_->resources.secrets.only(step_of(task).options.secrets));
   recorder_->save(task.record);
   recorder_->save(*attempt);
   if (task.record.trial) studies_->started(task.record);
@@ -95,14 +97,19 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Began& event) {
 }
 
 void AttemptTracker::handle(OpenTask& task, const Executor::Printed& event) {
-  Redactor& redactor = task.active().redactors.at(static_cast<std::size_t>(event.stream));
-  print(task, event.stream, redactor.feed(event.bytes));
+  print(task, event.stream, event.bytes, false);
 }
 
-void AttemptTracker::print(OpenTask& task, Stream stream, std::string_view bytes) {
-  if (bytes.empty()) return;
-  context_.observer->printed(task.record, stream, bytes);
-  try_logging(task, *notices_, [&] { task.active().log->append(bytes); });
+void AttemptTracker::print(OpenTask& task, Stream stream, std::string_view bytes, bool is_end) {
+  const auto redacted = [&](Redactor& redactor) {
+    return is_end ? redactor.finish(bytes) : redactor.feed(bytes);
+  };
+  OpenTask::Activity& active = task.active();
+  const std::string logged = redacted(active.redactors.at(static_cast<std::size_t>(stream)));
+  const std::string shown =
+      stream == Stream::output && active.pipe_redactor ? redacted(*active.pipe_redactor) : logged;
+  if (!shown.empty()) context_.observer->printed(task.record, stream, shown);
+  try_logging(task, *notices_, [&] { active.log->append(logged); });
 }
 
 void AttemptTracker::handle(OpenTask& task, const Executor::Sent& event) {
@@ -137,9 +144,9 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Sent& event) {
 }
 
 std::optional<Failure::Kind> AttemptTracker::end(OpenTask& task, Executor::Ended& event) {
-  auto& [adopted, attempt, log, redactors] = task.active();
-  print(task, Stream::output, redactors[0].finish());
-  print(task, Stream::errors, redactors[1].finish());
+  auto& [adopted, attempt, log, redactors, pipe_redactor] = task.active();
+  print(task, Stream::output, "", true);
+  print(task, Stream::errors, "", true);
   try_logging(task, *notices_, [&] { task.active().log->finish(); });
   log.reset();
 

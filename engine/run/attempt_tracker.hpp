@@ -32,7 +32,7 @@ class AttemptTracker {
  private:
   const Plan::Node& step_of(const OpenTask& task) const { return job_->plan.nodes[task.step]; }
   Executor& executor_of(const OpenTask& task) const;
-  void print(OpenTask& task, Stream stream, std::string_view bytes);
+  void print(OpenTask& task, Stream stream, std::string_view bytes, bool is_end);
 
   const Job* job_;
   RunContext context_;

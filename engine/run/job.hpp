@@ -52,6 +52,8 @@ struct Job {
   bool keep_going = false;
   /// Tasks get the coordinator's standard input, and keep their two output streams apart.
   bool pass_through = false;
+  /// What is shown goes into a log of the store.
+  bool is_detached = false;
 
   /// The steps named by `resume --from`.
   std::set<std::string> from{};

@@ -22,6 +22,8 @@ struct OpenTask {
     std::optional<AttemptLog> log;
     /// By `Stream`.
     std::array<Redactor, 2> redactors;
+    /// For the standard output of `exec`, which may be an archive: only its own secrets are hidden.
+    std::optional<Redactor> pipe_redactor;
   };
 
   TaskRecord record;

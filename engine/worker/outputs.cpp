@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <flowrun/support/units.hpp>
 
@@ -22,10 +23,8 @@ struct SavedOutputs {
   static constexpr auto artifact_type = "command-outputs";
 
   std::map<std::string, Artifact> outputs{};
-  /// When they were saved, if that was from a private place.
-  std::optional<double> copied_at{};
 
-  void serialize(auto& archive) { archive(CEREAL_NVP(outputs), CEREAL_NVP(copied_at)); }
+  void serialize(auto& archive) { archive(CEREAL_NVP(outputs)); }
 };
 
 /// A log grows by less than this, and a checkpoint that is being written by more. Saving also adds
@@ -66,14 +65,14 @@ Outputs::Stamps Outputs::all_stamps() const {
 
 Outputs::Outputs(Task& task, const std::vector<Place>& places, std::optional<double> began)
     : task_(&task), next_save_(Clock::now() + shortest_save_period) {
-  const auto [earlier, copied_at] = task.restore<SavedOutputs>().value_or(SavedOutputs());
+  const auto earlier = task.restore<SavedOutputs>().value_or(SavedOutputs()).outputs;
   for (const Place& place : places) {
     Stamps found = stamps_at(place.path);
     const auto saved = earlier.find(place.name);
     if (saved != earlier.end()) {
       if (place.is_private) fs::remove_all(place.path);
-      // What lies in the user's folder is at least as new, unless the command ran elsewhere.
-      if (place.is_private || found.empty() || (copied_at && !has_changed_since(found, *copied_at)))
+      // What lies in the user's folder is at least as new.
+      if (place.is_private || found.empty())
         export_artifact(task.store(), saved->second, place.path);
       task.keep_artifact(place.name, saved->second);
     }
@@ -162,13 +161,33 @@ std::map<std::string, Artifact> Outputs::store() {
   std::map<std::string, Artifact> artifacts;
   for (const auto& [place, before] : outputs_) {
     if (const Stamps now = stamps_at(place.path); now.empty() || now == before) continue;
-    artifacts[place.name] = fs::is_directory(place.path)
-                                ? save_folder(task_->store(), place.path,
-                                              with_inner_links(place.path, list_folder(place.path)),
-                                              std::bind_front(&Outputs::store_file, this))
-                                : store_file(place.path);
+    const auto earlier = saved_.find(place.name);
+    const bool is_folder = fs::is_directory(place.path);
+    Document saved_files = Document::object();
+    if (earlier != saved_.end() && is_killed_) {
+      const bool was_folder =
+          task_->store().envelope(earlier->second).type == type_tag<Directory>();
+      saved_files = was_folder ? load_document(task_->store(), earlier->second)
+                               : Document{{".", artifact_node(earlier->second)}};
+    }
+    const auto save = [&](const fs::path& file) {
+      const auto saved =
+          artifact_in(saved_files.value(file.lexically_relative(place.path).native(), Document()));
+      return saved && is_cut_short(file, *saved) ? *saved : store_file(file);
+    };
+    artifacts[place.name] =
+        is_folder ? save_folder(task_->store(), place.path,
+                                with_inner_links(place.path, list_folder(place.path)), save)
+                  : save(place.path);
   }
   return artifacts;
+}
+
+// Checkpoints hardly vary in size, but notes and logs do.
+bool Outputs::is_cut_short(const fs::path& file, const Artifact& saved) const {
+  const Stamp stamp = Stamp::of(file);
+  const std::uint64_t whole = task_->store().envelope(saved).size;
+  return stamp.size == 0 || (whole >= (1U << 20) && stamp.size < whole / 100 * 99);
 }
 
 Artifact Outputs::store_file(const fs::path& path) {
@@ -186,9 +205,7 @@ Artifact Outputs::store_file(const fs::path& path) {
 void Outputs::commit(const std::map<std::string, Artifact>& artifacts) {
   if (artifacts == saved_) return;
   for (const auto& [name, artifact] : artifacts) task_->keep_artifact(name, artifact);
-  const bool is_copy =
-      std::ranges::any_of(outputs_, [](const Output& o) { return o.place.is_private; });
-  task_->checkpoint(SavedOutputs{artifacts, is_copy ? std::optional(unix_time()) : std::nullopt});
+  task_->checkpoint(SavedOutputs{artifacts});
   saved_ = artifacts;
 }
 

@@ -33,6 +33,9 @@ class Outputs {
   /// For while the command runs. It saves nothing, and is due again soon, if one of the `writers`
   /// is in the middle of a file: a torn file must not replace a whole one.
   void try_to_save(const std::vector<int>& writers);
+  /// If the command may have been killed, a file that it has cut short does not replace the
+  /// version that was saved.
+  void note_killed(bool is_killed) { is_killed_ = is_killed; }
   /// For a command that has succeeded. Gives the paths of those that it has not written.
   std::vector<std::string> keep();
 
@@ -65,6 +68,7 @@ class Outputs {
   std::uint64_t unsaved_bytes(const Stamps& stamps) const;
   /// Those that the command has written, by name.
   std::map<std::string, Artifact> store();
+  bool is_cut_short(const fs::path& file, const Artifact& saved) const;
   Artifact store_file(const fs::path& path);
   void commit(const std::map<std::string, Artifact>& artifacts);
 
@@ -72,6 +76,7 @@ class Outputs {
   std::vector<Output> outputs_;
   std::map<std::string, Artifact> saved_;
   Stamps saved_stamps_;
+  bool is_killed_ = false;
   /// So that a file that has not changed is not read again.
   std::map<fs::path, std::pair<Stamp, Artifact>> stored_files_;
   std::map<fs::path, Clock::time_point> open_since_;

@@ -66,6 +66,7 @@ ExitStatus accompany(Task& task, Process& process, std::future<ExitStatus>& endi
   }
   if (task.stopping()) {
     const auto deadline = end_of_grace();
+    outputs.note_killed(true);
     outputs.try_to_save(processes_of(process));  // A scheduler may not wait out the grace.
     await_end(process, deadline);
   }
@@ -104,6 +105,7 @@ void run_program(Task& task, Command command, Outputs& outputs, const ChunkHandl
     return process.wait();
   });
   const ExitStatus status = accompany(task, process, ending, outputs);
+  outputs.note_killed(status.signal != 0 || status.code > 128);  // A shell adds 128 to a signal.
   if (status.ok() && !task.stopping()) return;
   Failure failure = failure_of(status, kills_before);
   failure.cause = fmt::format("ran {}, which {}", name, failure.cause);

@@ -79,6 +79,18 @@ TEST_F(Exec, SavesNoFileThatIsHalfWrittenButDoesSaveALog) {
   EXPECT_EQ(run->wait().status, 0);
 }
 
+TEST_F(Exec, AFileThatAKillHasCutShortKeepsItsSavedVersion) {
+  const auto run = start({"exec", "-o", "model", "--", "sh", "-c",
+                          std::string("head -c 2000000 /dev/zero >model; ") + gate +
+                              "; exec >model; echo half; touch torn; sleep 600"});
+  ASSERT_TRUE(eventually([&] { return flowrun({"get", "exec/1/command/model"}).status == 0; }));
+  write("go");
+  ASSERT_TRUE(appears("torn"));
+  run->process().send_signal(SIGINT);
+  run->wait();
+  EXPECT_EQ(ok({"get", "exec/1/command/model"}).out.size(), 2'000'000);
+}
+
 TEST_F(Exec, AResumeLeavesAloneWhatTheUserHasDoneToAnOutput) {
   expect(1, {"exec", "-o", "model", "--", "sh", "-c", "cat model || { echo bad >model; false; }"});
   write("model", "mended");

@@ -36,13 +36,16 @@ TEST_F(SecretValues, AnInheritedCredentialIsHiddenUnlessItCouldBeAWord) {
   environment["HF_TOKEN"] = secret;
   environment["PGPASSWORD"] = "postgres";
   EXPECT_EQ(ok({"exec", "-o", "log", "--", "sh", "-c", "echo $HF_TOKEN $PGPASSWORD | tee log"}).out,
-            "*** postgres\n");
+            std::string(secret) + " postgres\n");  // What goes down a pipe must stay whole.
+  EXPECT_EQ(ok({"logs"}).out, "*** postgres\n");
+  ok({"exec", "--detach", "--", "printenv", "HF_TOKEN"});
+  EXPECT_EQ(ok({"logs", "-f"}).out, "***\n");
   EXPECT_EQ(files_with_it(), "");
 }
 
 TEST_F(SecretValues, ACredentialThatIsSpeltOutInTheCommandIsOne) {
-  EXPECT_EQ(ok({"exec", "--", "env", "HF_TOKEN=hunter2-0123456789", "echo", "--api-key",
-                "hunter2-9876543210", "--name", "experiment-2024-01-01"})
+  EXPECT_EQ(ok({"exec", "--", "env", "HF_TOKEN=hunter2x0123456789", "echo", "--api-key",
+                "hunter2x9876543210", "--name", "experiment-2024-01-01"})
                 .out,
             "--api-key *** --name experiment-2024-01-01\n");
   EXPECT_EQ(files_with_it(), "");
@@ -57,7 +60,8 @@ TEST_F(SecretValues, AVariableIsOneByItsNameOrItsValue) {
   ok({"resume", "--with", "env.API_KEY=hunter2-again"});
   EXPECT_EQ(files_with_it(), "");
   for (const std::string setting :
-       {"MAX_TOKENS=512", "PAD_TOKEN=<pad>", "USE_TOKEN=1", "SORT_KEY=name"})
+       {"MAX_TOKENS=512", "PAD_TOKEN=<pad>", "USE_TOKEN=1", "SORT_KEY=name",
+        "SPLIT_KEY=imagenet_2012_train", "FILE_PAT=train"})
     EXPECT_THAT(ok({"exec", "--var", setting, "--", "env"}).out, HasSubstr(setting));
 }
 

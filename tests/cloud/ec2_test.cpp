@@ -100,7 +100,7 @@ TEST_F(Ec2, ALiveCoordinatorRenewsTheLifetime) {
 }
 
 TEST_F(Ec2, UnwatchedATaskSavesItsWorkAndItsMachineEndsWithItsLifetime) {
-  REQUIRE_SERVER(use_aws("lifetime = '16s'"));
+  REQUIRE_SERVER(use_aws("lifetime = '16s'\nsetup = 'sleep 600 >/dev/null 2>&1 &'"));
   crash(act_in_cloud({"save when stopped; " + here("touch started")}), "started");
   ASSERT_TRUE(eventually([&] { return endings() == Json{shut_down}; }));
   ok({"resume"});

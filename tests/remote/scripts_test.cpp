@@ -192,6 +192,41 @@ TEST_F(Scripts, ResumingElsewhereStopsTheJobAndGoesOnFromWhatItSaves) {
   EXPECT_EQ(ok({"resume", "--on", "local"}).out, "saved\n");
 }
 
+TEST_F(Scripts, AJobThatFinishedUnwatchedIsWrittenBackWhenResumedHere) {
+  REQUIRE_SERVER(use_lab());
+  write("model", "mine");
+  crash({"exec", "--on", "lab", "--no-upload", "-o", "model", "--", "sh", "-c",
+         "echo new >model; " + here(gate)},
+        "started");
+  write("go");
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  ok({"resume", "--on", "local"});
+  EXPECT_EQ(read("model"), "new\n");
+  EXPECT_EQ(ok({"get", "exec/1/command/model-replaced"}).out, "mine");
+}
+
+TEST_F(Scripts, WritingBackRemovesNothingThatTheCommandNeverSaw) {
+  REQUIRE_SERVER(use_lab());
+  write("project/.gitignore", "out\n");
+  write("project/out/notes", "mine");
+  in_project({"exec", "-o", "out", "--", "sh", "-c", "mkdir -p out; touch out/model; false"});
+  ASSERT_EQ(in_project({"resume", "--from", "command", "--on", "lab"}).status, 1);
+  EXPECT_EQ(read("project/out/notes"), "mine");
+}
+
+TEST_F(Scripts, AListOfWhatToSendBringsNoIgnoredFileButALinkedInputComesWhole) {
+  REQUIRE_SERVER(use_lab());
+  write("project/.gitignore", ".env\n*.csv\n");
+  write("project/.flowrunignore", "/*\n!/src/\n");
+  for (const char* file : {"src/.env", "src/v2/README", "src/v2/a.csv"})
+    write(fs::path("project") / file);
+  fs::create_directory_symlink("src/v2", path("project/data"));
+  EXPECT_EQ(in_project({"exec", "--on", "lab", "--input", "data", "--", "sh", "-c",
+                        "find -L . -type f | LC_ALL=C sort"})
+                .out,
+            "./data/README\n./data/a.csv\n./src/v2/README\n");
+}
+
 TEST_F(Scripts, TextFilesTravelWithoutASecretAndTheCommandFindsItThere) {
   REQUIRE_SERVER(use_lab());
   environment["T"] = "hunter2-very-secret";

@@ -46,6 +46,8 @@ class JobRun {
         attempt_(job_.attempt),
         redactor_(Secrets::from_variables(attempt_.spec.facts.hidden_variables)) {
     streams_.fill(redactor_);
+    if (is_passed_through(Stream::output))
+      streams_[0] = Redactor(Secrets::from_variables(attempt_.spec.facts.secrets));
   }
 
   void run() {

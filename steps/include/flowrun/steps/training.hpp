@@ -46,7 +46,8 @@ class Trainer {
 
  private:
   template <ClassifierModel T>
-  friend std::vector<double> fit(Task& task, T& model, const DataLoader& loader, const TrainingOptions& options);
+  friend std::vector<double> fit(Task& task, T& model, const DataLoader& loader,
+                                 const TrainingOptions& options);
 
   /// Nothing happens between its epochs, so it can be paused though no checkpoints were asked for.
   void run_to_end();
