@@ -34,8 +34,9 @@ int cancel(Arguments arguments) {
   RunRecord run = browser.run_only(address);
   const bool was_running = run.status == Status::running;
   if (was_running) browser.catalog().request_cancel(run.id);
+  const Plan plan = browser.plan(run);
   const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::minutes(1) + longest_grace(browser.plan(run));
+      std::chrono::steady_clock::now() + std::chrono::minutes(1) + longest_grace(plan);
   while ((run = browser.catalog().run(run.id)).status == Status::running) {
     if (std::chrono::steady_clock::now() > deadline) {
       throw Error(fmt::format(
@@ -47,7 +48,7 @@ int cancel(Arguments arguments) {
   tell(fmt::format("{} {}{}\n", run.name(), was_running ? "" : "is not running; its status is ",
                    name_of(run.status)));
   use_store(browser.store());
-  const Secrets secrets = secrets_of(browser.plan(run));
+  const Secrets secrets = secrets_of(plan);
   const std::size_t jobs =
       hosts::stop_leftover_jobs(browser.catalog(), run, Config::load(), browser.store(), secrets);
   if (jobs == 0) return 0;

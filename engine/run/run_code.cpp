@@ -51,7 +51,7 @@ RunCode::RunCode(const Job& job, Catalog& catalog, ArtifactStore& store)
     if (!node.is_step()) continue;
     // The steps of `exec` and `sweep` are flowrun's own, which is in no fingerprint.
     Code code = job.command ? Code() : job.code.codes.at(job.code.code_of_step.at(node.name));
-    step.runs_command = job.code.commands.contains(node.name);
+    step.runs_command = job.runs_command(node);
     step.after = steps_awaited_by(job.plan, node);
     for (const NodeId before : step.after) {
       const Code& other = at(steps_[before].fingerprint);
@@ -62,7 +62,6 @@ RunCode::RunCode(const Job& job, Catalog& catalog, ArtifactStore& store)
     }
     // The files of these two are read once, so that all trials have the same code.
     if (job.command && job.command->step == node.name) {
-      step.runs_command = true;
       add_files(code, node, job.command->words);
       for (const std::string& input : job.command->inputs)
         code.files[input] = version_of(folder_ / input);

@@ -132,10 +132,13 @@ void Outputs::try_to_save(const std::vector<int>& writers) {
       const auto artifacts = store();
       Stamps after = all_stamps();
       for (const fs::path& log : *logs) after[log] = stamps.at(log);
-      if (after == stamps) commit(artifacts);
-      if (after == stamps) saved_stamps_ = stamps;
+      const bool held_still = after == stamps;
+      if (held_still) {
+        commit(artifacts);
+        saved_stamps_ = stamps;
+      }
       period = std::clamp<Clock::duration>(time_at_a_mebibyte_a_second(bytes),
-                                           after == stamps ? period : 1s, 30min);
+                                           held_still ? period : 1s, 30min);
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a file has just been removed,
     // or the store is out of reach. The command goes on, and the last save reports what is wrong.

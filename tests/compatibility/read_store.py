@@ -137,7 +137,8 @@ def read_plan(text):
         if kind not in versions:
             assert read() == 0
             versions[kind] = read()
-            assert versions[kind] <= int(kind[0] == "?" or kind in ("Plan", "Options"))
+            allowed = (0, 1) if kind in ("Plan", "Options") else (int(kind[0] == "?"),)
+            assert versions[kind] in allowed
         if kind[0] == "?":
             return read(kind[1:]) if read() else None
         if kind[0] == "[":
