@@ -11,8 +11,6 @@ include(cmake/Libraries.cmake)
 
 add_subdirectory(support)
 add_subdirectory(artifacts)
-add_subdirectory(formats)
-add_subdirectory(s3)
 add_subdirectory(engine)
 if(FLOWRUN_TORCH)
   add_subdirectory(steps)

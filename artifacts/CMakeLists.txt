@@ -9,3 +9,6 @@ flowrun_publish(artifacts)
 target_link_libraries(flowrun_artifacts
   PUBLIC flowrun::support cereal::cereal nlohmann_json::nlohmann_json)
 flowrun_use_common_headers(flowrun_artifacts)
+
+add_subdirectory(formats)
+add_subdirectory(s3)

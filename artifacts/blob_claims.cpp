@@ -16,9 +16,7 @@ void BlobClaims::enable() const {
 Descriptor BlobClaims::wait_for_turn() const {
   Descriptor file(::open(lock().c_str(), O_RDONLY | O_CLOEXEC));
   if (!file && errno != ENOENT) throw_system_error("open", lock().native());
-  while (file && ::flock(file.get(), LOCK_SH) != 0) {
-    if (errno != EINTR) throw_system_error("lock", lock().native());
-  }
+  if (file) wait_for_lock(file, LOCK_SH, lock());
   return file;
 }
 

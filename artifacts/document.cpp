@@ -8,6 +8,7 @@
 #include <flowrun/artifacts/document.hpp>
 #include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/user.hpp>
 
 #include "binary_nodes.hpp"
 #include "cbor_outline.hpp"
@@ -136,7 +137,10 @@ std::vector<Artifact> split_list(ArtifactStore& store, const Artifact& list) {
   if (nodes.is_binary()) nodes = unpack(nodes);
   std::vector<Artifact> elements;
   elements.reserve(nodes.size());
-  for (Document& node : nodes) elements.push_back(save_document(store, std::move(node), *element));
+  for (Document& node : nodes) {
+    throw_if_interrupted();
+    elements.push_back(save_document(store, std::move(node), *element));
+  }
   return elements;
 }
 

@@ -225,3 +225,50 @@ def resume(bench: Bench) -> None:
     tasks = json.loads(bench.flowrun("show", "--json").output)["tasks"]
     ran = [task["task"] for task in tasks if not task["reused"]]
     check("what ran", ran, ["square.0", "join"])
+
+
+@case("steps")
+def steps(bench: Bench) -> None:
+    """10,000 distinct steps beside 1,000"""
+    bench.build("many_steps")
+
+    def run(count: int) -> Sample:
+        flow = bench.program("many_steps")
+        sample = bench.flowrun(flow, variables={"STEPS": str(count)})
+        last = bench.flowrun("get", f"latest/s{count - 1}/n").output
+        check("the last result", int(last), (count - 1).bit_length() + 1)
+        return sample
+
+    many, few = bench.scaled(10_000), bench.scaled(1_000)
+    bench.compare(
+        Contender("flowrun", partial(run, many), many),
+        Contender("flowrun at a tenth", partial(run, few), few, at_most=1.5),
+        unit="steps",
+    )
+
+
+@case("resumes")
+def resumes(bench: Bench) -> None:
+    """The 50th resume in a chain beside the first, of 5,000 tasks of which one fails"""
+    bench.build("one_failure")
+
+    def failing(store: Path, *arguments: str | int | Path) -> Sample:
+        variables = {"BROKEN": "1", "FLOWRUN_STORE": str(store)}
+        return bench.flowrun(*arguments, "--keep-going", variables=variables, status=1)
+
+    def resume_copy(store: Path) -> Sample:
+        shutil.rmtree(bench.store, ignore_errors=True)
+        shutil.copytree(store, bench.store)
+        os.sync()
+        return failing(bench.store, "resume")
+
+    short, long = bench.folder / "short", bench.folder / "long"
+    failing(short, bench.program("one_failure"), "--width", bench.scaled(5_000))
+    shutil.copytree(short, long)
+    for _ in range(49):
+        failing(long, "resume")
+    bench.compare(
+        Contender("the 50th", partial(resume_copy, long)),
+        Contender("the first", partial(resume_copy, short), at_most=1.5),
+        repeats=7,
+    )

@@ -5,7 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tuning/study.hpp"
+#include <flowrun/artifacts/values.hpp>
+
+#include "core/tuning/study.hpp"
 
 int main(int argc, char** argv) try {
   using namespace flowrun;

@@ -32,14 +32,14 @@ if(FLOWRUN_TORCH)
   endif()
   flowrun_write_recipe(link-torch -Wl$<COMMA>--undefined=flowrun_steps_registered ${training})
 endif()
-flowrun_link_words(engine flowrun_flow flowrun_formats flowrun_artifacts flowrun_support
-  Boost::serialization OpenSSL::Crypto ZLIB::ZLIB fmt::fmt)
+flowrun_link_words(engine flowrun_flow flowrun_protocol flowrun_model flowrun_formats
+  flowrun_artifacts flowrun_support   Boost::serialization OpenSSL::Crypto ZLIB::ZLIB fmt::fmt)
 
 foreach(library IN LISTS widest)
   list(APPEND includes $<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>)
   list(APPEND definitions $<TARGET_PROPERTY:${library},INTERFACE_COMPILE_DEFINITIONS>)
 endforeach()
-set(includes "$<REMOVE_DUPLICATES:${includes}>")
+set(includes "$<FILTER:$<REMOVE_DUPLICATES:${includes}>,EXCLUDE,/engine/layers/>")
 set(definitions "$<FILTER:$<REMOVE_DUPLICATES:${definitions}>,INCLUDE,.>")
 string(REPLACE "," "$<COMMA>" compiler "${CMAKE_CXX_COMPILER};-pthread;${sanitizer_options}")
 flowrun_write_recipe(compiler ${compiler})

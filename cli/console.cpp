@@ -35,11 +35,6 @@ std::string format_calendar(double unix_seconds, std::tm* (*convert)(const std::
 void print(std::string_view text) { write_all(STDOUT_FILENO, text, "standard output"); }
 void print_json(const Document& json) { print(json_text(json, 2) + "\n"); }
 
-void tell(std::string_view text) try {
-  write_all(STDERR_FILENO, text, "standard error");
-} catch (const Error&) {  // NOLINT(bugprone-empty-catch): there is nowhere left to say so
-}
-
 std::string format_table(const Table& rows, std::string_view indent) {
   std::vector<std::size_t> widths;
   std::vector<bool> filled;
@@ -73,18 +68,6 @@ Document json_time(std::optional<double> unix_seconds) {
   const auto milliseconds = static_cast<std::int64_t>(*unix_seconds * 1000) % 1000;
   return fmt::format("{}.{:03}Z", format_calendar(*unix_seconds, ::gmtime_r, "%FT%T"),
                      milliseconds);
-}
-
-std::string list_briefly(const std::vector<std::string>& names, std::size_t most) {
-  const std::span shown(names.data(), std::min(most, names.size()));
-  const std::string more =
-      shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "";
-  return fmt::format("{}{}", fmt::join(shown, ", "), more);
-}
-
-std::string command_to_type(std::string_view arguments) {
-  return fmt::format(
-      "{} {}", shell_quoted(nonempty_variable("FLOWRUN_COMMAND").value_or("flowrun")), arguments);
 }
 
 }  // namespace flowrun::cli

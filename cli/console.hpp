@@ -5,14 +5,14 @@
 #include <vector>
 
 #include <flowrun/artifacts/document.hpp>
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/user.hpp>
 
 namespace flowrun::cli {
 
 /// Standard output, for results. Throws if it cannot be written.
 void print(std::string_view text);
 void print_json(const Document& json);
-/// Standard error, for progress and diagnostics. Never fails.
-void tell(std::string_view text);
 
 /// Aligns columns, leaves out those that are empty below the first row, and keeps cells to one
 /// line.
@@ -23,10 +23,4 @@ std::string format_table(const Table& rows, std::string_view indent = "");
 std::string format_time(double unix_seconds);
 /// ISO 8601 in UTC, or null.
 Document json_time(std::optional<double> unix_seconds);
-/// At most `most` names, then how many more.
-std::string list_briefly(const std::vector<std::string>& names, std::size_t most);
-
-/// A flowrun command as this user would type it.
-std::string command_to_type(std::string_view arguments);
-
 }  // namespace flowrun::cli

@@ -10,7 +10,8 @@
 #include "commands/commands.hpp"
 #include "commands/table.hpp"
 #include "console.hpp"
-#include "running/flow_source.hpp"
+#include "running/signals.hpp"
+#include "runtime/flow_source.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -118,6 +119,7 @@ int main(int argc, char** argv) try {
   flowrun::cli::fill_standard_streams();
   return flowrun::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
 } catch (const std::exception& error) {
-  flowrun::cli::tell(std::string("flowrun: ") + error.what() + "\n");
+  flowrun::tell(std::string("flowrun: ") + error.what() + "\n");
+  if (dynamic_cast<const flowrun::Interrupted*>(&error)) return flowrun::cli::interrupted_status;
   return dynamic_cast<const flowrun::UsageError*>(&error) ? 2 : 1;
 }

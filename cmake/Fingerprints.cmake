@@ -1,4 +1,4 @@
-# How a flow is built so that it can tell which code each of its steps reaches (engine/code/).
+# How a flow is built so that it can tell which code each of its steps reaches (engine/flow/code/).
 
 set(flowrun_flow_compile_options -ffunction-sections -fdata-sections)
 # GCC would shape a function's machine code by the rest of its file, so that an edit to one step

@@ -1,22 +1,79 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS serialization)
 find_package(LibArchive REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(spdlog REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
+# flowrun_add_layer(NAME [FOLDER]...)
+#
+# Makes the library flowrun_NAME of the files in the folder NAME and in these folders within it.
+# A target can include "NAME/FILE" only if it links that library, since only the library's own
+# include path has a link to the folder.
+function(flowrun_add_layer name)
+  list(TRANSFORM ARGN REPLACE ".+" "${name}/\\0/*.cpp" OUTPUT_VARIABLE inner)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp ${inner})
+  list(FILTER sources EXCLUDE REGEX "/(client|agent/main)\\.cpp$")
+  add_library(flowrun_${name} STATIC ${sources})
+  set(view ${CMAKE_CURRENT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${view}/${name} SYMBOLIC)
+  target_include_directories(flowrun_${name} PUBLIC $<BUILD_INTERFACE:${view}>)
+  flowrun_use_common_headers(flowrun_${name})
+endfunction()
+
+flowrun_add_layer(model)
+flowrun_publish(model model/include)
+target_link_libraries(flowrun_model PUBLIC flowrun::artifacts PRIVATE Boost::serialization)
+
+flowrun_add_layer(protocol)
+target_link_libraries(flowrun_protocol PUBLIC flowrun_model)
+
+flowrun_add_layer(core tuning)
+target_link_libraries(flowrun_core PUBLIC flowrun_model)
+
+flowrun_add_layer(store upkeep)
+target_link_libraries(flowrun_store PUBLIC flowrun_model tomlplusplus::tomlplusplus PRIVATE SQLiteCpp)
+# Apart from the rest of its layer, so that the agent does not load libarchive.
+file(GLOB sources CONFIGURE_DEPENDS store/archives/*.cpp)
+add_library(flowrun_run_archives STATIC ${sources})
+target_link_libraries(flowrun_run_archives PUBLIC flowrun_store PRIVATE flowrun_core LibArchive::LibArchive)
+flowrun_use_common_headers(flowrun_run_archives)
+
+flowrun_add_layer(execution)
+target_link_libraries(flowrun_execution
+  PUBLIC flowrun_protocol flowrun_core flowrun_store PRIVATE spdlog::spdlog ${CMAKE_DL_LIBS})
+
+# Each is a folder in backends/, which defines make_NAME_backend, and a `type` in flowrun.toml.
+set(backends ssh slurm kubernetes batch ec2)
+
+flowrun_add_layer(backends agent cloud hosts ${backends})
+target_link_libraries(flowrun_backends PUBLIC flowrun_execution PRIVATE OpenSSL::Crypto)
+list(TRANSFORM backends REPLACE ".+" "std::unique_ptr<Backend> make_\\0_backend()" OUTPUT_VARIABLE makers)
+list(TRANSFORM backends REPLACE ".+" "std::pair{\"\\0\", &make_\\0_backend}" OUTPUT_VARIABLE rows)
+list(JOIN rows ", " rows)
+file(CONFIGURE OUTPUT layers/backends/registered_backends.hpp CONTENT [[
+#pragma once
+#include "backends/backend.hpp"
+namespace flowrun {
+${makers};
+inline constexpr std::array registered_backends{${rows}};
+}
+]])
+
+add_executable(flowrun-agent backends/agent/main.cpp)
+target_link_libraries(flowrun-agent PRIVATE flowrun_backends)
+set_target_properties(flowrun-agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+flowrun_use_common_headers(flowrun-agent)
+
+flowrun_add_layer(runtime commands)
+target_link_libraries(flowrun_runtime PUBLIC flowrun_backends)
+
 # What a flow's executable links: wiring, and the worker's side of a run.
-add_library(flowrun_flow STATIC
-  code/code.cpp code/libraries.cpp code/pieces.cpp code/step_code.cpp code/symbols.cpp
-  flow/main.cpp flow/plan_builder.cpp flow/remote_calls.cpp
-  plan/plan_text.cpp plan/structure.cpp
-  tuning/domain.cpp tuning/trial.cpp
-  worker/command.cpp worker/descendants.cpp worker/outputs.cpp worker/program.cpp
-  worker/protocol.cpp worker/server.cpp worker/socket.cpp worker/supervisor.cpp worker/worker.cpp)
-flowrun_publish(flow)
-target_include_directories(flowrun_flow PRIVATE .)
-target_link_libraries(flowrun_flow PUBLIC flowrun::artifacts PRIVATE Boost::serialization ${CMAKE_DL_LIBS})
+flowrun_add_layer(flow code)
+flowrun_publish(flow flow/include)
+target_link_libraries(flowrun_flow PUBLIC flowrun_protocol PRIVATE ${CMAKE_DL_LIBS})
 flowrun_require_flow_options(flowrun_flow)
-flowrun_use_common_headers(flowrun_flow)
 # By itself, so that only programs that make such calls link it.
 set_source_files_properties(flow/remote_calls.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Symbols are looked up once in the fork server, rather than again in every worker.
@@ -24,47 +81,8 @@ target_link_options(flowrun_flow INTERFACE "LINKER:-z,now")
 # When installed, and on another host, a program is put beside its libraries.
 target_link_options(flowrun_flow INTERFACE "LINKER:-rpath,$ORIGIN/../lib")
 
-# The coordinator's side. It knows no C++ type of any flow.
-add_library(flowrun_engine STATIC
-  plan/drawing.cpp plan/graph.cpp plan/overrides.cpp plan/validate.cpp
-  scheduler/blocks.cpp scheduler/dataflow.cpp scheduler/frames.cpp scheduler/scheduler.cpp
-  scheduler/study_blocks.cpp scheduler/task_keys.cpp
-  tuning/coverage.cpp tuning/parzen.cpp tuning/pruners.cpp tuning/samplers.cpp tuning/study.cpp
-  catalog/catalog.cpp catalog/database.cpp catalog/owner.cpp catalog/records.cpp
-  catalog/store_folder.cpp catalog/task_table.cpp
-  catalog/blob_places.cpp
-  conda/environments.cpp conda/recipes.cpp config/config.cpp config/routing.cpp
-  executors/executors.cpp executors/flow_program.cpp executors/local_executor.cpp executors/machine.cpp
-  executors/staged_program.cpp
-  gpus/allocation.cpp gpus/discovery.cpp gpus/leases.cpp gpus/nvml.cpp
-  run/attempt_log.cpp run/attempts.cpp run/coordinator.cpp run/diagnostics.cpp run/dry_run.cpp
-  run/attempt_tracker.cpp run/open_tasks.cpp run/placement.cpp run/recorder.cpp run/reuse.cpp run/studies.cpp
-  catalog/run_table.cpp client/address.cpp client/finder.cpp
-  catalog/place_members.cpp catalog/store_users.cpp run/loss_check.cpp run/reach.cpp
-  config/text_file.cpp code/command_files.cpp code/ignore_rules.cpp run/run_code.cpp
-  catalog/code_table.cpp)
-target_sources(flowrun_engine PRIVATE
-  catalog/ledger.cpp config/cloud_keys.cpp executors/pools.cpp plan/rules.cpp)
-add_library(flowrun::engine ALIAS flowrun_engine)
-target_include_directories(flowrun_engine PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_link_libraries(flowrun_engine
-  PUBLIC flowrun::flow
-  PRIVATE Boost::headers spdlog::spdlog SQLiteCpp tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
-flowrun_use_common_headers(flowrun_engine)
-
 # What a program that reads a store links.
-add_library(flowrun_client STATIC client/client.cpp)
-flowrun_publish(client)
-target_link_libraries(flowrun_client PUBLIC flowrun::flow PRIVATE flowrun::engine)
+add_library(flowrun_client STATIC flow/client.cpp)
+flowrun_publish(client flow/include)
+target_link_libraries(flowrun_client PUBLIC flowrun::flow PRIVATE flowrun_store)
 flowrun_use_common_headers(flowrun_client)
-
-# Export and import. Apart from the engine, so that the agent does not load libarchive.
-add_library(flowrun_run_archives STATIC
-  catalog/run_contents.cpp catalog/run_export.cpp catalog/run_import.cpp catalog/run_manifest.cpp
-  catalog/run_rows.cpp catalog/tar.cpp)
-target_link_libraries(flowrun_run_archives PUBLIC flowrun::engine PRIVATE LibArchive::LibArchive)
-flowrun_use_common_headers(flowrun_run_archives)
-
-add_subdirectory(upkeep)
-add_subdirectory(remote)
-add_subdirectory(cloud)

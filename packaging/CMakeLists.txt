@@ -26,8 +26,8 @@ function(flowrun_install_libraries export_set)
   endforeach()
 endfunction()
 
-flowrun_install_libraries(engine flowrun_support flowrun_artifacts flowrun_formats flowrun_flow
-  flowrun_client flowrun_engine flowrun_remote)
+flowrun_install_libraries(engine flowrun_support flowrun_artifacts flowrun_formats flowrun_model
+  flowrun_protocol flowrun_store flowrun_flow flowrun_client)
 if(FLOWRUN_TORCH)
   flowrun_install_libraries(steps flowrun_data flowrun_steps)
 endif()

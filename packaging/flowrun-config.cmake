@@ -6,7 +6,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Boost CONFIG COMPONENTS serialization)
 find_dependency(OpenSSL COMPONENTS Crypto)
-foreach(flowrun_dependency cereal fmt nlohmann_json spdlog SQLiteCpp tomlplusplus ZLIB)
+foreach(flowrun_dependency cereal fmt nlohmann_json SQLiteCpp tomlplusplus ZLIB)
   find_dependency(${flowrun_dependency})
 endforeach()
 include("${CMAKE_CURRENT_LIST_DIR}/engine.cmake")

@@ -44,7 +44,7 @@ configure() {
 
 # Asking Ninja takes several times longer than this.
 is_fresh() {
-  local stamp=$build/stamps/$1 sources=("$root"/{CMakeLists.txt,cmake,support,artifacts,formats,s3,engine})
+  local stamp=$build/stamps/$1 sources=("$root"/{CMakeLists.txt,cmake,support,artifacts,engine})
   case $1 in
     flowrun) sources+=("$root"/{cli,flows/CMakeLists.txt,examples/CMakeLists.txt}) ;;
     *) sources+=("$root"/{cli,steps,flows,examples,packaging,tests,benchmarks}) ;;

@@ -1,7 +1,7 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 add_library(flowrun_support STATIC
-  digest.cpp error.cpp files.cpp loopback.cpp process.cpp secrets.cpp text.cpp units.cpp)
+  digest.cpp error.cpp files.cpp linux.cpp loopback.cpp process.cpp secrets.cpp text.cpp units.cpp user.cpp)
 flowrun_publish(support)
 target_compile_features(flowrun_support PUBLIC cxx_std_20)
 target_link_libraries(flowrun_support PRIVATE OpenSSL::Crypto)

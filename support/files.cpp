@@ -14,8 +14,10 @@
 
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/files.hpp>
+#include <flowrun/support/linux.hpp>
 #include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
+#include <flowrun/support/user.hpp>
 
 namespace flowrun {
 namespace {
@@ -64,6 +66,7 @@ void read_in_chunks(const fs::path& path, const ChunkHandler& handle) {
   const auto buffer = std::make_unique_for_overwrite<std::array<char, 1 << 18>>();
   while (const std::size_t count = read_some(file.get(), *buffer, path.native())) {
     handle({buffer->data(), count});
+    if (count == buffer->size()) throw_if_interrupted();
   }
 }
 
@@ -102,11 +105,17 @@ void sync_folder(const fs::path& folder) {
   }
 }
 
+void wait_for_lock(const Descriptor& file, int operation, const fs::path& path) {
+  LockWait wait(
+      [&] { return path.native() + ", held by " + describe_process(holder_of_lock(path)); });
+  for (; ::flock(file.get(), operation | LOCK_NB) != 0; wait.pause()) {
+    if (errno != EWOULDBLOCK && errno != EINTR) throw_system_error("lock", path.native());
+  }
+}
+
 Descriptor lock_file(const fs::path& path) {
   Descriptor file = open_file(path, O_RDWR | O_CREAT);
-  while (::flock(file.get(), LOCK_EX) != 0) {
-    if (errno != EINTR) throw_system_error("lock", path.native());
-  }
+  wait_for_lock(file, LOCK_EX, path);
   return file;
 }
 

@@ -34,9 +34,8 @@ class StringArray {
 
 std::vector<std::string> environment_with(const EnvironmentChanges& changes) {
   std::vector<std::string> entries;
-  for (char** entry = environ; *entry; ++entry) {
-    const std::string text = *entry;
-    if (!changes.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+  for (const auto& [name, value] : all_variables()) {
+    if (!changes.contains(name)) entries.push_back(fmt::format("{}={}", name, value));
   }
   for (const auto& [name, value] : changes) {
     if (value) entries.push_back(name + "=" + *value);
@@ -49,13 +48,6 @@ Descriptor high_copy(int descriptor) {
   Descriptor copy(::fcntl(descriptor, F_DUPFD_CLOEXEC, 16));
   if (!copy) throw_system_error("duplicate a file descriptor");
   return copy;
-}
-
-void restore_default_signals() {
-  sigset_t none;
-  sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  for (const int signal : {SIGPIPE, SIGCHLD}) std::signal(signal, SIG_DFL);
 }
 
 std::string signal_name(int signal) {
@@ -78,11 +70,35 @@ std::optional<std::string> nonempty_variable(const std::string& name) {
   return value == "" ? std::nullopt : value;
 }
 
+std::map<std::string, std::string> all_variables() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string_view text = *entry;
+    if (const std::size_t equals = text.find('=', 1); equals != std::string_view::npos)
+      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return variables;
+}
+
 void change_environment(const EnvironmentChanges& changes) {
   for (const auto& [name, value] : changes) {
     const int result = value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
     if (result != 0) throw_system_error("set the variable", name);
   }
+}
+
+void block_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
+void restore_default_signals() {
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (const int signal : {SIGPIPE, SIGCHLD}) std::signal(signal, SIG_DFL);
 }
 
 ExitStatus ExitStatus::from_wait_status(int status) {

@@ -2,6 +2,7 @@
 #include <cctype>
 #include <numeric>
 #include <random>
+#include <span>
 #include <utility>
 
 #include <fmt/format.h>
@@ -117,6 +118,13 @@ std::string shell_quoted(std::string_view text) {
 
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string list_briefly(const std::vector<std::string>& names, std::size_t most) {
+  const std::span shown(names.data(), std::min(most, names.size()));
+  const std::string more =
+      shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "";
+  return fmt::format("{}{}", fmt::join(shown, ", "), more);
 }
 
 std::string random_name(std::size_t digits) {

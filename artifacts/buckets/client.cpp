@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <flowrun/artifacts/bucket_client.hpp>
 #include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/user.hpp>
 
 namespace flowrun {
 
@@ -27,6 +29,11 @@ BucketReply BucketClient::ask(const BucketRequest& request) {
   if (!process_ || !send_packet(socket_.get(), packet)) {
     start();
     send_packet(socket_.get(), packet);
+  }
+  for (pollfd source{socket_.get(), POLLIN, 0}; ::poll(&source, 1, 100) <= 0;) {
+    if (!is_interrupted()) continue;
+    process_.reset();  // Its answer would be taken for that to the next request.
+    throw Interrupted("gave up waiting for " + place_.address);
   }
   if (const auto reply = receive_packet(socket_.get())) return decode<BucketReply>(*reply);
   throw Error(fmt::format("cannot use {}: {} {}", place_.address, program_.native(),

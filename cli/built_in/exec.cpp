@@ -6,8 +6,8 @@
 #include <flowrun/support/text.hpp>
 
 #include "built_in/working_folder.hpp"
-#include "worker/program.hpp"
-#include "worker/worker.hpp"
+#include "flow/command.hpp"
+#include "flow/worker.hpp"
 
 namespace flowrun::cli {
 namespace {

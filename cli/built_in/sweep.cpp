@@ -5,10 +5,10 @@
 #include <flowrun/flow.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "built_in/search_space.hpp"
 #include "built_in/working_folder.hpp"
-#include "running/search_space.hpp"
-#include "worker/program.hpp"
-#include "worker/worker.hpp"
+#include "flow/command.hpp"
+#include "flow/worker.hpp"
 
 namespace flowrun::cli {
 namespace {

@@ -3,20 +3,14 @@
 
 #include <flowrun/support/units.hpp>
 
-#include "catalog/catalog.hpp"
-#include "cloud/ec2.hpp"
+#include "backends/config.hpp"
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "executors/machine.hpp"
-#include "executors/pools.hpp"
+#include "execution/resources.hpp"
+#include "store/catalog.hpp"
 
 namespace flowrun::cli::commands {
 namespace {
-
-std::string describe_machine(const Capacity& capacity, const std::vector<Gpu>& gpus) {
-  return fmt::format("{}, {}, {}", counted(static_cast<std::size_t>(capacity.cpus), "core"),
-                     format_size(capacity.memory), counted(gpus.size(), "GPU"));
-}
 
 std::string examine_store(const StoreFolder& store) {
   store.create();
@@ -27,24 +21,6 @@ std::string examine_store(const StoreFolder& store) {
   writer.write(fmt::format("flowrun doctor {}", unix_time()));
   blobs.fetch(writer.commit());
   return store.root();
-}
-
-std::string examine_host(const ExecutorSettings& settings, hosts::Pool& pool,
-                         const std::string& host) {
-  const std::unique_ptr<hosts::Host> there = pool.host(host);
-  const auto connection = there->connect({}, [](const std::string& text) { tell(text + "\n"); });
-  connection->call(hosts::Examine{});
-  if (settings.type == ExecutorSettings::Type::slurm) return "Slurm would take a job";
-  if (settings.runs_containers()) return "it would take a job, and its bucket can be used";
-  return describe_machine(connection->facts().capacity, connection->facts().gpus);
-}
-
-/// It starts no machine.
-std::string examine_ec2(const CloudSettings& settings) {
-  const std::string region = cloud::aws_region(settings.region);
-  const cloud::Ec2 ec2(region);
-  return fmt::format("the image is {}; flowrun has {} in {}", ec2.image(settings).id,
-                     counted(ec2.list().size(), "machine"), region);
 }
 
 }  // namespace
@@ -74,17 +50,11 @@ int doctor(Arguments arguments) {
   examine("settings",
           [&] { return config.file.empty() ? "no flowrun.toml" : config.file.native(); });
   std::optional<StoreFolder> store;
-  examine("store", [&] { return examine_store(store.emplace(StoreFolder::locate(config))); });
+  examine("store", [&] { return examine_store(store.emplace(StoreFolder::locate(config.store))); });
   examine("local", [] { return describe_machine(machine_capacity({}), discover_gpus()); });
-  std::optional<Pools> pools;
-  if (store) pools.emplace(config, *store);
-  for (const auto& [name, settings] : config.executors) {
-    if (settings.type == ExecutorSettings::Type::ec2 && !settings.is_built_in)
-      examine(name, [&] { return examine_ec2(settings.cloud); });
-    if (!pools) continue;  // A host is sent its programs from the store.
-    for (const std::string& host : settings.hosts)
-      examine(host.empty() ? name : fmt::format("{} ({})", name, host),
-              [&] { return examine_host(settings, pools->of(name), host); });
+  for (const auto& [name, executor] : config.executors) {
+    // A host is sent its programs from the store.
+    if (store && !executor->is_built_in) executor->examine(*store, examine);
   }
   if (json) print_json(entries);
   return is_healthy ? 0 : 1;

@@ -7,7 +7,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "upkeep/space.hpp"
+#include "store/upkeep/space.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -1,12 +1,11 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "backends/config.hpp"
 #include "commands/commands.hpp"
-#include "conda/environments.hpp"
-#include "conda/recipes.hpp"
-#include "config/config.hpp"
 #include "console.hpp"
-#include "plan/rules.hpp"
+#include "execution/environments.hpp"
+#include "model/options.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

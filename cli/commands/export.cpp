@@ -5,10 +5,10 @@
 
 #include <flowrun/support/units.hpp>
 
-#include "catalog/run_archive.hpp"
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
+#include "store/archives/run_archive.hpp"
 
 namespace flowrun::cli::commands {
 

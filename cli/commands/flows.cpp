@@ -2,7 +2,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "running/flow_source.hpp"
+#include "runtime/flow_source.hpp"
 
 namespace flowrun::cli::commands {
 

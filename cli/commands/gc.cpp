@@ -9,7 +9,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
-#include "upkeep/garbage.hpp"
+#include "store/upkeep/garbage.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

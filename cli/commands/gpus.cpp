@@ -7,8 +7,8 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "gpus/discovery.hpp"
-#include "gpus/leases.hpp"
+#include "execution/gpu_discovery.hpp"
+#include "execution/gpu_leases.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -3,8 +3,8 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
-#include "plan/drawing.hpp"
-#include "running/launch.hpp"
+#include "model/drawing.hpp"
+#include "runtime/flow_source.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <fmt/format.h>
 
-#include "catalog/run_archive.hpp"
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "store/archives/run_archive.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -4,12 +4,13 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "catalog/ledger.hpp"
-#include "catalog/owner.hpp"
-#include "cloud/machine_folder.hpp"
-#include "cloud/prices.hpp"
+#include "backends/cloud/prices.hpp"
+#include "backends/config.hpp"
+#include "backends/ec2/machine_folder.hpp"
 #include "commands/commands.hpp"
 #include "console.hpp"
+#include "model/records.hpp"
+#include "store/catalog.hpp"
 
 namespace flowrun::cli::commands {
 namespace {
@@ -18,15 +19,15 @@ using MachinesByRegion = std::map<std::string, std::vector<cloud::Instance>>;
 
 /// Those of the executors, and of the machines that this store has started.
 std::set<std::string> regions_in_use(const Config& config) {
-  const StoreFolder store = StoreFolder::locate(config);
+  const StoreFolder store = StoreFolder::locate(config.store);
   std::set<std::string> regions;
   for (const std::string& name : cloud::MachineFolder::names(store))
     regions.insert(cloud::MachineFolder(store, name).record().region);
   std::optional<UsageError> lack;
-  for (const ExecutorSettings& executor : std::views::values(config.executors)) {
+  for (const auto& executor : std::views::values(config.executors)) {
     try {
-      if (executor.type == ExecutorSettings::Type::ec2)
-        regions.insert(cloud::aws_region(executor.cloud.region));
+      if (const auto* ec2 = dynamic_cast<const cloud::Ec2Backend*>(executor.get()))
+        regions.insert(cloud::aws_region(ec2->cloud.region));
     } catch (const UsageError& error) {
       lack = error;
     }
@@ -36,7 +37,7 @@ std::set<std::string> regions_in_use(const Config& config) {
 }
 
 void print_machines(const MachinesByRegion& machines, const Config& config, bool json) {
-  CloudSettings settings{.prices = config.executors.at("aws").cloud.prices};
+  cloud::CloudSettings settings{.prices = config.prices};
   Table rows{{"NAME", "REGION", "TYPE", "STATE", "LAUNCHED", "AN HOUR", "USER", "RUN"}};
   Document entries = Document::array();
   for (const auto& [region, instances] : machines) {

@@ -4,7 +4,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "plan/rules.hpp"
+#include "model/options.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -11,12 +11,11 @@
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
-#include "cloud/machine_folder.hpp"
+#include "backends/config.hpp"
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "running/given_command.hpp"
-#include "running/interrupts.hpp"
-#include "running/mirror.hpp"
+#include "running/signals.hpp"
 #include "running/tunnel.hpp"
 
 namespace flowrun::cli::commands {
@@ -36,16 +35,17 @@ constexpr const char* jupyter_script = R"sh(
     --LabApp.news_url=None --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate
 )sh";
 
-void require_ssh(const ExecutorSettings& settings) {
-  if (settings.runs_containers())
+void require_ssh(const Backend& settings) {
+  if (!settings.has_ssh())
     throw UsageError(
         fmt::format("a notebook is reached by SSH, which {} does not have", settings.name));
 }
 
 /// Follows the server's log, and opens the way to it once it is up.
-class Attendant {
+class NotebookWatcher {
  public:
-  Attendant(const Config& config, std::string token, std::optional<int> port, std::string folder)
+  NotebookWatcher(const Config& config, std::string token, std::optional<int> port,
+                  std::string folder)
       : config_(&config), token_(std::move(token)), port_(port), folder_(std::move(folder)) {}
 
   void read(std::string_view bytes) {
@@ -92,13 +92,12 @@ class Attendant {
     is_open_ = true;
     const auto& [executor, host, node] = place_;
     if (!executor.empty()) {
-      ExecutorSettings settings = config_->executors.at(executor);
-      require_ssh(settings);
-      if (settings.is_cloud()) {
-        settings = cloud::MachineFolder(StoreFolder::locate(*config_), host).reach(settings);
-        mirror_.emplace(settings, host, folder_);
-      }
-      tunnel_.emplace(settings, host, node, their_port, port_);
+      const Backend& backend = *config_->executors.at(executor);
+      require_ssh(backend);
+      const Backend::SshRoute route =
+          backend.route_to(StoreFolder::locate(config_->store), host, node);
+      if (route.is_temporary) mirror_.emplace(route, folder_);
+      tunnel_.emplace(route, their_port, port_);
     }
     const int port = tunnel_ ? tunnel_->port() : their_port;
     print(fmt::format("http://127.0.0.1:{}/lab?token={}\n", port, token_));
@@ -162,7 +161,7 @@ int notebook(Arguments arguments) {
   const Config config = Config::load();
   if (const auto on = std::ranges::find(words, "--on");
       on != words.end() && config.executors.contains(on[1]))
-    require_ssh(config.executors.at(on[1]));
+    require_ssh(*config.executors.at(on[1]));
   words.insert(words.end(),
                {"--", "sh", "-c", jupyter_script, "jupyter", folder,
                 std::to_string(std::chrono::ceil<std::chrono::seconds>(idle).count())});
@@ -178,18 +177,18 @@ int notebook(Arguments arguments) {
        .own_session = true});
   log.write_end.close();
 
-  Attendant attendant(config, token, port, folder);
+  NotebookWatcher watcher(config, token, port, folder);
   int status = 0;
   std::array<char, 4096> buffer{};
-  for (int interrupts = 0;; attendant.keep_up()) {
+  for (int interrupts = 0;; watcher.keep_up()) {
     for (; interrupts < interrupt_count(); ++interrupts) {
-      if (attendant.save_before_the_end()) run.send_signal(SIGINT);
+      if (watcher.save_before_the_end()) run.send_signal(SIGINT);
     }
     if (pollfd source{log.read_end.get(), POLLIN, 0}; ::poll(&source, 1, 200) <= 0) continue;
     const std::size_t count = read_some(log.read_end.get(), buffer, "the server's log");
     if (count == 0) return status != 0 ? status : run.wait().code;
     try {
-      attendant.read({buffer.data(), count});
+      watcher.read({buffer.data(), count});
     } catch (const Error& error) {  // A server that cannot be reached must not keep its GPU.
       tell(fmt::format("flowrun: {}\n", error.what()));
       run.send_signal(SIGINT);

@@ -1,10 +1,7 @@
-#include <fmt/format.h>
-
-#include "catalog/store_users.hpp"
 #include "commands/commands.hpp"
-#include "console.hpp"
-#include "inspecting/browser.hpp"
+#include "running/flow_arguments.hpp"
 #include "running/launch.hpp"
+#include "running/signals.hpp"
 
 namespace flowrun::cli::commands {
 
@@ -26,23 +23,12 @@ int resume(Arguments arguments) {
   if (scanned.wants_help()) line.parse(std::vector<std::string>{"--help"});
   Detachment detachment(scanned.has("--detach"));
 
-  const Config config = Config::load();
-  const StoreFolder store = StoreFolder::locate(config);
-  if (store.exists()) use_store(store);
-  const RunRecord earlier = Browser(store).run_only(scanned.target.value_or(""));
-  if (earlier.status == Status::running) {
-    throw UsageError(fmt::format("{} is still running; to stop it: {}", earlier.name(),
-                                 command_to_type("cancel " + earlier.name())));
-  }
-  Launcher launcher(config, find_flow_of(earlier, store));
-  if (launcher.plan().flow != earlier.flow) {
-    throw UsageError(fmt::format("{} now holds the flow {}, not {}", earlier.source,
-                                 launcher.plan().flow, earlier.flow));
-  }
+  options.run = scanned.target.value_or("");
+  Launcher launcher(options);
   const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
   line.parse(sorted.own);
-  return launcher.launch(launcher.plan_job(options, earlier), options, sorted.parameters,
-                         detachment);
+  options.parameters = sorted.parameters;
+  return launch(launcher, options, detachment);
 }
 
 }  // namespace flowrun::cli::commands

@@ -3,7 +3,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
-#include "upkeep/removal.hpp"
+#include "store/upkeep/removal.hpp"
 
 namespace flowrun::cli::commands {
 

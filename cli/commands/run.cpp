@@ -1,18 +1,52 @@
+#include <fmt/ranges.h>
+
+#include <flowrun/artifacts/document.hpp>
+#include <flowrun/artifacts/inspect.hpp>
+
 #include "commands/commands.hpp"
-#include "flow/entry.hpp"
+#include "model/parameter_text.hpp"
+#include "running/flow_arguments.hpp"
 #include "running/launch.hpp"
-#include "running/parameters.hpp"
+#include "running/signals.hpp"
 
 namespace flowrun::cli::commands {
 
 namespace {
 
-bool makes_remote_calls(const fs::path& executable) {
-  // Searching is quicker than starting it, and is right for nearly every flow.
-  if (MappedFile(executable).bytes().find(remote_function_parameter) == std::string_view::npos)
-    return false;
-  return std::ranges::count(FlowProgram(executable).plan().parameters, remote_function_parameter,
-                            &Plan::Parameter::name) > 0;
+std::string placeholder_for(const std::string& type) {
+  static const std::map<std::string, std::string> by_type{
+      {"bool", ""},      {"string", "TEXT"}, {"file", "FILE"},       {"directory", "FOLDER"},
+      {"f32", "NUMBER"}, {"f64", "NUMBER"},  {"seconds", "DURATION"}};
+  if (by_type.contains(type)) return by_type.at(type);
+  if (addressed_type(type)) return "ADDRESS";
+  if (type.size() <= 3) return "N";
+  return element_type(type) ? "LIST" : "JSON";
+}
+
+std::string describe_parameters(const Plan& plan) {
+  const ArtifactStore no_store(BlobStore(""), "");  // A default holds no artifact.
+  std::string text =
+      fmt::format("\nParameters of {}:{}\n", plan.flow, plan.parameters.empty() ? " none" : "");
+  for (const Plan::Parameter& parameter : plan.parameters) {
+    const std::string& type = plan.values[parameter.value].type;
+    const std::string value = parameter.choices.empty()
+                                  ? placeholder_for(type)
+                                  : fmt::to_string(fmt::join(parameter.choices, "|"));
+    std::string fallback = "required";
+    if (parameter.fallback) {
+      const Document given = from_cbor(*parameter.fallback);
+      fallback =
+          "default: " + preview_of(no_store, addressed_type(type) ? given["address"] : given);
+    }
+    text += help_row(
+        fmt::format("    --{} {}", parameter.name, value),
+        fmt::format("{}{}({})", parameter.help, parameter.help.empty() ? "" : " ", fallback));
+  }
+  return text;
+}
+
+bool makes_remote_calls(const Plan& plan) {
+  return std::ranges::count(plan.parameters, remote_function_parameter, &Plan::Parameter::name) > 0;
 }
 
 [[noreturn]] void become_program(const FlowSource& source, Arguments arguments,
@@ -39,19 +73,26 @@ int run(Arguments arguments) {
 
   const SortedArguments scanned = sort_arguments(arguments, line);
   if (!scanned.target) line.parse(scanned.own);  // It answers --help, or asks for the flow.
-  const FlowSource source = find_flow(scanned.target.value_or(flow));
-  if (!scanned.has(remote_call_flag) && makes_remote_calls(source.executable))
-    become_program(source, arguments, *scanned.target);
+  options.flow = scanned.target.value_or(flow);
   if (scanned.wants_help()) {
-    line.footer(describe_parameters(checked_plan(source)));
+    const FlowSource source = find_flow(options.flow);
+    const Plan plan = checked_plan(source);
+    if (makes_remote_calls(plan)) become_program(source, arguments, options.flow);
+    line.footer(describe_parameters(plan));
     line.parse(std::vector<std::string>{"--help"});
   }
 
   Detachment detachment(scanned.has("--detach"));
-  Launcher launcher(Config::load(), source);
-  const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
+  std::optional<Launcher> launcher(options);
+  if (makes_remote_calls(launcher->plan()) && !scanned.has(remote_call_flag)) {
+    const FlowSource source = launcher->source();
+    launcher.reset();
+    become_program(source, arguments, options.flow);
+  }
+  const SortedArguments sorted = sort_arguments(arguments, line, &launcher->plan());
   line.parse(sorted.own);
-  return launcher.launch(launcher.plan_job(options, {}), options, sorted.parameters, detachment);
+  options.parameters = sorted.parameters;
+  return launch(*launcher, options, detachment);
 }
 
 }  // namespace flowrun::cli::commands

@@ -3,9 +3,9 @@
 
 #include <flowrun/artifacts/inspect.hpp>
 
+#include "built_in/search_space.hpp"
 #include "commands/commands.hpp"
 #include "running/given_command.hpp"
-#include "running/search_space.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

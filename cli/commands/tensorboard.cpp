@@ -8,7 +8,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
-#include "running/interrupts.hpp"
+#include "running/signals.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "upkeep/verification.hpp"
+#include "store/upkeep/verification.hpp"
 
 namespace flowrun::cli::commands {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "backends/config.hpp"
 #include "completing/addresses.hpp"
-#include "config/config.hpp"
-#include "executors/flow_program.hpp"
-#include "running/flow_source.hpp"
+#include "execution/flow_server.hpp"
+#include "runtime/flow_source.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -82,7 +82,7 @@ class Completer {
     }
     const fs::path built = Build::own().program(flow);
     const bool is_ready = std::ranges::count(shipped_flow_names(), flow) > 0 && fs::exists(built);
-    return is_ready ? FlowProgram(built).plan() : Plan();
+    return is_ready ? FlowServer({built}, built).plan() : Plan();
   }
 
   Candidates values_of(const Syntax::Option& option) {

@@ -21,7 +21,8 @@ Envelope marked_as(std::string_view fault) {
 }  // namespace
 
 Envelope Browser::outline(const Artifact& artifact) const try {
-  if (!artifact.inline_envelope() && !reach_.includes(artifacts().blobs(), artifact.digest()))
+  if (!artifact.inline_envelope() &&
+      !outages_.is_worth_reading(artifacts().blobs(), artifact.digest()))
     return marked_as("not read");
   return artifacts().envelope(artifact);
 } catch (const Error& error) {
@@ -32,7 +33,7 @@ Envelope Browser::outline_of_unreadable(const Artifact& artifact, const Error& c
   if (!std::exchange(has_told_cause_, true)) tell(fmt::format("flowrun: {}\n", cause.what()));
   if (artifact.inline_envelope() || dynamic_cast<const LostBlob*>(&cause))
     return marked_as("damaged");
-  reach_.note_outage();
+  outages_.note();
   return marked_as("not read");
 }
 

@@ -2,8 +2,8 @@
 
 #include <flowrun/support/error.hpp>
 
-#include "client/finder.hpp"
-#include "run/reach.hpp"
+#include "store/finder.hpp"
+#include "store/loss_check.hpp"
 
 namespace flowrun::cli {
 
@@ -23,7 +23,7 @@ class Browser : public Finder {
 
  private:
   mutable bool has_told_cause_ = false;
-  mutable Reach reach_;
+  mutable Outages outages_;
 };
 
 }  // namespace flowrun::cli

@@ -10,7 +10,7 @@
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
-#include "running/parameter_text.hpp"
+#include "model/parameter_text.hpp"
 
 namespace flowrun::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <flowrun/artifacts/store.hpp>
 
-#include "catalog/run_filter.hpp"
+#include "model/records.hpp"
 
 namespace flowrun::cli {
 

@@ -4,8 +4,8 @@
 
 #include <flowrun/artifacts/inspect.hpp>
 
-#include "catalog/ledger.hpp"
 #include "console.hpp"
+#include "store/catalog.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -87,7 +87,7 @@ Document run_with_tasks_json(Browser& browser, const RunRecord& run) {
   json["parameters"] = Document::object();
   for (const auto& [name, value] : inputs.parameter_values())
     json["parameters"][name] = parameter_json(browser, value);
-  const Bill bill = Ledger(browser.store().catalog()).bill(run);
+  const Bill bill = browser.catalog().bill(run);
   json["cost"] = cost_json(bill.total);
   json["machines"] = Document::array();
   for (const auto& [machine, cost] : bill.machines) {
@@ -125,9 +125,8 @@ Document task_json(Browser& browser, const TaskRecord& task) {
 
 Document task_details_json(Browser& browser, const TaskRecord& task) {
   Document json = task_json(browser, task);
-  json["cost"] = task_cost_json(
-      Ledger(browser.store().catalog()).bill(browser.catalog().run(task.location.run)),
-      task.location.task);
+  json["cost"] = task_cost_json(browser.catalog().bill(browser.catalog().run(task.location.run)),
+                                task.location.task);
   json["inputs"] = artifacts_json(browser, task.inputs);
   json["checkpoint"] = task.checkpoint ? artifact_json(browser, *task.checkpoint) : Document();
   json["history"] = Document::array();

@@ -10,11 +10,11 @@
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
-#include "catalog/ledger.hpp"
 #include "console.hpp"
+#include "core/tuning/study.hpp"
 #include "inspecting/trial_table.hpp"
 #include "running/summary.hpp"
-#include "tuning/study.hpp"
+#include "store/catalog.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -147,7 +147,7 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
               {"time", elapsed(run.started, run.finished)},
               {"code", code},
               {"seed", std::to_string(run.seed)}};
-  const Bill bill = Ledger(browser.store().catalog()).bill(run);
+  const Bill bill = browser.catalog().bill(run);
   if (bill.total)
     facts.push_back({"cost", describe_cost(*bill.total) + " of machine time, estimated"});
   Table machines;
@@ -213,7 +213,7 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
   if (task.older_code) text += " (older code)";
   text += task.items.empty() ? "\n" : "\n  item  " + browser.describe_items(task) + "\n";
   if (task.trial) text += "  with  " + describe_point(point_of(task.trial->suggestions)) + "\n";
-  const Bill bill = Ledger(browser.store().catalog()).bill(run);
+  const Bill bill = browser.catalog().bill(run);
   if (const std::string cost = cost_of_task(bill, task.location.task); !cost.empty())
     text += "  cost  " + cost + ", estimated\n";
 

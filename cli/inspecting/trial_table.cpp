@@ -10,7 +10,7 @@
 #include <flowrun/support/text.hpp>
 
 #include "console.hpp"
-#include "tuning/study.hpp"
+#include "core/tuning/study.hpp"
 
 namespace flowrun::cli {
 namespace {

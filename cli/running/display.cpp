@@ -15,7 +15,7 @@
 
 #include "console.hpp"
 #include "inspecting/trial_table.hpp"
-#include "plan/graph.hpp"
+#include "model/graph.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -24,6 +24,8 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_tasks_with_lines = 50;
 constexpr std::size_t most_live_lines = 12;
+/// Of tasks' output that a reader has not taken. The logs have what is skipped beyond it.
+constexpr std::uint64_t largest_backlog = 32_MiB;
 
 bool output_and_errors_meet() {
   struct stat output{};
@@ -39,32 +41,75 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-Display::Display(const Job& job, bool keep_output_clear)
-    : run_(job.run.name()),
-      pass_through_(job.pass_through),
-      keep_output_clear_(keep_output_clear),
-      live_(!pass_through_ && ::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"),
-      shared_(keep_output_clear || output_and_errors_meet()),
-      unlabelled_steps_(solitary_steps(job.plan)),
-      relay_([this](std::string_view bytes) { write_output(bytes); }),
-      next_report_(Clock::now() + (live_ ? 0s : 5s)),
-      report_period_(5s) {
-  if (!pass_through_ && !job.run.resumed_from) say(run_ + " started");
+Display::Display(bool json, Detachment& detachment)
+    : json_(json),
+      detachment_(&detachment),
+      relay_([this](std::string_view bytes) { write_output(bytes); }) {}
+
+Display::~Display() {
+  erase_live_lines();
+  for (const auto& outlet : {output_, errors_}) {
+    if (outlet) outlet->drain([] { return true; });
+  }
 }
 
-void Display::say(const std::string& line) {
-  erase_live_lines();
-  if (shared_) relay_.end_line();
-  tell(line + "\n");
+void Display::prepared() {
+  catch_interrupts();
+  outlive_terminal();
 }
 
-void Display::close() {
-  erase_live_lines();
+void Display::created(const RunSpec& spec, const StoreFolder& store) {
+  run_ = spec.run.name();
+  if (detachment_->wanted()) {
+    print(json_ ? Document{{"run", run_}, {"status", "running"}}.dump() + "\n" : run_ + "\n");
+    say("Follow it with: " + command_to_type("logs -f " + run_));
+    detachment_->complete(store.coordinator_log(spec.run.id));
+  }
+  errors_ = std::make_shared<Outlet>(STDERR_FILENO);
+  output_ = output_and_errors_meet() ? errors_ : std::make_shared<Outlet>(STDOUT_FILENO);
+  for_tasks_ = (json_ ? errors_ : output_).get();
+  pass_through_ = spec.pass_through;
+  live_ = !pass_through_ && ::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb";
+  unlabelled_steps_ = solitary_steps(spec.plan);
+  next_report_ = Clock::now() + (live_ ? 0s : 5s);
+  if (!pass_through_ && !spec.run.resumed_from) say(run_ + " started");
+}
+
+void Display::close(const RunRecord& run, std::string_view summary, std::string_view json) {
   relay_.end_line();
+  admit_skipping();
+  output_->drain([] { return true; });
+  told(summary);
+  output_->write(json);
+  const auto may_give_up = [&] { return run.status == Status::cancelled || interrupt_count() > 0; };
+  errors_->drain(may_give_up);
+  output_->drain(may_give_up);
+  if (!json.empty() && !output_->fault().empty()) throw Error(output_->fault());
 }
 
-void Display::appeared(const TaskRecord& task) {
-  ++tasks_by_step_[task.step()];
+bool Display::is_cut_off() const {
+  return pass_through_ && !for_tasks_->fault().empty() && !has_lost_terminal();
+}
+
+// A slow reader gets everything. One that has stopped holds up only a command, as any pipe would.
+bool Display::is_behind() {
+  return std::ranges::any_of(std::array{for_tasks_, errors_.get()}, [&](const Outlet* outlet) {
+    return outlet->backlog() > 1_MiB && (pass_through_ || !outlet->is_stuck());
+  });
+}
+
+void Display::told(std::string_view text) {
+  if (!errors_) {
+    RunObserver::told(text);
+    return;
+  }
+  erase_live_lines();
+  if (for_tasks_ == errors_.get()) relay_.end_line();
+  errors_->write(text);
+}
+
+void Display::appeared(const std::string& step) {
+  ++tasks_by_step_[step];
   ++tally_.known;
 }
 
@@ -93,7 +138,7 @@ void Display::printed(const TaskRecord& task, Stream stream, std::string_view by
   } else if (stream == Stream::output) {
     write_output(bytes);
   } else {
-    tell(bytes);
+    errors_->write(bytes);
   }
 }
 
@@ -140,11 +185,9 @@ void Display::studied(const StudyProgress& study) {
                   brief(best->score), describe_point(best->parameters)));
 }
 
-void Display::notice(const std::string& text) { say("flowrun: " + text); }
-
 void Display::tick() {
   relay_.release_stale();
-  if (pass_through_ || Clock::now() < next_report_) return;
+  if (pass_through_ || Clock::now() < next_report_ || errors_->is_stuck()) return;
   if (live_) {
     next_report_ = Clock::now() + 100ms;
     draw_live_lines();
@@ -175,21 +218,30 @@ std::vector<std::string> Display::study_lines() const {
 }
 
 void Display::write_output(std::string_view bytes) {
-  erase_live_lines();
-  try {
-    if (!output_closed_) keep_output_clear_ ? tell(bytes) : print(bytes);
-  } catch (const Error&) {  // The run is worth more than its reader, and the logs have it all.
-    output_closed_ = true;
+  if (!pass_through_ && for_tasks_->backlog() > largest_backlog && for_tasks_->is_stuck()) {
+    skipped_bytes_ += bytes.size();
+    return;
   }
+  admit_skipping();
+  erase_live_lines();
+  for_tasks_->write(bytes);
+}
+
+void Display::admit_skipping() {
+  if (skipped_bytes_ == 0) return;
+  for_tasks_->write(fmt::format("\n[flowrun: {} of output was not read in time; see {}]\n",
+                                format_size(std::exchange(skipped_bytes_, 0)),
+                                command_to_type("logs " + run_)));
 }
 
 void Display::erase_live_lines() {
-  if (live_lines_ > 0) tell(fmt::format("\r\x1b[{}A\x1b[J", std::exchange(live_lines_, 0)));
+  if (live_lines_ > 0)
+    errors_->write(fmt::format("\r\x1b[{}A\x1b[J", std::exchange(live_lines_, 0)));
 }
 
 void Display::draw_live_lines() {
   // A task's own progress bar has the line for as long as it keeps drawing.
-  if (const auto open = relay_.open_line(); open && shared_) {
+  if (const auto open = relay_.open_line(); open && for_tasks_ == errors_.get()) {
     if (Clock::now() - *open < 2s) return;
     relay_.end_line();
   }
@@ -207,7 +259,7 @@ void Display::draw_live_lines() {
   }
   std::ranges::for_each(study_lines(), add_line);
   add_line(overall());
-  tell(text + "\x1b[J");
+  errors_->write(text + "\x1b[J");
 }
 
 void Display::print_progress_lines() {

@@ -1,10 +1,12 @@
 #pragma once
 
-#include "run/job.hpp"
-#include "run/observer.hpp"
+#include "running/outlet.hpp"
 #include "running/output_relay.hpp"
 #include "running/progress_meter.hpp"
+#include "running/signals.hpp"
 #include "running/summary.hpp"
+#include "runtime/observer.hpp"
+#include "runtime/run_spec.hpp"
 
 namespace flowrun::cli {
 
@@ -12,19 +14,26 @@ namespace flowrun::cli {
 /// anywhere else there are only plain lines.
 class Display final : public RunObserver {
  public:
-  /// With `keep_output_clear`, tasks' output goes to standard error.
-  Display(const Job& job, bool keep_output_clear);
+  /// With `json`, standard output is kept for that, and tasks' output goes to standard error.
+  Display(bool json, Detachment& detachment);
   Display(const Display&) = delete;
   Display& operator=(const Display&) = delete;
-  ~Display() override { erase_live_lines(); }
+  ~Display() override;
 
-  void say(const std::string& line);
-  /// Leaves the terminal ready for other output.
-  void close();
+  /// Prints the last words, and waits for the readers to take all. Those of a cancelled run are not
+  /// waited for if they have stopped reading.
+  void close(const RunRecord& run, std::string_view summary, std::string_view json);
+
   const Tally& tally() const { return tally_; }
-  bool has_lost_its_reader() const { return output_closed_; }
+  /// Whether a command in a pipe has lost its reader. It then ends, as it would without flowrun.
+  bool is_cut_off() const;
 
-  void appeared(const TaskRecord& task) override;
+  int interrupts() override { return interrupt_count() + (is_cut_off() ? 1 : 0); }
+  bool is_behind() override;
+  void told(std::string_view text) override;
+  void prepared() override;
+  void created(const RunSpec& spec, const StoreFolder& store) override;
+  void appeared(const std::string& step) override;
   void waiting(const TaskRecord& task, const std::string& reason) override;
   void started(const TaskRecord& task, const AttemptRecord& attempt) override;
   void printed(const TaskRecord& task, Stream stream, std::string_view bytes) override;
@@ -34,7 +43,6 @@ class Display final : public RunObserver {
                 std::chrono::milliseconds delay) override;
   void settled(const TaskRecord& task, const std::optional<AttemptRecord>& last) override;
   void studied(const StudyProgress& study) override;
-  void notice(const std::string& text) override;
   void tick() override;
 
  private:
@@ -51,28 +59,35 @@ class Display final : public RunObserver {
   std::string overall() const;
   /// One for each study under way.
   std::vector<std::string> study_lines() const;
+  void say(const std::string& line) { told(line + "\n"); }
+  void admit_skipping();
   void write_output(std::string_view bytes);
   void erase_live_lines();
   void draw_live_lines();
   void print_progress_lines();
 
   std::string run_;
-  bool pass_through_;
-  bool keep_output_clear_;
-  bool live_;
-  /// Whether tasks' output and our own lines end up in the same place.
-  bool shared_;
+  bool json_;
+  Detachment* detachment_;
+  bool pass_through_ = false;
+  bool live_ = false;
+  /// These exist once the run does. They are the same if both streams end up in one place.
+  std::shared_ptr<Outlet> errors_;
+  std::shared_ptr<Outlet> output_;
+  /// One of those two.
+  Outlet* for_tasks_ = nullptr;
   std::set<std::string> unlabelled_steps_;
 
   OutputRelay relay_;
-  bool output_closed_ = false;
+  /// Of the tasks' output, since its reader was too far behind.
+  std::uint64_t skipped_bytes_ = 0;
   std::map<TaskId, Running> running_;
   std::map<std::string, std::size_t> tasks_by_step_;
   std::map<std::string, ProgressMeter> study_meters_;
   Tally tally_;
   std::size_t live_lines_ = 0;
   Clock::time_point next_report_;
-  Clock::duration report_period_;
+  Clock::duration report_period_ = std::chrono::seconds(5);
 };
 
 }  // namespace flowrun::cli

@@ -1,15 +1,9 @@
 #pragma once
 
 #include "command_line.hpp"
-#include "plan/plan.hpp"
+#include "model/run_request.hpp"
 
 namespace flowrun::cli {
-
-struct GivenParameter {
-  std::string name;
-  /// Nothing for a bare flag.
-  std::optional<std::string> text;
-};
 
 /// A command line, sorted into what is flowrun's and what is the flow's. A flow's values never pass
 /// through an option parser, so they arrive exactly as they were typed.

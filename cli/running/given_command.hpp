@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/parameter_text.hpp"
 #include "running/launch.hpp"
 
 namespace flowrun::cli {
@@ -9,25 +10,17 @@ namespace flowrun::cli {
 class GivenCommand {
  public:
   /// Declares the options that set the step's resources and policy.
-  GivenCommand(CommandLine& line, RunOptions& options, std::string flow, std::string step);
+  GivenCommand(CommandLine& line, RunOptions& options, std::string flow, const std::string& step);
 
   /// Parses the options before `--`, and gives the command after it.
   const std::vector<std::string>& parse(Arguments arguments);
 
-  /// Adds the parameters `command`, `folder` and `input`, and gives the program's exit status.
+  /// Runs it with these parameters of the flow, and gives the program's exit status.
   int launch(std::vector<GivenParameter> parameters);
 
  private:
   CommandLine* line_;
   RunOptions* options_;
-  std::string flow_;
-  std::string step_;
-  std::vector<std::string> words_;
-  std::vector<std::string> inputs_;
-  std::vector<std::string> secrets_;
 };
-
-/// Words as the text of a list parameter.
-std::string as_list(const std::vector<std::string>& words);
 
 }  // namespace flowrun::cli

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "worker/protocol.hpp"
+#include "protocol/frames.hpp"
 
 namespace flowrun::cli {
 

@@ -11,7 +11,7 @@
 
 #include "console.hpp"
 #include "inspecting/trial_table.hpp"
-#include "run/attempt_log.hpp"
+#include "store/logs.hpp"
 
 namespace flowrun::cli {
 namespace {
@@ -58,20 +58,6 @@ void Tally::add(const TaskRecord& settled) {
   if (settled.older_code) from_older_code.push_back(settled.name);
 }
 
-std::string describe_changes(const std::vector<CodeChange>& changes, const RunRecord& resumed,
-                             const Job& job) {
-  if (changes.empty()) return "";
-  Table rows;
-  for (const auto& [step, what] : changes)
-    rows.push_back({step, what + (job.reuse.contains(step) ? "; --reuse accepts that" : "")});
-  const bool keeps_all = std::ranges::all_of(
-      changes, [&](const CodeChange& change) { return job.reuse.contains(change.step); });
-  return fmt::format(
-      "Changed since {}{}:\n{}", resumed.name(),
-      keeps_all ? "" : " (to keep its results all the same: --reuse STEP or --reuse all)",
-      format_table(rows, "  "));
-}
-
 std::string describe_failure(Browser& browser, const TaskRecord& task) {
   const AttemptRecord last = browser.catalog().attempts(task.origin).back();
   std::string text = fmt::format("Step {} failed", task.step());
@@ -101,6 +87,7 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
   if (is_command) {
     if (!tally.failed.empty())
       text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
+    if (tally.failed.empty() && !run.error.empty()) text += ": " + run.error;
     if (tally.reused > 0) {
       text += fmt::format(": its result was reused{}; `resume --from command` runs it again",
                           tally.from_older_code.empty() ? "" : " from older code");
@@ -131,23 +118,18 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
   return text + "Inspect it with: " + command_to_type(command + run.name()) + "\n";
 }
 
-void print_forecast(const std::vector<Forecast>& tasks,
-                    const std::map<std::string, Document>& submissions, bool json) {
+void print_forecast(const std::vector<Forecast>& tasks, bool json) {
   constexpr std::array actions{"reuse", "run", "undecided", "skip"};
   Table rows{{"TASK", "ACTION", "WHY"}};
   Document entries = Document::array();
-  std::set<std::string> described;
   std::string details;
-  for (const auto& [task, action, reason] : tasks) {
+  for (const auto& [task, action, reason, submits] : tasks) {
     rows.push_back({task, actions.at(static_cast<std::size_t>(action)), reason});
     entries.push_back({{"task", task}, {"action", rows.back()[1]}, {"reason", reason}});
-    const std::string step = task.substr(0, task.find('.'));
-    const bool may_run = action == Forecast::Action::run || action == Forecast::Action::undecided;
-    if (may_run && submissions.contains(step) && described.insert(step).second) {
-      entries.back()["submits"] = submissions.at(step);
-      details +=
-          fmt::format("\nThe step {} would submit:\n{}\n", step, submissions.at(step).dump(2));
-    }
+    if (!submits) continue;
+    entries.back()["submits"] = *submits;
+    details += fmt::format("\nThe step {} would submit:\n{}\n", task.substr(0, task.find('.')),
+                           submits->dump(2));
   }
   json ? print_json(entries) : print(format_table(rows) + details);
 }

@@ -1,9 +1,8 @@
 #pragma once
 
 #include "inspecting/browser.hpp"
-#include "run/dry_run.hpp"
-#include "run/run_code.hpp"
-#include "run/studies.hpp"
+#include "runtime/forecast.hpp"
+#include "runtime/studies.hpp"
 
 namespace flowrun::cli {
 
@@ -30,10 +29,6 @@ struct Tally {
   }
 };
 
-/// What `resume` says before it starts: which steps have changed, and what becomes of their work.
-std::string describe_changes(const std::vector<CodeChange>& changes, const RunRecord& resumed,
-                             const Job& job);
-
 /// A run's closing words: what failed and why, and what to type next. A command gets only one line,
 /// since the user has just seen its output.
 std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool is_command);
@@ -41,7 +36,6 @@ std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally
 /// The task, its foreach item, the cause, and the last lines of its log.
 std::string describe_failure(Browser& browser, const TaskRecord& task);
 
-void print_forecast(const std::vector<Forecast>& tasks,
-                    const std::map<std::string, Document>& submissions, bool json);
+void print_forecast(const std::vector<Forecast>& tasks, bool json);
 
 }  // namespace flowrun::cli

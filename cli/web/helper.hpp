@@ -1,6 +1,6 @@
 #pragma once
 
-#include "running/build.hpp"
+#include "runtime/flow_source.hpp"
 
 namespace flowrun::cli {
 

@@ -25,7 +25,7 @@ void serve_store(const std::string& port, const std::string& address) {
     place += (place.empty() ? "#/" : "/") + percent_encoded(part);
   Api api(store);
   serve(api, parse_number<int>(port), [&](const std::string& link) {
-    cli::tell(fmt::format("Serving {} until Ctrl-C. Open:\n", store.root().native()));
+    tell(fmt::format("Serving {} until Ctrl-C. Open:\n", store.root().native()));
     cli::print(link + place + "\n");
   });
 }
@@ -42,7 +42,7 @@ void write_report(const std::string& run, const fs::path& target) {
   } else {
     write_file(fs::absolute(target), html);
   }
-  cli::tell(fmt::format("Wrote {} to {} ({})\n", run, target.native(), format_size(html.size())));
+  tell(fmt::format("Wrote {} to {} ({})\n", run, target.native(), format_size(html.size())));
 }
 
 }  // namespace
@@ -58,6 +58,6 @@ int main(int argc, char** argv) try {
   }
   return 0;
 } catch (const std::exception& error) {
-  flowrun::cli::tell(std::string("flowrun: ") + error.what() + "\n");
+  flowrun::tell(std::string("flowrun: ") + error.what() + "\n");
   return dynamic_cast<const flowrun::UsageError*>(&error) ? 2 : 1;
 }

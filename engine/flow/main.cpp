@@ -5,13 +5,14 @@
 #include <flowrun/flow.hpp>
 #include <flowrun/support/process.hpp>
 
-#include "flow/entry.hpp"
 #include "flow/plan_builder.hpp"
-#include "worker/server.hpp"
-#include "worker/worker.hpp"
+#include "flow/server.hpp"
+#include "flow/worker.hpp"
 
 namespace flowrun {
 namespace {
+
+[[gnu::used, gnu::retain, gnu::section(FLOWRUN_FLOW_SECTION)]] const char flow_mark = 1;
 
 [[noreturn]] void become_coordinator(std::span<char*> arguments) {
   Command command{.arguments = {find_coordinator(), "run", this_program()}};
@@ -38,7 +39,7 @@ int main(int argc, char** argv, const std::string& name,
 
   Socket socket = Socket::inherited(inherited_socket);
   const WiredFlow flow = wire_flow(name, wire);
-  if (role == debugged_role) socket.send("");
+  if (role != worker_role) socket.send(to_frame(Hello{}));
   if (role != server_role) return work(flow, socket);
   serve(flow, socket);
   return 0;

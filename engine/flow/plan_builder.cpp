@@ -181,6 +181,7 @@ WiredFlow wire_flow(const std::string& name, const std::function<void(Flow&)>& w
   PlanBuilder builder(wired);
   Flow flow(builder);
   wire(flow);
+  wired.plan.index_steps();
   return wired;
 }
 

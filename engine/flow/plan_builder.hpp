@@ -4,7 +4,7 @@
 
 #include <flowrun/flow.hpp>
 
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 
 namespace flowrun {
 

@@ -11,8 +11,8 @@
 #include <flowrun/remote.hpp>
 #include <flowrun/support/text.hpp>
 
-#include "flow/entry.hpp"
-#include "worker/protocol.hpp"
+#include "flow/server.hpp"
+#include "protocol/frames.hpp"
 
 namespace flowrun {
 namespace {

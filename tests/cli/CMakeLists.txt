@@ -11,7 +11,7 @@ add_dependencies(cli_test flowrun probe shapes nvml_stand_in ${flows})
 
 flowrun_add_engine_test(edits_test
   edited_flows_test.cpp edited_scripts_test.cpp older_code_test.cpp
-  LIBRARIES flowrun::engine SLOW Many/* EditedMainJob.*)
+  LIBRARIES flowrun_runtime SLOW Many/* EditedMainJob.*)
 target_compile_definitions(edits_test PRIVATE CHECKOUT="${PROJECT_SOURCE_DIR}")
 add_dependencies(edits_test flowrun probe restarts1 restarts100)
 

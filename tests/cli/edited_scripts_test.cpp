@@ -1,7 +1,7 @@
 // The code of commands: what counts as it, what is kept, and what an edit runs again.
 
-#include "code/command_files.hpp"
 #include "common/cli.hpp"
+#include "runtime/commands/command_files.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -5,11 +5,12 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "cloud/batch.hpp"
-#include "cloud/kubernetes.hpp"
-#include "cloud/prices.hpp"
+#include "backends/batch/batch.hpp"
+#include "backends/cloud/prices.hpp"
+#include "backends/config.hpp"
+#include "backends/hosts/job_watch.hpp"
+#include "backends/kubernetes/kubernetes.hpp"
 #include "common/property.hpp"
-#include "remote/job_watch.hpp"
 
 namespace flowrun::cloud {
 namespace {
@@ -98,13 +99,12 @@ TEST(QueuedJobs, WaitForEverUnlessALimitIsSet) {
 }
 
 TEST(Prices, TheUsersTableChangesPricesAndAddsTypes) {
-  CloudSettings settings = Config::parse(R"([prices]
+  CloudSettings settings = *Config::load({"f", R"([prices]
       "g5.xlarge" = { spot = 0.3 }
       "g4dn.xlarge" = 0.6
-      "big" = { hourly = 99, cpus = 400, memory = "4TiB", gpus = 16 })",
-                                         "f")
-                               .executors.at("aws")
-                               .cloud;
+      "big" = { hourly = 99, cpus = 400, memory = "4TiB", gpus = 16 })"})
+                                .executors.at("aws")
+                                ->cloud_settings();
   const auto choice = [&](const Needs& needs) { return PriceList(settings).type_for(needs).name; };
   EXPECT_EQ(choice({}), "m6i.large");
   EXPECT_EQ(choice({.memory = 8_GiB}), "m6i.xlarge");

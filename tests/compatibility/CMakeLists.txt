@@ -1,7 +1,7 @@
 # Each folder holds what one release wrote, and the flow that wrote it.
 
 flowrun_add_engine_test(compatibility_test fixtures_test.cpp specification_test.cpp
-  LIBRARIES flowrun::engine)
+  LIBRARIES flowrun_runtime)
 target_compile_definitions(compatibility_test PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
 add_dependencies(compatibility_test flowrun)
 

@@ -1,9 +1,9 @@
 // docs/storage.md is true, and enough to read a store by.
 
-#include "catalog/database.hpp"
-#include "catalog/schema.hpp"
 #include "common/readers.hpp"
 #include "compatibility/fixtures.hpp"
+#include "store/database.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "catalog/catalog.hpp"
+#include "store/catalog.hpp"
 
 #include <flowrun/support/units.hpp>
 
@@ -105,8 +105,8 @@ TEST(Owner, ALaterProcessWithTheSameIdIsNotTakenForIt) {
 
 TEST(Owner, OnAnotherMachineLivesByItsHeartbeat) {
   const Owner owner{.boot = "another", .process = 1};
-  EXPECT_TRUE(is_alive(owner, unix_time() - heartbeat_period));
-  EXPECT_FALSE(is_alive(owner, unix_time() - (10 * heartbeat_period)));
+  EXPECT_TRUE(is_alive(owner, unix_time() - 10));
+  EXPECT_FALSE(is_alive(owner, unix_time() - 100));
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
-#include "scheduler/dataflow.hpp"
+#include "core/dataflow.hpp"
 
 #include <gmock/gmock.h>
 
 #include "common/temporary_store.hpp"
+#include "core/task_keys.hpp"
 #include "flow/plan_builder.hpp"
-#include "scheduler/task_keys.hpp"
 
 namespace flowrun {
 namespace {

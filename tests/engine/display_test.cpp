@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "run/attempt_log.hpp"
 #include "running/output_relay.hpp"
 #include "running/progress_meter.hpp"
+#include "store/logs.hpp"
 
 namespace flowrun::cli {
 namespace {

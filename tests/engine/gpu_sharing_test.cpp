@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "gpus/discovery.hpp"
-#include "gpus/leases.hpp"
-#include "run/placement.hpp"
+#include "execution/gpu_discovery.hpp"
+#include "execution/gpu_leases.hpp"
+#include "execution/resources.hpp"
 
 namespace flowrun {
 namespace {

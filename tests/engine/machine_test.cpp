@@ -1,6 +1,6 @@
-#include "executors/machine.hpp"
-
 #include <gtest/gtest.h>
+
+#include "execution/resources.hpp"
 
 namespace flowrun {
 namespace {

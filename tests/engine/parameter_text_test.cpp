@@ -1,4 +1,4 @@
-#include "running/parameter_text.hpp"
+#include "model/parameter_text.hpp"
 
 #include <nlohmann/json.hpp>
 

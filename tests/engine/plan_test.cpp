@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
 
+#include "common/property.hpp"
 #include "common/throws.hpp"
+#include "core/validate.hpp"
 #include "flow/plan_builder.hpp"
-#include "plan/drawing.hpp"
-#include "plan/overrides.hpp"
-#include "plan/validate.hpp"
+#include "model/drawing.hpp"
+#include "model/graph.hpp"
+#include "model/options.hpp"
 
 namespace flowrun {
 namespace {
@@ -67,6 +69,31 @@ TEST(Plan, OverridesReachOneStepOrAll) {
   EXPECT_EQ(plan.nodes[1].options.environment.at("X.Y"), "1=2");
   EXPECT_EQ(plan.nodes[1].options.max_parallel, 3);
   EXPECT_ERROR(apply(Override::parse("retries=many"), plan), "'many' is not a whole number");
+}
+
+TEST(Plan, AStepIsSolitaryIfEveryOtherComesBeforeOrAfterIt) {
+  testing::expect_property(300, [] {
+    const Plan plan = plan_of([](Flow& flow) {
+      std::vector<Value<int>> made{flow.step("s0", one)().as("x")};
+      const auto earlier = [&] {
+        return made[made.size() - 1 -
+                    *rc::gen::resize(100, rc::gen::inRange<std::size_t>(
+                                              0, std::min<std::size_t>(3, made.size())))];
+      };
+      for (int count = 1; count < 9; ++count)
+        made.push_back(flow.step(fmt::format("s{}", count), [](int a, int b) { return a + b; })(
+                               earlier(), earlier())
+                           .as("x"));
+    });
+    std::set<std::string> expected;
+    for (const std::string& step : plan.step_names()) {
+      const auto is_ordered = [&](const std::string& other) {
+        return steps_from(plan, {step}).contains(other) || steps_from(plan, {other}).contains(step);
+      };
+      if (std::ranges::all_of(plan.step_names(), is_ordered)) expected.insert(step);
+    }
+    RC_ASSERT(solitary_steps(plan) == expected);
+  });
 }
 
 TEST(Plan, ALabelStaysTextInADrawing) {

@@ -1,5 +1,4 @@
-#include "config/routing.hpp"
-
+#include "backends/config.hpp"
 #include "common/throws.hpp"
 #include "flow/plan_builder.hpp"
 
@@ -14,7 +13,7 @@ type = "slurm"
 )";
 
 Config config_with(const std::string& text) {
-  return Config::parse(std::string(two_executors) + text, "/here/flowrun.toml");
+  return Config::load({"/here/flowrun.toml", std::string(two_executors) + text});
 }
 
 std::string routed(const std::string& step, const StepOptions& options) {

@@ -1,4 +1,4 @@
-#include "scheduler/scheduler.hpp"
+#include "core/scheduler.hpp"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -172,37 +172,114 @@ TEST(Scheduler, CancellingKeepsAResultThatArrivesMeanwhile) {
   EXPECT_THAT(run.end(1, Kind::cancelled), ElementsAre("1 cancelled"));
 }
 
-TEST(Scheduler, NeverExceedsItsCapacityAndSettlesEveryTask) {
-  testing::expect_property(300, [] {
-    const auto below = [](auto limit) {
-      return *rc::gen::resize(100, rc::gen::inRange({}, limit));
-    };
-    std::vector<Scheduler::Step> steps(3);
-    for (Scheduler::Step& step : steps) {
-      step = {{.cpus = below(5), .memory = below(1001U), .retries = below(3), .backoff = 0s},
-              below(3)};
-    }
-    Scheduler scheduler(steps, four_cores, true);
-    std::vector<NodeId> step_of(below(30U));
-    for (TaskId task = 0; NodeId& step : step_of) scheduler.submit(task++, step = below(3U), false);
+auto below(auto limit) { return *rc::gen::resize(100, rc::gen::inRange({}, limit)); }
 
-    std::vector<TaskId> running;
-    while (!scheduler.idle()) {
-      for (const auto& command : scheduler.admit({}))
-        running.push_back(std::get<Scheduler::Start>(command).task);
-      Capacity used{.cpus = 0};
-      for (const TaskId task : running) {
-        const StepOptions& options = steps[step_of[static_cast<std::size_t>(task)]].options;
-        used.cpus += std::max(1, options.cpus);
-        used.memory += options.memory;
+/// Plays the coordinator, two GPUs and an executor that takes two tasks, and checks each command.
+class World {
+ public:
+  World()
+      : steps_(random_steps()),
+        scheduler_(steps_, four_cores, below(2) == 0),
+        step_of_(below(30U)) {
+    for (TaskId task = 0; NodeId& step : step_of_)
+      scheduler_.submit(task++, step = below(4U), below(2) == 0);
+  }
+
+  void run() {
+    for (int events_until_cancel = below(80); !scheduler_.idle();) {
+      carry_out(scheduler_.admit({}));
+      check_limits();
+      if (--events_until_cancel == 0) {
+        is_cancelled_ = true;
+        carry_out(scheduler_.cancel());
+        RC_ASSERT(stopped_ == running_);
+      } else if (!claims_.empty() && holders_.size() < 2 && (running_.empty() || below(2) == 0)) {
+        scheduler_.gpus_granted(*holders_.insert(claims_.extract(claims_.begin()).value()).first);
+      } else {
+        RC_ASSERT(!running_.empty());  // Or it would wait for ever.
+        const TaskId task =
+            running_.extract(std::next(running_.begin(), below(std::ssize(running_)))).value();
+        const auto failure = *rc::gen::element<std::optional<Kind>>(
+            std::nullopt, std::nullopt, Kind::exit, Kind::preempted, Kind::unreachable);
+        carry_out(scheduler_.attempt_ended(task, failure, {}));
       }
-      RC_ASSERT(!running.empty() && used.cpus <= 4 && used.memory <= 1000U);
-      const TaskId ending = running[below(running.size())];
-      std::erase(running, ending);
-      scheduler.attempt_ended(ending, below(2) == 0 ? std::optional(Kind::exit) : std::nullopt, {});
     }
-    RC_ASSERT(running.empty());
-  });
+    RC_ASSERT(running_.empty() && claims_.empty() && holders_.empty());
+    RC_ASSERT(settled_.size() == step_of_.size());
+  }
+
+ private:
+  static std::vector<Scheduler::Step> random_steps() {
+    std::vector<Scheduler::Step> steps(4);
+    for (Scheduler::Step& step : steps) {
+      step = {{.cpus = below(5),
+               .memory = below(1001U),
+               .gpus = below(3) == 0 ? 1.0 : 0.0,
+               .retries = below(3),
+               .backoff = 0s,
+               .executor = below(3) == 0 ? "far" : "",
+               .max_parallel = below(4)},
+              below(3),
+              2};
+    }
+    return steps;
+  }
+
+  const StepOptions& options_of(TaskId task) const {
+    return steps_[step_of_[static_cast<std::size_t>(task)]].options;
+  }
+
+  void carry_out(const Scheduler::Commands& commands) {
+    const auto release = [&](TaskId task) {
+      RC_ASSERT(!running_.contains(task));
+      claims_.erase(task);
+      holders_.erase(task);
+    };
+    const Overloaded handle{
+        [&](const Scheduler::ClaimGpus& c) {
+          RC_ASSERT(options_of(c.task).executor.empty() && claims_.insert(c.task).second);
+        },
+        [&](const Scheduler::Start& c) {
+          const StepOptions& options = options_of(c.task);
+          RC_ASSERT(holders_.contains(c.task) == (options.gpus > 0 && options.executor.empty()));
+          RC_ASSERT(!is_cancelled_ && !settled_.contains(c.task) && running_.insert(c.task).second);
+        },
+        [&](const Scheduler::Stop& c) { stopped_.insert(c.task); },
+        [&](const Scheduler::Retry& c) { release(c.task); },
+        [&](const Scheduler::Settle& c) {
+          release(c.task);
+          RC_ASSERT(settled_.insert(c.task).second);
+        }};
+    for (const auto& command : commands) std::visit(handle, command);
+  }
+
+  void check_limits() const {
+    Capacity used{.cpus = 0};
+    int elsewhere = 0;
+    std::map<const StepOptions*, int> by_step;
+    for (const TaskId task : running_) {
+      const StepOptions& options = options_of(task);
+      const int of_step = ++by_step[&options];
+      RC_ASSERT(options.max_parallel == 0 || of_step <= options.max_parallel);
+      if (!options.executor.empty()) {
+        ++elsewhere;
+        continue;
+      }
+      used.cpus += std::max(1, options.cpus);
+      used.memory += options.memory;
+    }
+    RC_ASSERT(used.cpus <= 4 && used.memory <= 1000U && elsewhere <= 2);
+  }
+
+  std::vector<Scheduler::Step> steps_;
+  Scheduler scheduler_;
+  std::vector<NodeId> step_of_;
+  std::set<TaskId> claims_, holders_, running_, stopped_, settled_;
+  bool is_cancelled_ = false;
+};
+
+TEST(Scheduler, KeepsEveryLimitAndSettlesEveryTaskOnce) {
+  testing::expect_property(1000, [] { World().run(); });
 }
 
 }  // namespace

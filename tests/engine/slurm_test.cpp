@@ -1,10 +1,10 @@
 // States that a test cluster cannot be made to give.
 
-#include "remote/agent/slurm.hpp"
+#include "backends/slurm/slurm.hpp"
 
 #include <gmock/gmock.h>
 
-#include "remote/job_watch.hpp"
+#include "backends/hosts/job_watch.hpp"
 
 namespace flowrun::hosts {
 namespace {

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
+#include "built_in/search_space.hpp"
 #include "common/property.hpp"
 #include "common/throws.hpp"
-#include "running/search_space.hpp"
-#include "tuning/study.hpp"
+#include "core/tuning/study.hpp"
 
 namespace flowrun {
 namespace {

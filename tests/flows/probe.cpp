@@ -52,6 +52,11 @@ std::string act(Task& task, const std::string& action) {
   if (action == "exit") ::_exit(3);
   if (action == "crash") std::raise(SIGSEGV);
   if (action == "hang") ignore_signals_forever();
+  if (action.starts_with("garble")) {
+    const std::string frame("\x02\0\0\0\0\0\0\0\xff\xff", 10);
+    write_all(3, action == "garble a frame" ? frame : "no size at all", "the channel");
+    ignore_signals_forever();
+  }
   if (action == "seed") return std::to_string(task.seed());
   if (action == "device") return task.device();
   if (action == "hoard") {

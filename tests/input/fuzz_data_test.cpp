@@ -1,9 +1,9 @@
 // Parsers of data sets.
 
 #include "archive.hpp"
-#include "catalog/tar.hpp"
 #include "input/fuzz.hpp"
 #include "source_list.hpp"
+#include "store/archives/tar.hpp"
 
 namespace flowrun::testing {
 namespace {

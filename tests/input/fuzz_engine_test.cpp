@@ -3,13 +3,13 @@
 #include <flowrun/support/files.hpp>
 
 #include "common/throws.hpp"
+#include "core/validate.hpp"
 #include "flow/plan_builder.hpp"
 #include "input/fuzz.hpp"
-#include "plan/drawing.hpp"
-#include "plan/overrides.hpp"
-#include "plan/validate.hpp"
-#include "worker/protocol.hpp"
-#include "worker/socket.hpp"
+#include "model/drawing.hpp"
+#include "model/options.hpp"
+#include "protocol/frames.hpp"
+#include "protocol/socket.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -7,10 +7,10 @@
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
-#include "client/address.hpp"
+#include "built_in/search_space.hpp"
 #include "input/fuzz.hpp"
-#include "running/parameter_text.hpp"
-#include "running/search_space.hpp"
+#include "model/parameter_text.hpp"
+#include "store/finder.hpp"
 
 namespace flowrun::testing {
 namespace {
@@ -45,7 +45,7 @@ TEST(Fuzz, Parameters) {
       {"struct", {R"({"rate": 0.5, /* why */ "steps": [1, {"é": null}]})"}}};
   for (const auto& [type, seeds] : by_type) {
     fuzz(400, seeds, [&](const std::string& text) {
-      const Document value = cli::parse_typed(text, type);
+      const Document value = parse_typed(text, type);
       EXPECT_EQ(from_cbor(to_cbor(value)), value);
     });
   }

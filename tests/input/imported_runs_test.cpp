@@ -1,11 +1,11 @@
 // Exported runs that were spoiled on their way, or made by something else.
 
-#include "catalog/catalog.hpp"
-#include "catalog/run_manifest.hpp"
-#include "catalog/schema.hpp"
-#include "catalog/tar.hpp"
 #include "common/cli.hpp"
 #include "input/fuzz.hpp"
+#include "store/archives/manifest.hpp"
+#include "store/archives/tar.hpp"
+#include "store/catalog.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -4,10 +4,10 @@
 #include "common/cli.hpp"
 #include "common/temporary_store.hpp"
 #include "common/throws.hpp"
+#include "core/dataflow.hpp"
+#include "core/validate.hpp"
 #include "flow/plan_builder.hpp"
-#include "plan/validate.hpp"
-#include "run/attempt_log.hpp"
-#include "scheduler/dataflow.hpp"
+#include "store/logs.hpp"
 
 namespace flowrun::testing {
 namespace {

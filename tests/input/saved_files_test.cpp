@@ -2,12 +2,12 @@
 
 #include <flowrun/support/text.hpp>
 
+#include "backends/config.hpp"
 #include "common/cli.hpp"
 #include "common/throws.hpp"
-#include "config/config.hpp"
 #include "input/fuzz.hpp"
-#include "running/parameter_file.hpp"
-#include "running/parameter_text.hpp"
+#include "model/parameter_text.hpp"
+#include "runtime/parameters.hpp"
 
 namespace flowrun::testing {
 namespace {
@@ -52,11 +52,9 @@ class SavedFiles : public Cli {
   fs::path saved(const std::string& name, std::string_view text) const {
     return write_quickly(path(name), text);
   }
-  Document parameters(std::string_view text) const {
-    return cli::read_parameter_file(saved("p", text));
-  }
+  Document parameters(std::string_view text) const { return read_parameter_file(saved("p", text)); }
   Config config(std::string_view text) const {
-    return Config::parse(read_text_file(saved("flowrun.toml", text)), "flowrun.toml");
+    return Config::load({"flowrun.toml", read_text_file(saved("flowrun.toml", text))});
   }
 };
 
@@ -66,7 +64,7 @@ TEST_F(SavedFiles, ParametersAreTheSame) {
       EXPECT_EQ(parameters(text), R"({"name": "é", "rates": [0.5, 1]})"_json) << text;
   }
   for (const std::string& text : as_saved("a b\nc\n")) {
-    EXPECT_EQ(cli::parse_typed(read_text_file(saved("list", text)), "list<string>"),
+    EXPECT_EQ(parse_typed(read_text_file(saved("list", text)), "list<string>"),
               R"(["a b", "c"])"_json);
   }
 }
@@ -74,8 +72,8 @@ TEST_F(SavedFiles, ParametersAreTheSame) {
 TEST_F(SavedFiles, SettingsAreTheSame) {
   for (const std::string& text : as_saved(settings)) {
     const Config read = config(text);
-    EXPECT_EQ(read.executors.at("lab").setup, "module load cuda\n");
-    EXPECT_EQ(read.executors.at("cloud").cloud.prices.at(1).hourly, 1.21);
+    EXPECT_EQ(read.executors.at("lab")->setup, "module load cuda\n");
+    EXPECT_EQ(read.executors.at("cloud")->cloud_settings()->prices.at(1).hourly, 1.21);
     EXPECT_EQ(read.routes.at(0).gpu, true);
   }
 }
@@ -97,11 +95,11 @@ TEST_F(SavedFiles, WhatCannotBeReadHasItsCauseNamed) {
   EXPECT_ERROR(parameters("a = 1\r\nb = 'caf\xE9'\r\n"), "line 2 is not UTF-8");
   EXPECT_ERROR(parameters("{\n\"a\": 1,\n}"), "remove the trailing comma on line 2");
   EXPECT_ERROR(parameters("{\"a\": [1, ]}"), "remove the trailing comma on line 1");
-  EXPECT_ERROR(cli::read_parameter_file(saved("p.json", "\n")), "it is empty");
+  EXPECT_ERROR(read_parameter_file(saved("p.json", "\n")), "it is empty");
   EXPECT_ERROR(config("[prices]\n'g5.xlarge' = 1,21\n"), "flowrun.toml:2");
   EXPECT_ERROR(config("[prices]\ng5.xlarge = 1.21\n"), "name in quotes");
-  EXPECT_ERROR(cli::parse_typed("1,000", "list<i32>"), "thousands separator");
-  EXPECT_ERROR(cli::parse_typed("Doe, J\nRoe, R", "list<string>"), "put each element in quotes");
+  EXPECT_ERROR(parse_typed("1,000", "list<i32>"), "thousands separator");
+  EXPECT_ERROR(parse_typed("Doe, J\nRoe, R", "list<string>"), "put each element in quotes");
 }
 
 TEST_F(SavedFiles, TomlThatTripsItsLibraryIsRefused) {

@@ -71,8 +71,10 @@ TEST_F(Ssh, AJobOnAHostThatStaysAwayIsAdoptedWhenItIsBack) {
 
 TEST_F(Ssh, AJobThatIsKilledIsRetriedFromItsCheckpoint) {
   REQUIRE_SERVER(use_lab());
-  // The script's ancestors are the worker, its supervisor, the fork server and the job.
-  const std::string kill_job = R"(p=$$; for up in 1 2 3 4; do p=$(cut -d' ' -f4 /proc/$p/stat); done
+  // The script's ancestors are the worker, its forker, their supervisor, the fork server and the
+  // job.
+  const std::string kill_job =
+      R"(p=$$; for up in 1 2 3 4 5; do p=$(cut -d' ' -f4 /proc/$p/stat); done
                                   grep -q flowrun-agent /proc/$p/exe && kill -9 $p; sleep 600)";
   const Finished finished =
       ok(act({"checkpoint; " + kill_job}, {"--on", "act=lab", "--with", "retries=1"}));

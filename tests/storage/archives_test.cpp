@@ -1,8 +1,8 @@
 // `flowrun export` and `flowrun import`.
 
-#include "catalog/database.hpp"
-#include "catalog/schema.hpp"
 #include "storage/storage.hpp"
+#include "store/database.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -1,10 +1,10 @@
 // What `flowrun import` refuses, leaving nothing behind.
 
-#include "catalog/catalog.hpp"
-#include "catalog/run_manifest.hpp"
-#include "catalog/schema.hpp"
-#include "catalog/tar.hpp"
 #include "storage/storage.hpp"
+#include "store/archives/manifest.hpp"
+#include "store/archives/tar.hpp"
+#include "store/catalog.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {

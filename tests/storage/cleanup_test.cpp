@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include "catalog/catalog.hpp"
-#include "catalog/schema.hpp"
-#include "catalog/store_users.hpp"
 #include "storage/ordeal.hpp"
+#include "store/catalog.hpp"
+#include "store/schema.hpp"
+#include "store/store_users.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -1,9 +1,9 @@
 // Blobs, programs and catalogs that are damaged, missing, or from a later version.
 
-#include "catalog/catalog.hpp"
-#include "catalog/schema.hpp"
-#include "run/loss_check.hpp"
 #include "storage/ordeal.hpp"
+#include "store/catalog.hpp"
+#include "store/loss_check.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {
@@ -166,9 +166,9 @@ TEST_F(Damage, ThatIsKnownInAFormerFolderCountsAfterAnotherWasOutOfReach) {
 
 TEST_F(Damage, AFlowOfAnotherProtocolIsToldFromOtherPrograms) {
   std::string program = read_file(built_program("caching"));
-  const std::string name = role_variable + std::string(1, '\0');
-  for (auto at = program.find(name); at != std::string::npos; at = program.find(name, at))
-    program[at + name.size() - 1] = '0';
+  const std::string mark = std::string(".flowrun") + '\0';
+  for (auto at = program.find(mark); at != std::string::npos; at = program.find(mark, at))
+    program[at + 1] = 'x';
   write("later", program);
   refused({"run", "./later"}, "was built for another version of flowrun; build the flow again");
   refused({"run", "/bin/sh"}, "is not a flow;");

@@ -39,6 +39,17 @@ TEST_F(S3Runs, LoseNoTaskToAnOutage) {
   EXPECT_TRUE(has_kept("exec/1", weights));
 }
 
+TEST_F(S3Runs, AreCancelledWhileAListIsSplitInAnOutage) {
+  configure(minio.store_table() + "patience = '1h'\n");
+  environment["PROBE"] = "long_list";
+  const auto run = start({built_program("probe")});
+  ASSERT_TRUE(eventually([&] { return files_under(path("store/claims")).size() > 20; }));
+  minio.stop();
+  ASSERT_TRUE(eventually([&] { return occurrences(run->err(), "is out of reach") > 0; }));
+  ok({"cancel", "long_list/1"});
+  EXPECT_EQ(run->wait().status, 130);
+}
+
 TEST_F(S3Runs, FailWhenPatienceEndsAndCanBeResumed) {
   configure(minio.store_table() + "patience = '300ms'\n");
   const auto run = start(keeping(weights, gate));

@@ -2,9 +2,9 @@
 
 #include <flowrun/artifacts/bucket_client.hpp>
 
-#include "catalog/catalog.hpp"
-#include "catalog/schema.hpp"
 #include "storage/storage.hpp"
+#include "store/catalog.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <poll.h>
 
-#include "catalog/database.hpp"
-#include "catalog/schema.hpp"
 #include "storage/ordeal.hpp"
+#include "store/database.hpp"
+#include "store/schema.hpp"
 
 namespace flowrun::testing {
 namespace {

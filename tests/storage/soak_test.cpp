@@ -2,8 +2,9 @@
 
 #include <unistd.h>
 
+#include <flowrun/support/linux.hpp>
+
 #include "storage/ordeal.hpp"
-#include "worker/descendants.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -3,7 +3,7 @@ flowrun_add_engine_test(report_items_test report_items_test.cpp LIBRARIES flowru
 add_executable(gallery gallery.cpp)
 target_link_libraries(gallery PRIVATE flowrun::flow flowrun::formats)
 add_executable(grow_store grow_store.cpp)
-target_link_libraries(grow_store PRIVATE flowrun::engine)
+target_link_libraries(grow_store PRIVATE flowrun_runtime)
 foreach(program gallery grow_store)
   target_compile_options(${program} PRIVATE -O0)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

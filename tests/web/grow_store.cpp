@@ -7,8 +7,8 @@
 
 #include <flowrun/artifacts/values.hpp>
 
-#include "catalog/catalog.hpp"
-#include "catalog/store_folder.hpp"
+#include "store/catalog.hpp"
+#include "store/store_folder.hpp"
 
 namespace flowrun::testing {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <flowrun/artifacts/document.hpp>
 
-#include "catalog/store_folder.hpp"
+#include "store/store_folder.hpp"
 
 namespace flowrun::web {
 

@@ -6,7 +6,7 @@
 #include <flowrun/formats/safetensors.hpp>
 #include <flowrun/report.hpp>
 
-#include "catalog/tar.hpp"
+#include "store/archives/tar.hpp"
 #include "web/api/datasets.hpp"
 #include "web/api/topics.hpp"
 #include "web/api/value_tree.hpp"

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "plan/drawing.hpp"
+#include "model/drawing.hpp"
 #include "web/api/topics.hpp"
 
 namespace flowrun::web {

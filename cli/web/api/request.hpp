@@ -8,8 +8,8 @@
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
-#include "catalog/ledger.hpp"
 #include "inspecting/browser.hpp"
+#include "store/catalog.hpp"
 #include "web/api/api.hpp"
 #include "web/api/run_index.hpp"
 
@@ -47,7 +47,7 @@ class Request {
   Address address() const { return Address::parse(text("address")); }
   const RunRecord& run();
   const RunIndex& index();
-  Bill bill() { return Ledger(browser_.store().catalog()).bill(run()); }
+  Bill bill() { return browser_.catalog().bill(run()); }
   TaskRecord task() { return browser_.task(run(), address().task); }
   /// With `input`, the address is a task's, and this is its input at that position. `parts` is a
   /// list of JSON pointers, each of which leads on to an artifact inside.

@@ -6,69 +6,51 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
-
-#include "catalog/schema.hpp"
 
 namespace flowrun::web {
 namespace {
 
 constexpr std::size_t most_kept_indexes = 8;
 
-Status status_of_attempt(const Row& row, const RunIndex::Entry& task) {
-  if (!row.has("failure_kind")) return task.status;
-  const auto kind = static_cast<Failure::Kind>(row.integer("failure_kind"));
-  return kind == Failure::Kind::cancelled ? Status::cancelled : Status::failed;
+/// One that has not failed counts as running here, and gets its task's status later.
+Status status_of(const AttemptRecord& attempt) {
+  if (!attempt.failure) return Status::running;
+  return attempt.failure->kind == Failure::Kind::cancelled ? Status::cancelled : Status::failed;
 }
 
 }  // namespace
 
 RunIndex::RunIndex(cli::Browser& browser, const RunRecord& run) : plan_(browser.plan(run)) {
-  Database database(browser.store().catalog(), catalog_migrations);
-  database.run("PRAGMA query_only = ON", {});
-  database.run("BEGIN", {});  // So that every attempt has its task.
-  read_tasks(database, run);
-  read_attempts(database, run);
-}
-
-void RunIndex::read_tasks(Database& database, const RunRecord& run) {
-  database.run(
-      "SELECT task, name, status, origin_run != run AS reused FROM tasks WHERE run = ?", {run.id},
-      [&](const Row& row) {
-        const TaskRecord task{.name = row.bytes("name")};
-        const Status status = status_named(row.bytes("status"));
-        const bool is_orphan = status == Status::running && run.status == Status::crashed;
-        tasks_.push_back({row.integer("task"), step_named(task.step()), task.indices(),
-                          is_orphan ? Status::crashed : status, row.integer("reused") != 0});
+  std::vector<TaskId> task_of_attempt;
+  const double end = run.finished.value_or(unix_time());
+  browser.catalog().survey(
+      run,
+      [&](const TaskRecord& task) {
+        tasks_.push_back({task.location.task, step_named(task.step()), task.indices(), task.status,
+                          task.reused()});
+      },
+      [&](const AttemptRecord& attempt) {
+        const Seat& seat =
+            *seats_.insert({attempt.executor, attempt.machine, attempt.devices}).first;
+        task_of_attempt.push_back(attempt.task.task);
+        attempts_.push_back({nullptr, &seat, attempt.started,
+                             std::max(attempt.started, attempt.finished.value_or(end)),
+                             status_of(attempt)});
       });
   std::ranges::sort(tasks_, {},
                     [](const Entry& task) { return std::tie(task.step, task.indices); });
-}
 
-void RunIndex::read_attempts(Database& database, const RunRecord& run) {
   std::unordered_map<TaskId, std::size_t> positions(tasks_.size());
   for (std::size_t i = 0; i < tasks_.size(); ++i) positions.emplace(tasks_[i].id, i);
   seconds_.resize(tasks_.size());
-  const double end = run.finished.value_or(unix_time());
-  database.run(
-      "SELECT task, executor, machine, devices, started, finished, failure_kind"
-      " FROM attempts WHERE run = ?",
-      {run.id}, [&](const Row& row) {
-        const auto [seat, is_new] = seats_.try_emplace(fmt::format(
-            "{} {} {}", row.bytes("executor"), row.bytes("machine"), row.bytes("devices")));
-        if (is_new) {
-          seat->second = {row.bytes("executor"), row.bytes("machine"),
-                          decode<std::vector<std::string>>(row.bytes("devices"))};
-        }
-        const std::size_t position = positions.at(row.integer("task"));
-        const double started = row.real("started");
-        const double finished = std::max(started, row.has("finished") ? row.real("finished") : end);
-        attempts_.push_back({&tasks_[position], &seat->second, started, finished,
-                             status_of_attempt(row, tasks_[position])});
-        seconds_[position] += finished - started;
-      });
+  for (std::size_t i = 0; Attempt& attempt : attempts_) {
+    const std::size_t position = positions.at(task_of_attempt[i++]);
+    attempt.task = &tasks_[position];
+    if (attempt.status == Status::running) attempt.status = attempt.task->status;
+    seconds_[position] += attempt.finished - attempt.started;
+  }
   std::ranges::sort(attempts_, {}, &Attempt::started);
 }
 
@@ -93,8 +75,8 @@ std::string RunIndex::name_of(const Entry& entry) const {
 }
 
 NodeId RunIndex::step_named(const std::string& name) const {
-  if (const Plan::Node* step = plan_.find_step(name))
-    return static_cast<NodeId>(step - plan_.nodes.data());
+  if (const auto found = plan_.step_ids.find(name); found != plan_.step_ids.end())
+    return found->second;
   throw UsageError(fmt::format("there is no step '{}'{}", name, suggest(name, plan_.step_names())));
 }
 

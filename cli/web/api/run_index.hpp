@@ -28,6 +28,8 @@ class RunIndex {
     std::string executor;
     std::string host;
     std::vector<std::string> devices;
+
+    auto operator<=>(const Seat&) const = default;
   };
 
   struct Attempt {
@@ -67,13 +69,10 @@ class RunIndex {
   std::size_t width_of(ScopeId body, const Indices& outer) const;
 
  private:
-  void read_tasks(Database& database, const RunRecord& run);
-  void read_attempts(Database& database, const RunRecord& run);
-
   Plan plan_;
   std::vector<Entry> tasks_;
   std::vector<double> seconds_;
-  std::map<std::string, Seat> seats_;
+  std::set<Seat> seats_;
   std::vector<Attempt> attempts_;
 };
 

@@ -2,7 +2,7 @@
 
 #include "inspecting/parameter_conditions.hpp"
 #include "inspecting/run_json.hpp"
-#include "run/attempt_log.hpp"
+#include "store/logs.hpp"
 #include "web/api/topics.hpp"
 
 namespace flowrun::web {

@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 
 #include "console.hpp"
+#include "core/tuning/study.hpp"
 #include "inspecting/trial_table.hpp"
-#include "tuning/study.hpp"
 #include "web/api/topics.hpp"
 
 namespace flowrun::web {

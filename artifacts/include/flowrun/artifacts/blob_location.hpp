@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <flowrun/artifacts/fields.hpp>
 #include <flowrun/support/files.hpp>
 
 namespace flowrun {
@@ -22,7 +23,7 @@ struct BlobPlace {
   bool is_bucket() const { return address.starts_with("s3://"); }
 
   bool operator==(const BlobPlace&) const = default;
-  void serialize(auto& archive) { archive(address, endpoint, region); }
+  FLOWRUN_FIELDS(address, endpoint, region)
 };
 
 /// How buckets are reached.
@@ -35,7 +36,7 @@ struct BucketAccess {
   /// How long to keep trying a server that does not answer.
   std::int64_t patience_milliseconds = 0;
 
-  void serialize(auto& archive) { archive(program, cache, cache_bytes, patience_milliseconds); }
+  FLOWRUN_FIELDS(program, cache, cache_bytes, patience_milliseconds)
 };
 
 /// All that a process needs to know to reach a store's blobs.
@@ -48,7 +49,7 @@ struct BlobLocation {
   std::vector<BlobPlace> former{};
   BucketAccess access{};
 
-  void serialize(auto& archive) { archive(folder, home, former, access); }
+  FLOWRUN_FIELDS(folder, home, former, access)
 };
 
 }  // namespace flowrun

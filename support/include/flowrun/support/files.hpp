@@ -42,6 +42,7 @@ std::size_t read_some(int descriptor, std::span<char> buffer, std::string_view n
 void write_all(int descriptor, std::string_view bytes, std::string_view name);
 
 using ChunkHandler = std::function<void(std::string_view)>;
+/// Can be interrupted between chunks.
 void read_in_chunks(const fs::path& path, const ChunkHandler& handle);
 std::string read_file(const fs::path& path);
 /// Nothing if it cannot be read, for whatever reason.
@@ -53,6 +54,8 @@ void write_file(const fs::path& path, std::string_view bytes);
 void create_folders(const fs::path& folder);
 /// Makes the folder's entries durable.
 void sync_folder(const fs::path& folder);
+/// Waits, as a `LockWait`, until `flock` grants the operation on the open file at `path`.
+void wait_for_lock(const Descriptor& file, int operation, const fs::path& path);
 /// Waits for an exclusive lock on the file, which is created if need be. Closing releases it.
 [[nodiscard]] Descriptor lock_file(const fs::path& path);
 bool is_on_network_file_system(const fs::path& path);

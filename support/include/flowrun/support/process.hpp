@@ -17,9 +17,16 @@ std::optional<std::string> variable(const std::string& name);
 /// The same, counting an empty variable as unset.
 std::optional<std::string> nonempty_variable(const std::string& name);
 
+std::map<std::string, std::string> all_variables();
+
 /// Variables to set or, with no value, to remove.
 using EnvironmentChanges = std::map<std::string, std::optional<std::string>>;
 void change_environment(const EnvironmentChanges& changes);
+
+/// Blocks SIGTERM, SIGINT and SIGHUP, for a process that must outlive the task that it watches.
+void block_stop_signals();
+/// Undoes that, and what flowrun does to SIGPIPE and SIGCHLD.
+void restore_default_signals();
 
 /// A program to start. No shell is involved.
 struct Command {

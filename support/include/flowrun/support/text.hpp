@@ -43,6 +43,9 @@ std::string shell_quoted(std::string_view text);
 /// "1 task", "2 tasks".
 std::string counted(std::size_t count, std::string_view noun);
 
+/// At most `most` names, then how many more.
+std::string list_briefly(const std::vector<std::string>& names, std::size_t most);
+
 /// So many hexadecimal digits that nobody can guess.
 std::string random_name(std::size_t digits = 32);
 

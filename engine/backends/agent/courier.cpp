@@ -1,0 +1,161 @@
+#include "backends/agent/courier.hpp"
+
+#include <atomic>
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include <flowrun/artifacts/references.hpp>
+#include <flowrun/support/text.hpp>
+
+namespace flowrun::hosts {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<bool> is_being_removed = false;
+
+std::string own_job() {
+  const auto index = parse_number<std::size_t>(variable("AWS_BATCH_JOB_ARRAY_INDEX").value_or("0"));
+  const Names jobs = split(variable(jobs_variable).value_or(""), ' ');
+  if (!index || *index >= jobs.size()) throw Error(fmt::format("{} names no job", jobs_variable));
+  return jobs[*index];
+}
+
+void provision(const HostFolder& host, const JobSpec& job, JobBucket& bucket) {
+  const ArtifactStore store = host.store();
+  bucket.fetch_blob(job.attempt.program.code, store.blobs());
+  host.install(job.attempt.program);
+  std::vector<Artifact> inputs = job.attempt.spec.inputs;
+  if (const auto& checkpoint = job.attempt.spec.facts.checkpoint) inputs.push_back(*checkpoint);
+  bucket.fetch_blobs(inputs, store);
+}
+
+/// A task goes on while the bucket is out of reach.
+void attempt_to(const std::function<void()>& errand) try { errand(); } catch (const Error& error) {
+  fmt::print(stderr, "flowrun-agent: {}\n", error.what());
+}
+
+ExitStatus accompany(Process& job, Courier& courier) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point began = Clock::now();
+  for (Clock::time_point due = began;;) {
+    if (const std::optional<ExitStatus> status = job.wait_for(50ms)) return *status;
+    if (is_being_removed.exchange(false)) {
+      attempt_to([&] { courier.fetch_stop_order(); });  // It tells a cancel from an eviction.
+      job.send_signal(SIGTERM);
+    }
+    // Requests are paid for, so a long task's output goes less often.
+    const bool is_due = Clock::now() >= due;
+    if (is_due) due = Clock::now() + std::clamp<Clock::duration>((due - began) / 60, 200ms, 10s);
+    attempt_to([&] {
+      if (courier.gather() || is_due) courier.send();
+      if (is_due) courier.fetch_stop_order();
+      courier.fetch_reply();
+    });
+  }
+}
+
+}  // namespace
+
+Courier::Courier(const HostFolder& host, const std::string& job, JobBucket& bucket)
+    : folder_(host.job(job)),
+      store_(host.store()),
+      bucket_(&bucket),
+      mailbox_(bucket, job),
+      sent_(mailbox_.end_of_events()),
+      gathered_(sent_) {}
+
+bool Courier::gather() {
+  if (is_sending_) return true;
+  bool is_urgent = false;
+  for (Executor::Event& event : folder_.read_events(gathered_, message_size)) {
+    if (const auto* sent = std::get_if<Executor::Sent>(&event)) {
+      const Message::Content& content = sent->message.content;
+      if (std::holds_alternative<Metric>(content) || std::holds_alternative<Progress>(content))
+        continue;
+      if (std::holds_alternative<AskValue>(content) || std::holds_alternative<AskToPrune>(content))
+        question_ = sent->message.sequence;
+    }
+    if (std::holds_alternative<Executor::Printed>(event)) continue;
+    is_urgent = true;
+    has_ended_ |= std::holds_alternative<Executor::Ended>(event);
+    unsent_.push_back(std::move(event));
+  }
+  return is_urgent || gathered_ - sent_ >= message_size;
+}
+
+void Courier::send() {
+  if (gathered_ == sent_) return;
+  is_sending_ = true;
+  drop_older_checkpoints(unsent_);
+  for (const Executor::Event& event : unsent_) {
+    bucket_->send_blobs(blobs_of(store_, artifacts_in(event)),
+                        [&](const Digest& digest) { return store_.blobs().path_of(digest); });
+  }
+  mailbox_.put_events(sent_, folder_.packed_events(sent_, gathered_));
+  sent_ = gathered_;
+  unsent_.clear();
+  is_sending_ = false;
+}
+
+void Courier::send_all() {
+  for (gather(); gathered_ != sent_; gather()) send();
+}
+
+void Courier::fetch_reply() {
+  if (const auto reply = question_ ? mailbox_.reply_to(*question_) : std::nullopt) {
+    folder_.leave_reply(*reply);
+    question_.reset();
+  }
+}
+
+void Courier::fetch_stop_order() {
+  if (mailbox_.must_stop()) folder_.order_stop();
+}
+
+void deliver_all(const HostFolder& host, JobBucket& bucket) {
+  bool is_complete = true;
+  for (const std::string& job : host.job_names()) {
+    try {
+      Courier(host, job, bucket).send_all();
+    } catch (const std::exception& error) {  // The others may still be saved.
+      fmt::print(stderr, "flowrun-agent: cannot deliver {}: {}\n", job, error.what());
+      is_complete = false;
+    }
+  }
+  if (!is_complete) throw Error("some results are only on this machine");
+}
+
+void run_node(const HostFolder& host, JobBucket& bucket) {
+  const std::string name = own_job();
+  const JobSpec spec = Mailbox(bucket, name).spec();
+  const JobFolder folder = host.job(name);
+  Courier courier(host, name, bucket);
+  if (courier.has_sent()) return;  // It was submitted or started twice.
+  folder.create(spec);
+  folder.append(pack<Executor::Event>(Executor::Waits{0, "its libraries and inputs", true}), false);
+  courier.send_all();
+
+  ExitStatus status;
+  try {
+    provision(host, spec, bucket);
+    std::signal(SIGTERM, [](int) { is_being_removed = true; });
+    Command command{.arguments = {this_program(), "job", folder.path()},
+                    .environment = {{secrets_key_variable, std::nullopt}}};
+    if (const auto key = variable(secrets_key_variable)) {
+      for (const auto& [secret, value] : Mailbox(bucket, name).secrets(*key))
+        command.environment[secret] = value;
+    }
+    Process job(command);
+    status = accompany(job, courier);
+  } catch (const std::exception& error) {
+    const Failure failure{Failure::Kind::lost,
+                          fmt::format("cannot run in its container: {}", error.what())};
+    folder.append(pack<Executor::Event>(Executor::Ended{0, {.failure = failure}}), false);
+  }
+  courier.send_all();
+  if (!courier.has_sent_the_end()) throw Error("the job left no result, and " + status.describe());
+}
+
+}  // namespace flowrun::hosts

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "backends/agent/host_folder.hpp"
+
+namespace flowrun::hosts {
+
+/// Starts and watches jobs on a host. Each job runs `flowrun-agent job FOLDER`. This class makes
+/// them plain processes in sessions of their own, and a back end with a scheduler derives from it.
+class JobRunner {
+ public:
+  virtual ~JobRunner() = default;
+
+  // The relay calls these.
+
+  /// Throws unless a job could be started.
+  virtual void examine() {}
+  /// Starts jobs of one step that need the same, and writes the handle of each.
+  virtual void submit(const JobSpec& like, const std::vector<JobFolder>& jobs,
+                      const EnvironmentChanges& secrets);
+  virtual JobStatus status(const JobFolder& job, const std::string& handle);
+  /// Takes those that are queued off the queue. The others have read an order to stop.
+  virtual void cancel(const Names& /*handles*/) {}
+  /// How long the coordinator may be silent before the relay ends. Nothing is for ever.
+  virtual std::optional<std::chrono::milliseconds> silence_limit() const { return std::nullopt; }
+
+  /// The name of the scheduler that picks each job's machine, cores and GPUs. Empty if there is
+  /// none.
+  virtual std::string scheduler() const { return ""; }
+
+  // A job calls these, if there is a scheduler.
+
+  virtual std::optional<std::string> machine_name() const { return std::nullopt; }
+  virtual int allocated_cores() const { return 1; }
+  /// After SIGUSR1 has warned it of its time limit: how much longer it may go on before it saves.
+  virtual std::chrono::seconds time_until_saving(std::chrono::seconds /*elapsed*/) const {
+    return {};
+  }
+  /// Puts the job back in the queue. False if the scheduler refuses.
+  virtual bool requeue() const { return false; }
+
+ protected:
+  /// Adds the words that start flowrun-agent for this job.
+  virtual void add_agent(Command& command, const JobSpec& job) const;
+};
+
+/// Where a job that is a plain process finds its lock.
+inline constexpr int job_lock_descriptor = 9;
+
+}  // namespace flowrun::hosts

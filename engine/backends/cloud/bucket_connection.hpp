@@ -1,0 +1,55 @@
+#pragma once
+
+#include "backends/cloud/containers.hpp"
+#include "backends/hosts/job_bucket.hpp"
+#include "backends/hosts/job_watch.hpp"
+
+namespace flowrun::cloud {
+
+/// Does for containers what a relay does on a host, with a bucket for its folder.
+class BucketConnection final : public hosts::Connection {
+ public:
+  /// What every container needs.
+  struct Supplies {
+    Names command;
+    std::map<Digest, fs::path> programs;
+  };
+
+  /// Throws unless the service would take a job. The settings must outlive it.
+  BucketConnection(const ContainerSettings& settings, std::unique_ptr<Service> service,
+                   std::unique_ptr<hosts::JobBucket> bucket, Supplies supplies);
+
+  const hosts::HostFacts& facts() const override { return facts_; }
+  void send_blobs(const std::set<Digest>& digests, const hosts::FileOf& file_of) override;
+  void fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into) override;
+
+ protected:
+  hosts::Response exchange(const hosts::Request& request) override;
+
+ private:
+  void submit(const hosts::Submit& request);
+  void submit_in_arrays(Submission submission);
+  hosts::News poll(const hosts::Poll& request);
+  JobStatus status_of(const std::string& job);
+  void stop(Names jobs);
+  void forget(const Names& jobs);
+
+  hosts::Mailbox& mailbox(const std::string& job);
+  /// Of those that have been submitted.
+  Names handles_of(const Names& jobs);
+
+  const ContainerSettings* settings_;
+  std::unique_ptr<Service> service_;
+  std::unique_ptr<hosts::JobBucket> bucket_;
+  Supplies supplies_;
+  hosts::HostFacts facts_;
+  std::set<Digest> sent_;
+  /// The jobs whose tasks have started.
+  std::set<std::string> begun_;
+  std::map<std::string, hosts::Mailbox> mailboxes_;
+  /// By handle.
+  std::map<std::string, JobStatus> statuses_;
+  hosts::PollingSchedule polling_;
+};
+
+}  // namespace flowrun::cloud

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <flowrun/support/files.hpp>
+
+#include "backends/backend.hpp"
+#include "backends/cloud/cloud.hpp"
+#include "model/plan.hpp"
+
+// The executors and routes of flowrun.toml. docs/remote.md and docs/cloud.md explain each key.
+
+namespace flowrun {
+
+/// Sends a step to an executor if all of its conditions hold.
+struct Route {
+  std::string executor{};
+  /// Shell patterns.
+  std::string flow = "*";
+  std::string step = "*";
+  std::optional<bool> gpu{};
+  /// The least that the step asks for.
+  int cpus = 0;
+  std::uint64_t memory = 0;
+};
+
+struct Config {
+  /// Empty if there is none.
+  fs::path file{};
+  StoreSettings store{};
+  /// With "aws", which is EC2 with its defaults unless the file says otherwise.
+  std::map<std::string, std::shared_ptr<Backend>> executors{};
+  std::vector<Route> routes{};
+  std::vector<cloud::MachineType> prices{};
+
+  /// Throws a `UsageError` that names the file and the line.
+  static Config load(const SettingsFile& source = SettingsFile::find());
+
+  /// Throws a `UsageError` unless it is "local" or one of `executors`.
+  void check_executor(const std::string& name) const;
+  /// Changes the executors, which copies of this share.
+  void apply(const CloudOptions& options) const;
+};
+
+/// Gives each step that names no executor that of the first route that fits it. Afterwards the
+/// local executor's name is empty. Throws a `UsageError` for an executor that is not configured.
+void route_steps(Plan& plan, const Config& config);
+
+}  // namespace flowrun

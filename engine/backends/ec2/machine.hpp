@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+
+#include "backends/ec2/machine_folder.hpp"
+#include "backends/hosts/pool.hpp"
+
+namespace flowrun::cloud {
+
+/// One rented machine, from its launch to its end.
+class Machine final : public hosts::Host {
+ public:
+  /// What the machines of an executor share. It must outlive them.
+  struct Shared {
+    const Ec2Backend* settings;
+    Program agent;
+    /// Where a machine that is left alone delivers its results.
+    std::optional<Bucket> bucket{};
+    std::atomic<int> launched = 0;
+    std::atomic<int> given_back = 0;
+  };
+
+  /// With an order, it is launched by the first `connect`. Without, an earlier run launched it.
+  Machine(Shared& shared, MachineFolder folder, std::optional<MachineOrder> order);
+
+  /// Starts it again if it has stopped. Once it has ended, or cannot be had, gives a connection
+  /// that says so of every job.
+  std::unique_ptr<hosts::Connection> connect(const std::stop_token& stop,
+                                             const hosts::Notify& notify) override;
+  /// Terminates it if it can hold nothing of use, and else says that it is left running.
+  void abandon(bool holds_work) override;
+  bool is_paid_for() const override { return is_paid_for_; }
+
+  /// False also if EC2 cannot be asked: SSH works on when a login to AWS has expired.
+  bool is_known_to_be_down();
+  void terminate();
+  /// Terminates it if AWS has stopped it, since nobody else could start it.
+  void drop_disk();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// These two end when the machine is up, or has a fate.
+  void launch(const std::stop_token& stop, const hosts::Notify& notify);
+  std::unique_ptr<hosts::Connection> await_boot(const std::stop_token& stop);
+  std::unique_ptr<hosts::Connection> wake(const std::stop_token& stop, const hosts::Notify& notify);
+  void announce(const hosts::Notify& notify) const;
+  /// Learns its state, and its address or its fate.
+  void look_up();
+  void end(std::string cause) { fate_ = {JobStatus::Phase::dead, std::move(cause)}; }
+
+  Shared* shared_;
+  MachineFolder folder_;
+  std::optional<MachineOrder> order_;
+  Ec2 ec2_;
+  bool was_ordered_ = false;
+  bool has_answered_ = false;
+  std::atomic<bool> is_paid_for_ = false;
+  /// As it was last described.
+  Instance instance_;
+  std::optional<JobStatus> fate_;
+};
+
+}  // namespace flowrun::cloud

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <flowrun/artifacts/bucket_client.hpp>
+
+#include "backends/hosts/connection.hpp"
+
+namespace flowrun::hosts {
+
+/// A bucket where a coordinator and its jobs leave things for each other. Blobs have the names that
+/// a store gives them, so a store in the same place needs no copies. Every call throws
+/// `Disconnected` if the server stays out of reach for `patience`.
+class JobBucket {
+ public:
+  /// `program` is flowrun-s3.
+  JobBucket(const BlobPlace& place, const fs::path& program, const fs::path& scratch,
+            std::chrono::milliseconds patience);
+
+  void put(const std::string& name, std::string_view bytes);
+  std::optional<std::string> get(const std::string& name);
+  /// Removes all whose names start so.
+  void clear(const std::string& start);
+
+  /// Throws unless all three of those work.
+  void examine();
+
+  /// These move only what the other side lacks.
+  void send_blobs(const std::set<Digest>& digests, const FileOf& file_of);
+  void fetch_blob(const Digest& digest, const BlobStore& into);
+  void fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into);
+
+ private:
+  /// False if there is no such object.
+  bool ask(BucketRequest::Verb verb, const std::string& name, const fs::path& file = {});
+
+  BucketClient client_;
+  TemporaryFolder staging_;
+  /// Every transfer passes through it.
+  fs::path parcel_;
+  std::chrono::milliseconds patience_;
+};
+
+/// One job's objects in a bucket: what `JobFolder` is on a host. Objects cannot grow, so its events
+/// are in parts, each named by the offset where it begins.
+class Mailbox {
+ public:
+  Mailbox(JobBucket& bucket, const std::string& job)
+      : bucket_(&bucket), folder_("jobs/" + job + "/") {}
+
+  // The coordinator's side
+  void put_spec(const JobSpec& job) { bucket_->put(folder_ + "spec", pack(job)); }
+  /// They are encrypted, so that neither the bucket nor the key alone gives them away. A key must
+  /// be random, and never be used for other secrets.
+  void put_secrets(const TextMap& secrets, const std::string& key);
+  /// What its service calls it. It exists once the job has been submitted.
+  std::optional<std::string> handle();
+  void put_handle(const std::string& handle);
+  void order_stop() { bucket_->put(folder_ + "stop", ""); }
+  void leave_reply(const Reply& reply);
+  /// Some of the events from `offset` on, which is moved past them.
+  std::vector<Executor::Event> read_events(std::uint64_t& offset);
+  void clear() { bucket_->clear(folder_); }
+
+  // The job's side
+  JobSpec spec();
+  TextMap secrets(const std::string& key);
+  bool must_stop() { return bucket_->get(folder_ + "stop").has_value(); }
+  std::optional<Reply> reply_to(std::uint64_t sequence);
+  /// The offset past the last part.
+  std::uint64_t end_of_events();
+  /// To repeat a call that failed, give the same bytes: they may have been read.
+  void put_events(std::uint64_t offset, std::string_view packed_events);
+
+ private:
+  std::string part_name(std::uint64_t offset) const;
+  /// A job that was submitted twice has had two keys.
+  std::string secrets_name(const std::string& key) const;
+
+  JobBucket* bucket_;
+  std::string folder_;
+  std::optional<std::string> handle_;
+  /// Where the part that was last read begins and ends.
+  std::uint64_t part_begin_ = 0;
+  std::uint64_t part_end_ = 0;
+};
+
+}  // namespace flowrun::hosts

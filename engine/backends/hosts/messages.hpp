@@ -1,0 +1,209 @@
+#pragma once
+
+#include "execution/executor.hpp"
+
+// What a coordinator and the relay on a host say to each other. Both are from the same build, so
+// none of this has a version. Every request may be made twice, since an answer can get lost.
+
+namespace flowrun::hosts {
+
+using Names = std::vector<std::string>;
+using TextMap = std::map<std::string, std::string>;
+
+/// One attempt, as its host keeps it.
+struct JobSpec {
+  /// Its `job` names the job.
+  Executor::Attempt attempt{};
+  /// The type of its executor.
+  std::string backend{};
+  bool allow_cpu = false;
+  /// How long a trial may wait for the coordinator, on a machine that is paid for. Zero is for
+  /// ever.
+  std::int64_t answer_limit_milliseconds = 0;
+
+  FLOWRUN_FIELDS(attempt, backend, allow_cpu, answer_limit_milliseconds)
+};
+
+/// What a host's own scheduler says of a job. Only the job's own record can say that it succeeded.
+struct JobStatus {
+  enum class Phase : std::uint8_t {
+    queued,
+    /// It cannot start until something is mended, such as an image that cannot be pulled.
+    stuck,
+    running,
+    /// It may yet run again, or its result may yet show.
+    unclear,
+    dead,
+  };
+  Phase phase = Phase::unclear;
+  /// What it waits for or, as a failure's cause, why it ended.
+  std::string reason{};
+  Failure::Kind kind = Failure::Kind::lost;
+
+  FLOWRUN_FIELDS(phase, reason, kind)
+};
+
+struct HostFacts {
+  Capacity capacity{};
+  std::vector<Gpu> gpus{};
+  /// The ids of those that are installed. Nothing if the host keeps none between jobs.
+  std::optional<Names> environments{};
+  /// The machine was rented and has ended. What its jobs left may still be had.
+  bool is_gone = false;
+
+  FLOWRUN_FIELDS(capacity, gpus, environments)
+};
+
+/// A blob, or a part of one. A blob's pieces come in order.
+struct Piece {
+  /// As `Digest::bytes`, as everywhere here.
+  std::string digest;
+  std::uint64_t offset = 0;
+  std::string bytes{};
+  bool is_last = true;
+
+  FLOWRUN_FIELDS(digest, offset, bytes, is_last)
+};
+/// About the most that one message carries.
+inline constexpr std::size_t message_size = std::size_t{4} << 20;
+
+struct Nothing {};
+
+struct Greet {
+  using Answer = HostFacts;
+  std::string backend{};
+  std::string runner_options{};
+
+  FLOWRUN_FIELDS(backend, runner_options)
+};
+/// Lets a rented machine deliver its jobs' results to a bucket before it shuts itself down.
+struct SetUpDelivery {
+  using Answer = Nothing;
+  BlobPlace bucket;
+  /// flowrun-s3.
+  Program program;
+
+  FLOWRUN_FIELDS(bucket, program)
+};
+/// Fails unless a job could be submitted.
+struct Examine {
+  using Answer = Nothing;
+};
+
+struct FindMissing {
+  using Answer = Names;
+  Names digests;
+
+  FLOWRUN_FIELDS(digests)
+};
+struct PutBlobs {
+  using Answer = Nothing;
+  std::vector<Piece> pieces;
+
+  FLOWRUN_FIELDS(pieces)
+};
+struct ListBlobs {
+  using Answer = Names;
+  std::vector<Artifact> artifacts;
+
+  FLOWRUN_FIELDS(artifacts)
+};
+/// Gives as many as fit, starting within the first.
+struct GetBlobs {
+  using Answer = std::vector<Piece>;
+  Names digests;
+  std::uint64_t offset = 0;
+
+  FLOWRUN_FIELDS(digests, offset)
+};
+
+/// Installs what the jobs need, and starts those that the host does not know yet.
+struct Submit {
+  using Answer = Nothing;
+  std::vector<JobSpec> jobs;
+  /// They reach a job as its variables, and no file.
+  std::map<std::string, std::string> secrets;
+
+  FLOWRUN_FIELDS(jobs, secrets)
+};
+
+struct JobNews {
+  JobStatus status{};
+  std::vector<Executor::Event> events{};
+  /// Where to go on reading.
+  std::uint64_t offset = 0;
+
+  FLOWRUN_FIELDS(status, events, offset)
+};
+struct News {
+  std::map<std::string, JobNews> jobs{};
+  /// By anyone on the host, waiting or granted.
+  double claimed_gpus = 0;
+
+  FLOWRUN_FIELDS(jobs, claimed_gpus)
+};
+struct Poll {
+  using Answer = News;
+  /// How much of each job's events has been read.
+  std::map<std::string, std::uint64_t> offsets;
+
+  FLOWRUN_FIELDS(offsets)
+};
+
+struct Tell {
+  using Answer = Nothing;
+  std::string job;
+  Reply reply;
+
+  FLOWRUN_FIELDS(job, reply)
+};
+struct StopJobs {
+  using Answer = Nothing;
+  Names jobs;
+
+  FLOWRUN_FIELDS(jobs)
+};
+struct ForgetJobs {
+  using Answer = Nothing;
+  Names jobs;
+
+  FLOWRUN_FIELDS(jobs)
+};
+
+/// Those that have not been forgotten, whoever submitted them.
+struct ListJobs {
+  using Answer = Names;
+};
+
+using Request = std::variant<Greet, SetUpDelivery, Examine, FindMissing, PutBlobs, ListBlobs,
+                             GetBlobs, Submit, Poll, Tell, StopJobs, ForgetJobs, ListJobs>;
+
+struct Response {
+  std::variant<Nothing, HostFacts, Names, std::vector<Piece>, News> answer{};
+  std::string error{};
+
+  FLOWRUN_FIELDS(answer, error)
+};
+
+/// Defined for `Request`, `Response`, `JobSpec` and `Executor::Event`. Each is its size, then CBOR.
+template <class T>
+std::string pack(const T& value);
+/// Takes a whole one off the front of `bytes`, if there is one.
+template <class T>
+std::optional<T> unpack(std::string_view& bytes);
+
+/// What an event refers to, less what is inline.
+std::vector<Artifact> artifacts_in(const Executor::Event& event);
+/// Only the newest is of any use.
+void drop_older_checkpoints(std::vector<Executor::Event>& events);
+
+/// The relay and jobs of a rented machine hold a shared lock as this descriptor. The machine shuts
+/// itself down when nobody has held it for a while.
+inline constexpr int in_use_descriptor = 8;
+/// Only the relay holds this one, which renews the machine's lifetime.
+inline constexpr int watched_descriptor = 7;
+
+/// The relay's first line. A login script may print anything before it.
+inline constexpr std::string_view ready_line = "flowrun-ready";
+
+}  // namespace flowrun::hosts

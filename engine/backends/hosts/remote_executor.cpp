@@ -1,0 +1,182 @@
+#include "backends/hosts/remote_executor.hpp"
+
+#include <ranges>
+
+namespace flowrun::hosts {
+
+void Spending::begin(Charge charge) {
+  charge.started = unix_time();
+  if (open_.try_emplace(charge.name, charge).second) changes_.push_back(charge);
+}
+
+void Spending::end(const std::string& name, Seconds least) {
+  const auto found = open_.extract(name);
+  if (!found) return;
+  Charge& charge = changes_.emplace_back(found.mapped());
+  charge.finished = unix_time();
+  charge.started = std::min(charge.started, *charge.finished - least.count());
+  if (!charge.is_share) closed_.add(charge, 0);
+}
+
+Cost Spending::so_far() const {
+  Cost cost = closed_;
+  for (const Charge& charge : std::views::values(open_)) {
+    if (!charge.is_share) cost.add(charge, unix_time());
+  }
+  return cost;
+}
+
+HostLink& RemoteExecutor::link_to(const std::string& host) {
+  const auto found = std::ranges::find(links_, host, &HostLink::name);
+  if (found != links_.end()) return *found;
+  return links_.emplace_back(*settings_, host, pool_->host(host),
+                             ArtifactStore(BlobStore(store_->blobs()), store_->scratch()));
+}
+
+void RemoteExecutor::start(TaskId task, const Attempt& attempt) {
+  for (const std::string& host : settings_->hosts) link_to(host);
+  entries_[task] = {attempt};
+  if (attempt.adopted_on && pool_->knows(*attempt.adopted_on)) assign(task, *attempt.adopted_on);
+}
+
+void RemoteExecutor::assign(TaskId task, const std::string& host) {
+  entries_.at(task).link = &link_to(host);
+  events_.emplace_back(Placed{task, host});
+}
+
+void RemoteExecutor::reply(TaskId task, const Reply& reply) {
+  if (entries_.contains(task))
+    entries_.at(task).link->post([=](HostJobs& jobs) { jobs.reply(task, reply); });
+}
+
+void RemoteExecutor::stop(TaskId task) {
+  if (!entries_.contains(task)) return;
+  Entry& entry = entries_.at(task);
+  if (!entry.link || (!entry.is_handed_over && !entry.attempt.adopted_on)) {
+    end(task, {Failure::Kind::cancelled, "was cancelled"});
+  } else if (std::exchange(entry.is_stopping, true)) {
+    end(task, {Failure::Kind::unreachable,
+               "was not waited for, and may still be running; `resume` fetches what it saves"});
+  }
+}
+
+void RemoteExecutor::end(TaskId task, Failure failure) {
+  take(Ended{task, {.failure = std::move(failure)}});
+}
+
+std::vector<Executor::Event> RemoteExecutor::wait(const Wait& wait) {
+  // Jobs go only once the catalog says where they are, and a host only once it has their results.
+  // All jobs go at once, so that they can be submitted, or stopped, together.
+  const bool is_all_stored = wait.is_all_stored && events_.empty();
+  for (HostLink& link : links_) hand_over(link, is_all_stored);
+  if (is_all_stored) retire_idle_hosts();
+  for (HostLink& link : links_) {
+    if (link.is_paid_for() && charged_hosts_.insert(link.name()).second)
+      spending_->begin(pool_->host_charge(link.name()).value());
+    for (Event& event : link.take_events()) take(std::move(event));
+  }
+  place();
+  return std::exchange(events_, {});
+}
+
+void RemoteExecutor::hand_over(HostLink& link, bool with_new_jobs) {
+  // Until the host answers they stay here, where a stop need not wait for it.
+  if (const HostState state = link.state(); !state.has_answered && state.failure.empty()) return;
+  std::vector<std::pair<TaskId, Attempt>> due;
+  std::vector<TaskId> stopping;
+  for (auto& [task, entry] : entries_) {
+    if (entry.link != &link || (!entry.is_handed_over && !with_new_jobs)) continue;
+    if (!std::exchange(entry.is_handed_over, true)) due.emplace_back(task, entry.attempt);
+    if (entry.is_stopping && !std::exchange(entry.is_stop_handed_over, true))
+      stopping.push_back(task);
+  }
+  if (due.empty() && stopping.empty()) return;
+  link.post([due = std::move(due), stopping = std::move(stopping)](HostJobs& jobs) {
+    for (const auto& [task, attempt] : due) jobs.add(task, attempt);
+    for (const TaskId task : stopping) jobs.stop(task);
+  });
+}
+
+void RemoteExecutor::take(Event event) {
+  if (const std::optional<TaskId> task = task_of(event)) {
+    if (!entries_.contains(*task)) return;
+    const Entry& entry = entries_.at(*task);
+    const auto* waits = std::get_if<Waits>(&event);
+    if (std::holds_alternative<Began>(event) || (waits && waits->has_machine)) {
+      if (std::optional<Charge> charge =
+              pool_->task_charge(entry.link->name(), entry.attempt.needs)) {
+        charge->name = entry.attempt.job;
+        charge->task = task;
+        spending_->begin(*charge);
+      }
+    } else if (const auto* ended = std::get_if<Ended>(&event)) {
+      spending_->end(entry.attempt.job, Seconds(ended->seconds.value_or(0)));
+      if (entry.link) last_used_[entry.link->name()] = Clock::now();
+      const std::optional<Failure>& failure = ended->result.failure;
+      if (failure && failure->kind == Failure::Kind::preempted) pool_->avoid(entry.link->name());
+      entries_.erase(*task);
+    }
+  }
+  events_.push_back(std::move(event));
+}
+
+std::vector<HostUse> RemoteExecutor::survey() const {
+  std::vector<HostUse> hosts;
+  for (const HostLink& link : links_) {
+    HostUse& host = hosts.emplace_back(link.name(), link.state());
+    for (const Entry& entry : std::views::values(entries_)) {
+      if (entry.link == &link) host.tasks.push_back(entry.attempt.needs);
+    }
+  }
+  return hosts;
+}
+
+void RemoteExecutor::place() {
+  std::vector<TaskId> waiting;
+  for (const auto& [task, entry] : entries_) {
+    if (!entry.link) waiting.push_back(task);
+  }
+  for (const TaskId task : waiting) {
+    std::optional<std::string> host;
+    try {
+      host = pool_->place(entries_.at(task).attempt, survey());
+    } catch (const Error& error) {
+      end(task, {Failure::Kind::unreachable, error.what()});
+      continue;
+    }
+    if (!host) break;  // In order, so that a large request does not starve.
+    assign(task, *host);
+  }
+}
+
+void RemoteExecutor::retire_idle_hosts() {
+  const auto limit = pool_->idle_limit();
+  if (!limit) return;
+  auto link = links_.begin();
+  for (const HostUse& host : survey()) {
+    const auto next = std::next(link);
+    const bool is_gone = host.state.facts && host.state.facts->is_gone;
+    // At least a moment, in which the next task may come.
+    const auto kept =
+        std::max<Clock::duration>(is_gone ? Clock::duration() : *limit, std::chrono::seconds(1));
+    if (is_gone) spending_->end(host.name);
+    if (host.tasks.empty() && Clock::now() - last_used_[host.name] >= kept) {
+      link->retire();
+      spending_->end(host.name);
+      retiring_.splice(retiring_.end(), links_, link);
+    }
+    link = next;
+  }
+  retiring_.remove_if([](HostLink& each) { return each.has_ended(); });
+}
+
+void RemoteExecutor::finish() {
+  retiring_.splice(retiring_.end(), links_);
+  for (HostLink& link : retiring_) link.retire();
+  for (HostLink& link : retiring_) {
+    link.has_ended(std::chrono::seconds(20));
+    spending_->end(link.name());
+  }
+}
+
+}  // namespace flowrun::hosts

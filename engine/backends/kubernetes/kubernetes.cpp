@@ -1,0 +1,234 @@
+#include "backends/kubernetes/kubernetes.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "backends/agent/courier.hpp"
+#include "backends/backend.hpp"
+#include "registered_backends.hpp"
+#include "store/section.hpp"
+
+namespace flowrun::cloud {
+namespace {
+
+constexpr const char* manager_label = "app.kubernetes.io/managed-by";
+constexpr const char* job_label = "flowrun-job";
+
+/// Kubernetes expands $(NAME) in commands and variables.
+std::string unexpanded(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) escaped.append(letter == '$' ? 2 : 1, letter);
+  return escaped;
+}
+
+std::vector<TextMap> toml_tolerations(const toml::node& node) {
+  if (!node.is_array())
+    throw UsageError(R"(expected a list, such as [{ key = "a", value = "b" }])");
+  const std::vector<std::string> keys{"key", "operator", "value", "effect"};
+  std::vector<TextMap> tolerations;
+  for (const toml::node& element : *node.as_array()) {
+    for (const auto& [key, value] : tolerations.emplace_back(toml_text_map(element))) {
+      if (std::ranges::count(keys, key) == 0)
+        throw UsageError(fmt::format("there is no key '{}'{}", key, suggest(key, keys)));
+    }
+  }
+  return tolerations;
+}
+
+class KubernetesBackend final : public ContainerBackend {
+ public:
+  std::unique_ptr<Service> make_service() const override;
+  /// A cluster may be anywhere, or cost nothing.
+  bool has_prices() const override { return !cloud.vm_type.empty(); }
+
+  std::string context;
+  std::string kube_namespace;
+  std::string service_account;
+  TextMap node_selector;
+  std::vector<TextMap> tolerations;
+  Names secrets;
+  Names image_pull_secrets;
+
+ private:
+  void read_service(Section& section) override {
+    section.read("context", context, toml_text);
+    section.read("namespace", kube_namespace, toml_text);
+    section.read("service_account", service_account, toml_text);
+    section.read("node_selector", node_selector, toml_text_map);
+    section.read("tolerations", tolerations, toml_tolerations);
+    section.read("secrets", secrets, toml_texts);
+    section.read("image_pull_secrets", image_pull_secrets, toml_texts);
+    section.refuse_other_keys();
+  }
+};
+
+/// A Job for each attempt.
+class Kubernetes final : public Service {
+ public:
+  explicit Kubernetes(const KubernetesBackend& settings) : settings_(&settings) {}
+
+  void examine() override {
+    const Submission trial{.jobs = {"trial"}, .command = {"true"}, .size = {1, 1_GiB}};
+    kubectl({"create", "--dry-run=server", "--filename=-"}, job_for(trial));
+  }
+
+  std::size_t longest_array() const override { return 1; }
+  bool keeps_secrets() const override { return true; }
+
+  Document describe(const Submission& submission) const override {
+    Document objects = Document::array({job_for(submission)});
+    if (!submission.secrets.empty()) objects.push_back(secret_for(submission, "(the Job's)"));
+    return objects;
+  }
+
+  Names submit(const Submission& submission) override {
+    const std::string name = name_of(submission);
+    Document job = create(job_for(submission));
+    if (submission.secrets.empty()) return {name};
+    // After the Job, which owns it, so that it is never left behind. The pod waits for it.
+    if (job.is_null()) job = kubectl({"get", "job", name, "--output=json"});
+    try {
+      create(secret_for(submission, text_at(job, "/metadata/uid")));
+    } catch (const Refusal&) {
+      cancel({name});
+      throw;
+    }
+    return {name};
+  }
+
+  std::map<std::string, JobStatus> statuses(const Names& /*handles*/) override {
+    const Document listing = kubectl(
+        {"get", "jobs,pods", "--output=json", fmt::format("--selector={}=flowrun", manager_label)});
+    std::map<std::string, std::pair<Document, Document>> objects;
+    for (const Document& item : list_at(listing, "/items")) {
+      auto& [job, pod] = objects[text_at(item, fmt::format("/metadata/labels/{}", job_label))];
+      (text_at(item, "/kind") == "Job" ? job : pod) = item;
+    }
+    std::map<std::string, JobStatus> found;
+    for (const auto& [name, both] : objects)
+      found[name] = kubernetes_status(both.first, both.second);
+    return found;
+  }
+
+  void cancel(const Names& handles) override {
+    Names words{"delete", "jobs", "--ignore-not-found", "--wait=false", "--cascade=background"};
+    words.insert(words.end(), handles.begin(), handles.end());
+    kubectl(words);
+  }
+
+  void forget(const Names& handles) override { cancel(handles); }
+
+ private:
+  Document kubectl(const Names& arguments, const Document& input = {}) const {
+    Names words{"kubectl"};
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    if (!settings_->context.empty()) words.push_back("--context=" + settings_->context);
+    if (!settings_->kube_namespace.empty())
+      words.push_back("--namespace=" + settings_->kube_namespace);
+    // With any such option, kubectl no longer looks for the cluster that it runs in.
+    if (!variable("KUBERNETES_SERVICE_HOST")) words.emplace_back("--request-timeout=60s");
+    return run_tool(words, input);
+  }
+
+  static std::string name_of(const Submission& submission) {
+    return kubernetes_name(submission.step, submission.jobs.at(0));
+  }
+
+  static Document labels_for(const Submission& submission) {
+    return {{manager_label, "flowrun"}, {job_label, name_of(submission)}};
+  }
+
+  /// Null if an earlier try has made it.
+  Document create(const Document& object) const try {
+    return kubectl({"create", "--filename=-", "--output=json"}, object);
+  } catch (const Refusal& refusal) {
+    if (refusal.code() != "AlreadyExists") throw;
+    return {};
+  }
+
+  Document container_for(const Submission& submission) const {
+    const Needs& size = submission.size;
+    Document limits{{"memory", fmt::format("{}Mi", size.memory / 1_MiB)}};
+    if (size.gpus > 0) limits["nvidia.com/gpu"] = static_cast<int>(size.gpus);
+    Document requests = limits;
+    requests["cpu"] = size.cpus;  // With no limit, which would only throttle it.
+    Document container{{"name", "task"},
+                       {"image", settings_->cloud.image},
+                       {"resources", {{"requests", requests}, {"limits", limits}}},
+                       {"terminationMessagePolicy", "FallbackToLogsOnError"}};
+    container["volumeMounts"].push_back({{"name", "shared-memory"}, {"mountPath", "/dev/shm"}});
+    for (const std::string& word : submission.command)
+      container["command"].push_back(unexpanded(word));
+    TextMap variables = settings_->cloud.variables;
+    variables[hosts::jobs_variable] = submission.jobs.at(0);
+    for (const auto& [name, value] : variables)
+      container["env"].push_back({{"name", name}, {"value", unexpanded(value)}});
+    Names secrets = settings_->secrets;
+    if (!submission.secrets.empty()) secrets.push_back(name_of(submission));
+    for (const std::string& name : secrets)
+      container["envFrom"].emplace_back()["secretRef"]["name"] = name;
+    return container;
+  }
+
+  Document pod_for(const Submission& submission) const {
+    Document pod{{"restartPolicy", "Never"},
+                 {"terminationGracePeriodSeconds", submission.time_to_stop.count()}};
+    pod["containers"].push_back(container_for(submission));
+    pod["volumes"].push_back({{"name", "shared-memory"}, {"emptyDir", {{"medium", "Memory"}}}});
+    if (!settings_->service_account.empty()) pod["serviceAccountName"] = settings_->service_account;
+    if (!settings_->node_selector.empty()) pod["nodeSelector"] = settings_->node_selector;
+    for (const TextMap& toleration : settings_->tolerations)
+      pod["tolerations"].push_back(toleration);
+    if (submission.size.gpus > 0)
+      pod["tolerations"].push_back({{"key", "nvidia.com/gpu"}, {"operator", "Exists"}});
+    for (const std::string& name : settings_->image_pull_secrets)
+      pod["imagePullSecrets"].emplace_back()["name"] = name;
+    return pod;
+  }
+
+  Document job_for(const Submission& submission) const {
+    Document job{{"apiVersion", "batch/v1"}, {"kind", "Job"}};
+    job["metadata"] = {
+        {"name", name_of(submission)},
+        {"labels", labels_for(submission)},
+        {"annotations", {{"flowrun-run", submission.run}, {"flowrun-step", submission.step}}}};
+    // Retrying is the coordinator's business. The rule has the Job remember an eviction.
+    Document& spec = job["spec"] = {{"backoffLimit", 0}, {"ttlSecondsAfterFinished", 24 * 3600}};
+    Document& rule = spec["podFailurePolicy"]["rules"].emplace_back();
+    rule["action"] = "FailJob";
+    rule["onPodConditions"].push_back({{"type", "DisruptionTarget"}, {"status", "True"}});
+    spec["template"]["metadata"] = {
+        {"labels", labels_for(submission)},
+        {"annotations", {{"cluster-autoscaler.kubernetes.io/safe-to-evict", "false"}}}};
+    spec["template"]["spec"] = pod_for(submission);
+    return job;
+  }
+
+  static Document secret_for(const Submission& submission, const std::string& owner) {
+    const std::string name = name_of(submission);
+    Document secret{{"apiVersion", "v1"}, {"kind", "Secret"}, {"stringData", submission.secrets}};
+    secret["metadata"] = {{"name", name}, {"labels", labels_for(submission)}};
+    secret["metadata"]["ownerReferences"].push_back(
+        {{"apiVersion", "batch/v1"}, {"kind", "Job"}, {"name", name}, {"uid", owner}});
+    return secret;
+  }
+
+  const KubernetesBackend* settings_;
+};
+
+std::unique_ptr<Service> KubernetesBackend::make_service() const {
+  return std::make_unique<Kubernetes>(*this);
+}
+
+}  // namespace
+
+std::string kubernetes_name(std::string_view step, std::string_view job) {
+  // A label's value has at most 63 characters, and a pod's name adds six to its Job's.
+  return plain_name(fmt::format("flowrun-{}", step), 40) + "-" + plain_name(job, 16);
+}
+
+}  // namespace flowrun::cloud
+
+std::unique_ptr<flowrun::Backend> flowrun::make_kubernetes_backend() {
+  return std::make_unique<cloud::KubernetesBackend>();
+}

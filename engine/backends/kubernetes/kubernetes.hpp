@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/cloud/containers.hpp"
+
+namespace flowrun::cloud {
+
+/// A valid name for a Job and its labels, whatever the step is called.
+std::string kubernetes_name(std::string_view step, std::string_view job);
+
+/// What a Job and its pod say. Either may be null.
+JobStatus kubernetes_status(const Document& job, const Document& pod);
+
+}  // namespace flowrun::cloud

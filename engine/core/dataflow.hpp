@@ -1,0 +1,127 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <variant>
+
+#include <flowrun/artifacts/document.hpp>
+
+#include "core/frames.hpp"
+
+namespace flowrun {
+
+/// Unfolds a plan into tasks as its values become known. It is deterministic, and uses the store
+/// only to split lists, gather them, and read selectors.
+class Dataflow {
+ public:
+  /// A task exists. It may have to wait for its inputs.
+  struct Appeared {
+    TaskId task;
+    NodeId step;
+    /// The step's name and the indices of the foreach and loop blocks around it.
+    std::string name;
+    /// The items or states of those blocks.
+    std::vector<Artifact> items;
+  };
+  /// Answer with `succeed` or `fail`.
+  struct Ready {
+    TaskId task;
+    NodeId step;
+    std::vector<Artifact> inputs;
+    std::vector<Digest> after;
+    Ancestry ancestry;
+    /// Whether it is a trial, or inside a `catching` block.
+    bool caught;
+    std::optional<StudyId> study;
+    /// The `lane` of its frame.
+    Digest lane;
+  };
+  /// A study has its inputs. Answer with `add_trial`s, and then `end_study` or `fail_study`.
+  struct StudyReady {
+    StudyId study;
+    /// The name of its trials, less their numbers.
+    std::string name;
+    std::vector<Artifact> settings;
+  };
+  /// It is in an arm that was not taken, or follows a failure that was caught.
+  struct Skipped {
+    TaskId task;
+  };
+  /// Something that the user should know. If it is `fatal`, the flow cannot finish.
+  struct Remark {
+    std::string text;
+    bool fatal;
+  };
+  using Event = std::variant<Appeared, Ready, StudyReady, Skipped, Remark>;
+
+  /// The plan must be valid, and `parameters` complete.
+  Dataflow(const Plan& plan, ArtifactStore& store,
+           const std::map<std::string, Artifact>& parameters);
+
+  /// `next` calls it before it reads the list of a foreach.
+  std::function<void()> before_splitting = [] {};
+
+  /// Nothing, until another task is answered.
+  std::optional<Event> next();
+  /// `key` is what `.after` this task amounts to, and `ancestry` includes the task itself.
+  void succeed(TaskId task, const std::vector<Artifact>& outputs, const Digest& key,
+               Ancestry ancestry);
+  /// Unless the task is caught, what follows it stays pending.
+  void fail(TaskId task, const std::string& reason, Ancestry ancestry);
+  bool finished() const { return finished_; }
+
+  void add_trial(StudyId study);
+  /// The results of the trial with this number become the study's.
+  void end_study(StudyId study, std::size_t best);
+  void fail_study(StudyId study, const std::string& reason);
+
+ private:
+  struct StudyState {
+    NodeInFrame block;
+    std::optional<std::size_t> best{};
+    std::string failure{};
+  };
+
+  const Plan::Scope& scope_of(const Frame& frame) const { return plan_->scopes[frame.scope]; }
+  NodeId id_at(NodeInFrame at) const { return scope_of(*at.frame).nodes[at.position]; }
+  const Plan::Node& node_at(NodeInFrame at) const { return plan_->nodes[id_at(at)]; }
+  static Frame::NodeState& state_at(NodeInFrame at) { return at.frame->nodes[at.position]; }
+
+  void announce_steps(Frame& frame);
+  Appeared describe_task(Frame& innermost, NodeId step) const;
+  TaskId announce(Frame& innermost, NodeId step);
+  void skip_steps(Frame& around, ScopeId body);
+  void start(NodeInFrame at);
+  void finish(NodeInFrame at, const std::vector<Artifact>& outputs, const Digest& identity,
+              Ancestry ancestry);
+  void lose(NodeInFrame at, Ancestry ancestry);
+  Frame* catcher_of(NodeInFrame at) const;
+  bool catch_failure(NodeInFrame at, const std::string& reason, Ancestry ancestry);
+
+  void start_block(NodeInFrame block, const std::vector<Artifact>& inputs);
+  void start_foreach(NodeInFrame block, const Artifact& list);
+  void start_switch(NodeInFrame block, const Artifact& selector);
+  void continue_loop(NodeInFrame block, const Artifact& state, bool finished);
+  Frame& enter(NodeInFrame block, ScopeId body, const std::optional<Artifact>& argument);
+  void leave(Frame& frame);
+  void end_block(NodeInFrame block);
+  void fail_block(NodeInFrame block, const std::string& reason);
+  Artifact block_output(NodeInFrame block, const std::vector<Artifact>& results,
+                        const std::string& type);
+  Digest identity_of(NodeInFrame block) const;
+
+  void start_study(NodeInFrame block, const std::vector<Artifact>& settings);
+  void conclude_study(StudyId study);
+
+  const Plan* plan_;
+  ArtifactStore* store_;
+  Frames frames_;
+  std::unique_ptr<Frame> root_;
+  std::deque<Event> events_;
+  std::unordered_map<TaskId, NodeInFrame> unanswered_;
+  std::vector<StudyState> studies_;
+  TaskId task_count_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace flowrun

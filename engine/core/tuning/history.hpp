@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <map>
+#include <set>
+#include <span>
+
+#include <flowrun/domain.hpp>
+
+#include "model/records.hpp"
+
+namespace flowrun {
+
+/// A trial as samplers and pruners see it. Lower is better, whatever the study's direction.
+struct TrialState {
+  Status status = Status::pending;
+  /// In the order that it asked.
+  std::vector<Suggestion> suggestions{};
+  /// By step.
+  std::map<std::int64_t, double> reports{};
+  /// Once it has succeeded.
+  double loss = std::numeric_limits<double>::quiet_NaN();
+
+  bool is_open() const { return status == Status::pending || status == Status::running; }
+
+  const Suggestion* find(std::string_view name) const {
+    for (const Suggestion& suggestion : suggestions) {
+      if (suggestion.name == name) return &suggestion;
+    }
+    return nullptr;
+  }
+};
+
+/// All of a study's trials, by number.
+using History = std::span<const TrialState>;
+
+/// Makes NaN comparable, as the worst there is.
+inline double nan_as_worst(double loss) {
+  return std::isnan(loss) ? std::numeric_limits<double>::infinity() : loss;
+}
+
+// Which points have been tried. Nobody declares the space, so it is known only from the trials:
+// their suggestions are paths in a tree, and a path that no trial has gone beyond is a point.
+
+/// Whether one more trial is sure of a new point, after each open one has had its own.
+bool has_untried_point(History history);
+
+/// The values of its next suggestion with which `trial` could only repeat a point.
+std::set<Scalar> exhausted_values(History history, const TrialState& trial);
+
+}  // namespace flowrun

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <flowrun/artifacts/document.hpp>
+
+#include "model/plan.hpp"
+
+namespace flowrun {
+
+/// Every fault in the wiring, in the order of the source. A plan with none can be run.
+std::vector<Plan::Mistake> find_mistakes(const Plan& plan);
+
+/// Throws a `UsageError` that lists them all, each with its file and line.
+void validate(const Plan& plan);
+
+/// Throws `UsageError` if the parameter is a setting of a study, and this value is impossible.
+void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value);
+
+}  // namespace flowrun

@@ -1,0 +1,190 @@
+#include "flow/worker.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/linux.hpp>
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
+
+namespace flowrun {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<void (*)(Task&)>& start_hooks() {
+  static std::vector<void (*)(Task&)> hooks;
+  return hooks;
+}
+
+std::atomic<bool> has_had_sigterm = false;
+
+/// A task that reports over its attempt's channel. Only an objective gets to see it as a trial.
+class ConnectedTask final : public Trial {
+ public:
+  ConnectedTask(const TaskFacts& facts, ArtifactStore& store, Socket& channel)
+      : Trial(facts, store), channel_(&channel), earlier_steps_(facts.metric_steps) {}
+
+  void finish(Result result) {
+    const std::scoped_lock lock(mutex_);
+    // A step that was told to stop may return early, and a command may exit with 0.
+    if (was_told_to_stop_)
+      result = {.failure = Failure{Failure::Kind::signal, "was stopped by SIGTERM", SIGTERM}};
+    result.kept = std::move(kept_);
+    send(std::move(result));
+  }
+
+  bool stopping() override {
+    std::call_once(listens_, [] { std::signal(SIGTERM, [](int) { has_had_sigterm = true; }); });
+    if (has_had_sigterm) was_told_to_stop_ = true;
+    return was_told_to_stop_;
+  }
+
+  bool should_prune() override { return std::get<bool>(exchange(AskToPrune{})); }
+
+  void keep_artifact(const std::string& name, const Artifact& artifact) override {
+    if (name.empty() || name.find('/') != std::string::npos) {
+      throw Error(fmt::format("'{}' cannot be the name of an artifact", name));
+    }
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(kept_, [&](const NamedArtifact& earlier) { return earlier.name == name; });
+    kept_.push_back({name, artifact});
+  }
+
+ private:
+  Scalar exchange(Message::Content question) {
+    const std::scoped_lock lock(mutex_);
+    send(std::move(question));
+    const auto frame = channel_->receive();
+    if (!frame) throw Error("the coordinator did not answer");
+    const auto reply = from_frame<Reply>(*frame);
+    if (reply.sequence + 1 != sent_) throw Error("the coordinator answered out of turn");
+    if (!reply.error.empty()) throw Error(reply.error);
+    return reply.value;
+  }
+
+  void send(Message::Content content) {
+    channel_->send(to_frame(Message{sent_++, std::move(content)}));
+  }
+
+  void report_metric(const std::string& name, double value,
+                     std::optional<std::int64_t> step) override {
+    const std::scoped_lock lock(mutex_);
+    std::int64_t& next = next_step_[name];
+    next = step.value_or(next);
+    send(Metric{name, next++, value, unix_time()});
+  }
+
+  void report_progress(std::uint64_t done, std::uint64_t total, std::string_view unit) override {
+    const std::scoped_lock lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_progress_ && done != total) return;
+    next_progress_ = now + 100ms;
+    send(Progress{done, total, std::string(unit)});
+  }
+
+  void report_notice(const std::string& text) override {
+    const std::scoped_lock lock(mutex_);
+    send(Notice{text});
+  }
+
+  void commit_checkpoint(const Artifact& artifact) override {
+    std::unique_lock lock(mutex_);
+    const Checkpoint checkpoint{artifact, next_step_, kept_};
+    earlier_steps_.clear();
+    lock.unlock();
+    exchange(checkpoint);
+  }
+
+  void rewind_metrics() override {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [name, step] : std::exchange(earlier_steps_, {})) next_step_[name] = step;
+  }
+
+  Scalar ask(const std::string& name, const Domain& domain) override {
+    return exchange(AskValue{name, domain});
+  }
+
+  Socket* channel_;
+  std::mutex mutex_;
+  std::uint64_t sent_ = 0;
+  MetricSteps next_step_;
+  /// Those of an earlier attempt's checkpoint, until it is restored or replaced.
+  MetricSteps earlier_steps_;
+  std::once_flag listens_;
+  std::atomic<bool> was_told_to_stop_ = false;
+  std::chrono::steady_clock::time_point next_progress_;
+  std::vector<NamedArtifact> kept_;
+};
+
+/// A long message, such as libtorch's with its stack trace, goes to the log in full.
+Failure failure_from(const std::exception& error) {
+  const std::string_view message = trim(error.what());
+  const std::string headline = one_line(message.substr(0, message.find('\n')), 1000);
+  if (headline != message) fmt::print(stderr, "{}\n", message);
+  return {Failure::Kind::exception, "threw: " + headline};
+}
+
+Result run_step(const WiredFlow& flow, const TaskSpec& spec, Task& task) try {
+  const auto step = flow.steps.find(spec.step);
+  if (step == flow.steps.end())
+    throw Error("the flow did not wire this step when it started again");
+  for (const auto prepare : start_hooks()) prepare(task);
+  return {.outputs = step->second.run(task, spec.inputs)};
+} catch (const Pruned&) {
+  if (flow.plan.is_trial(*flow.plan.find_step(spec.step))) return {.pruned = true};
+  return {.failure = Failure{Failure::Kind::exception, "threw Pruned, but is no trial"}};
+} catch (const StepFailed& failed) {
+  return {.failure = failed.failure()};
+} catch (const std::bad_alloc&) {
+  return {.failure =
+              Failure{Failure::Kind::out_of_memory, "ran out of memory: an allocation failed"}};
+} catch (const std::exception& error) {
+  return {.failure = failure_from(error)};
+} catch (...) {
+  return {.failure =
+              Failure{Failure::Kind::exception, "threw something that is no std::exception"}};
+}
+
+}  // namespace
+
+bool on_task_start(void (*prepare)(Task&)) noexcept {
+  start_hooks().push_back(prepare);
+  return true;
+}
+
+int work(const WiredFlow& flow, Socket& channel) {
+  // As on a terminal, so that lines show at once and a crash loses none.
+  static std::array<char, BUFSIZ> line_buffer;
+  std::fflush(stdout);
+  std::setvbuf(stdout, line_buffer.data(), _IOLBF, line_buffer.size());
+
+  const auto frame = channel.receive();
+  if (!frame) return 1;
+  const auto spec = from_frame<TaskSpec>(*frame);
+  ArtifactStore store(BlobStore(spec.blobs), spec.scratch);
+  ConnectedTask task(spec.facts, store, channel);
+  store.mask(Secrets::from_variables(spec.facts.hidden_variables), [&](const std::string& secret,
+                                                                       const std::string& file) {
+    task.notice(
+        file.empty()
+            ? fmt::format(
+                  "a value that {} stores holds the secret {}, so it gets stars in its place",
+                  spec.step, secret)
+            : fmt::format("{} is stored without the secret {}", file, secret));
+  });
+  Result result = run_step(flow, spec, task);
+
+  std::cout.flush();
+  std::fflush(nullptr);
+  const int status = result.failure ? 1 : 0;
+  task.finish(std::move(result));
+  return status;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "flow/plan_builder.hpp"
+#include "protocol/frames.hpp"
+#include "protocol/socket.hpp"
+
+namespace flowrun {
+
+/// Runs one attempt in this process: reads its spec, calls the step, and sends the result last.
+/// Gives the process's exit status.
+int work(const WiredFlow& flow, Socket& channel);
+
+/// Ends a step with a failure of a kind other than `exception`.
+class StepFailed : public std::runtime_error {
+ public:
+  explicit StepFailed(const Failure& failure)
+      : runtime_error(failure.cause), kind_(failure.kind), code_(failure.code) {}
+  Failure failure() const { return {kind_, what(), code_}; }
+
+ private:
+  Failure::Kind kind_;
+  int code_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "model/plan.hpp"
+
+namespace flowrun {
+
+/// For each pair of steps, the artifacts that pass between them.
+using Arrows = std::map<std::pair<NodeId, NodeId>, std::set<std::string>>;
+Arrows arrows_of(const Plan& plan);
+
+/// What the frame around one body of a block says, such as "foreach learning-rates".
+std::string title_of(const Plan& plan, const Plan::Node& block, const Plan::Scope& body);
+
+/// A second line for some steps' boxes, by step name.
+using Captions = std::map<std::string, std::string>;
+
+// The steps of a valid plan as boxes, its blocks as frames, and its artifacts as arrows.
+std::string to_dot(const Plan& plan, const Captions& captions = {});
+std::string to_mermaid(const Plan& plan, const Captions& captions = {});
+
+}  // namespace flowrun

@@ -1,0 +1,41 @@
+#pragma once
+
+// Internal to flowrun: any release may change what is here.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <flowrun/artifacts/artifact.hpp>
+#include <flowrun/artifacts/fields.hpp>
+
+namespace flowrun {
+
+/// For each metric, the step that its next point gets unless it names one.
+using MetricSteps = std::map<std::string, std::int64_t>;
+
+/// What a `Task` is told when it starts. Its accessors explain each.
+struct TaskFacts {
+  std::string run{};
+  std::string name{};
+  int attempt = 1;
+  std::uint64_t seed = 0;
+  int cpus = 1;
+  std::vector<std::string> gpus{};
+  bool require_gpu = false;
+  std::optional<Artifact> checkpoint{};
+  /// As they were when the checkpoint was made.
+  MetricSteps metric_steps{};
+  std::int64_t grace_milliseconds = 0;
+  /// The names of its secret variables.
+  std::vector<std::string> secrets{};
+  /// Those, and the user's credentials, which it may have inherited.
+  std::vector<std::string> hidden_variables{};
+
+  FLOWRUN_FIELDS(run, name, attempt, seed, cpus, gpus, require_gpu, checkpoint, metric_steps,
+                 grace_milliseconds, secrets, hidden_variables)
+};
+
+}  // namespace flowrun

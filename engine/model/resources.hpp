@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <flowrun/artifacts/fields.hpp>
+#include <flowrun/step_options.hpp>
+
+// What tasks ask for, and what machines have.
+
+namespace flowrun {
+
+/// What an attempt asks of a machine, as in `StepOptions`.
+struct Needs {
+  int cpus = 0;
+  std::uint64_t memory = 0;
+  double gpus = 0;
+  std::uint64_t gpu_memory = 0;
+
+  static Needs of(const StepOptions& options) {
+    return {options.cpus, options.memory, options.gpus, options.gpu_memory};
+  }
+  auto operator<=>(const Needs&) const = default;
+
+  FLOWRUN_FIELDS(cpus, memory, gpus, gpu_memory)
+};
+
+/// What a run may use at once.
+struct Capacity {
+  int workers = 1;
+  int cpus = 1;
+  std::uint64_t memory = 0;
+
+  FLOWRUN_FIELDS(workers, cpus, memory)
+};
+
+struct Gpu {
+  /// What stands for it in a task's `CUDA_VISIBLE_DEVICES`.
+  std::string token{};
+  /// The same however it was spelled: its UUID or, if the driver does not know it, its token.
+  std::string identity{};
+  std::string model{};
+  /// Zero if unknown.
+  std::uint64_t memory = 0;
+  std::uint64_t memory_used = 0;
+  std::optional<unsigned> load_percent{};
+
+  FLOWRUN_FIELDS(token, identity, model, memory)
+};
+
+}  // namespace flowrun

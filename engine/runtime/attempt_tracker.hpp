@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <unordered_map>
+
+#include "runtime/attempts.hpp"
+#include "runtime/coordinator.hpp"
+#include "runtime/planner_thread.hpp"
+#include "store/logs.hpp"
+
+namespace flowrun {
+
+/// A task that has to run, and has not settled.
+struct OpenTask : RunnableTask {
+  struct Attempt {
+    AttemptRecord record;
+    /// Only the thread that writes files uses what this points to.
+    std::shared_ptr<AttemptLog> log;
+    /// By `Stream`.
+    std::array<Redactor, 2> redactors;
+    /// For the standard output of `exec`, which may be an archive: only its own secrets are hidden.
+    std::optional<Redactor> pipe_redactor{};
+    bool has_printed = false;
+  };
+
+  /// The latest. Most tasks of a wide foreach have none yet.
+  std::unique_ptr<Attempt> attempt{};
+  /// Whether it has ever run, rather than only waited in a queue.
+  bool has_begun = false;
+  bool pruned = false;
+
+  TaskId id() const { return record.location.task; }
+};
+
+using OpenTasks = std::unordered_map<TaskId, OpenTask>;
+
+/// Starts attempts on their executors, records all that those report, and answers the workers. A
+/// thread of its own writes their logs, and looks at their commands' files.
+class AttemptTracker {
+ public:
+  /// Is called once all of an attempt is in its task's record. `edited` names a file of its code
+  /// that was edited while it ran.
+  using OnEnd = std::function<void(OpenTask& task, const std::optional<std::string>& edited)>;
+
+  AttemptTracker(const RunSpec& spec, RunContext context, OpenTasks& tasks, PlannerThread& planner,
+                 Recorder& recorder, Inbox& inbox, OnEnd on_end);
+
+  /// `lease` is a descriptor to keep open while its processes live, or -1.
+  void start(OpenTask& task, const Grant& grant, int lease);
+  void stop(const OpenTask& task) const { executor_of(task).stop(task.id()); }
+  /// Handles the executors' events, and waits at most so long for one, or for the inbox.
+  void wait(std::chrono::milliseconds limit);
+
+ private:
+  const Plan::Node& step_of(const OpenTask& task) const { return spec_->plan.nodes[task.step]; }
+  Executor& executor_of(const OpenTask& task) const {
+    return *context_.executors.at(step_of(task).options.executor);
+  }
+
+  void handle(OpenTask& task, const Executor::Placed& event);
+  void handle(const OpenTask& task, const Executor::Waits& event) const {
+    context_.observer->waiting(task.record, event.reason);
+  }
+  void handle(OpenTask& task, const Executor::Began& event);
+  void handle(OpenTask& task, const Executor::Printed& event) {
+    print(task, event.stream, event.bytes, false);
+  }
+  void handle(OpenTask& task, const Executor::Sent& event);
+  void handle(OpenTask& task, const Executor::Ended& event);
+
+  void note_begun(OpenTask& task);
+  void print(OpenTask& task, Stream stream, std::string_view bytes, bool is_end);
+  void write_log(const OpenTask& task, std::function<void(AttemptLog&)> write);
+  void ask_study(const OpenTask& task, const Message& question);
+  /// Does nothing if that attempt is over.
+  void reply(TaskId id, int attempt, const Reply& reply);
+  void conclude(OpenTask& task, const Executor::Ended& event,
+                const std::optional<EditWatch::After>& code);
+
+  const RunSpec* spec_;
+  RunContext context_;
+  OpenTasks* tasks_;
+  PlannerThread* planner_;
+  Recorder* recorder_;
+  Inbox* inbox_;
+  OnEnd on_end_;
+  TemporaryFolder scratch_;
+  /// How many of the jobs' placements and ends are not in the catalog yet.
+  std::size_t unstored_ = 0;
+  std::atomic<std::size_t> unlogged_bytes_ = 0;
+  EditWatch edits_;
+  Helper files_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <flowrun/artifacts/store.hpp>
+
+#include "model/run_request.hpp"
+#include "runtime/run_spec.hpp"
+
+namespace flowrun {
+
+/// Tells a run of `exec` or `sweep`, once it has its parameters, which command it runs. A command
+/// on another machine gets a copy of its folder, or of `other_folder`. A resumed one gets a new
+/// copy, or none if it now runs here, so that it sees what a fresh run would.
+void describe_command(RunSpec& spec, ArtifactStore& store, const RunRequest& request,
+                      const std::optional<fs::path>& other_folder);
+
+/// Adds the overrides that make secrets of the credentials in the request's command.
+void hide_credentials(RunRequest& request, const std::string& step);
+
+/// Checks the request's command, and adds the parameters by which the flow gets it.
+void add_command(RunSpec& spec, RunRequest& request);
+
+}  // namespace flowrun

@@ -1,0 +1,164 @@
+#include "runtime/leftovers.hpp"
+
+#include <thread>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/units.hpp>
+#include <flowrun/support/user.hpp>
+
+#include "backends/hosts/host_jobs.hpp"
+#include "runtime/attempts.hpp"
+#include "store/logs.hpp"
+
+namespace flowrun {
+namespace {
+
+std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last) {
+  std::vector<AttemptRecord> left;
+  std::set<std::string> seen;  // The newest word on a job stands.
+  for (RunRecord run = last;;) {
+    for (const AttemptRecord& attempt : catalog.jobs_of(run.id)) {
+      if (seen.insert(attempt.job).second && attempt.may_be_running()) left.push_back(attempt);
+    }
+    if (!run.resumed_from) break;
+    run = catalog.run(*run.resumed_from);
+    if (run.status == Status::succeeded) break;  // It has cleared up already.
+  }
+  for (const RunRecord& other : left.empty() ? std::vector<RunRecord>() : catalog.runs(last.flow)) {
+    for (const AttemptRecord& adopted : catalog.jobs_of(other.id)) {
+      if (other.status != Status::running && adopted.may_be_running()) continue;
+      std::erase_if(left, [&](const AttemptRecord& attempt) { return attempt.job == adopted.job; });
+    }
+  }
+  return left;
+}
+
+/// In every run that has had the jobs, since any of them may be the last to be removed.
+void record_as_stopped(Catalog& catalog, const std::string& flow,
+                       const std::set<std::string>& stopped) {
+  catalog.transaction([&] {
+    for (const RunRecord& run : catalog.runs(flow)) {
+      for (AttemptRecord& attempt : catalog.jobs_of(run.id)) {
+        if (!attempt.may_be_running() || !stopped.contains(attempt.job)) continue;
+        const std::string before = attempt.failure ? attempt.failure->cause + ", and " : "";
+        attempt.failure = {Failure::Kind::cancelled, before + "was cancelled after its run ended"};
+        attempt.finished = attempt.finished.value_or(unix_time());
+        catalog.save(attempt);
+      }
+    }
+  });
+}
+
+/// Adds what a job has made to its task, so that `resume` finds it there.
+class LeftoverJob {
+ public:
+  LeftoverJob(Catalog& catalog, const StoreFolder& store, const Secrets& secrets,
+              AttemptRecord attempt, TaskRecord task)
+      : catalog_(&catalog),
+        log_path_(store.log(attempt.task, attempt.number)),
+        redactor_(secrets),
+        attempt_(std::move(attempt)),
+        task_(std::move(task)) {}
+
+  void take(const Executor::Event& event) {
+    if (const auto* printed = std::get_if<Executor::Printed>(&event)) {
+      if (!log_) fs::remove(log_path_);  // The job's events are read from their start.
+      (log_ ? *log_ : log_.emplace(log_path_)).append(redactor_.feed(printed->bytes));
+    }
+    if (const auto* sent = std::get_if<Executor::Sent>(&event)) {
+      if (const auto* metric = std::get_if<Metric>(&sent->message.content))
+        metrics_.push_back({attempt_.task, *metric});
+    }
+    if (const Checkpoint* checkpoint = checkpoint_in(event)) take_checkpoint(*checkpoint, task_);
+    if (const auto* ended = std::get_if<Executor::Ended>(&event)) record(ended->result);
+  }
+
+ private:
+  void record(const Result& result) {
+    if (log_) log_->append(redactor_.finish());
+    if (result.failure && result.failure->kind == Failure::Kind::unreachable)
+      throw Error(task_.name + " " + result.failure->cause);
+    take_result(plan_from_text(catalog_->inputs_of(attempt_.task.run).plan), result, task_);
+    task_.status = result.pruned ? Status::pruned : Status::succeeded;
+    if (result.failure) task_.status = Status::cancelled;
+    attempt_.finished = unix_time();
+    attempt_.failure.reset();
+    catalog_->transaction([&] {
+      catalog_->save(task_);
+      if (!result.failure) catalog_->save(attempt_);
+      for (const MetricRecord& point : metrics_) catalog_->save(point);
+    });
+  }
+
+  Catalog* catalog_;
+  fs::path log_path_;
+  Redactor redactor_;
+  AttemptRecord attempt_;
+  TaskRecord task_;
+  std::optional<AttemptLog> log_;
+  std::vector<MetricRecord> metrics_;
+};
+
+/// The attempts are all of one host.
+void collect(Catalog& catalog, const std::vector<AttemptRecord>& attempts,
+             hosts::Connection& connection, const Backend& settings, const StoreFolder& store,
+             const Secrets& secrets) {
+  std::vector<Executor::Event> events;
+  hosts::HostJobs jobs(settings, *attempts[0].host,
+                       ArtifactStore(BlobStore(store.blobs()), store.scratch()),
+                       [&](Executor::Event event) { events.push_back(std::move(event)); });
+  std::map<RunId, std::vector<TaskRecord>> tasks;
+  std::map<TaskId, LeftoverJob> leftovers;
+  std::set<std::string> names;
+  for (TaskId id = 0; const AttemptRecord& attempt : attempts) {
+    const RunId run = attempt.task.run;
+    if (!tasks.contains(run)) tasks[run] = catalog.tasks(catalog.run(run));
+    const auto task = std::ranges::find(tasks[run], attempt.task, &TaskRecord::location);
+    if (task != tasks[run].end())
+      leftovers.try_emplace(id, catalog, store, secrets, attempt, *task);
+    jobs.add(id, {.job = *names.insert(attempt.job).first});
+    jobs.stop(id++);
+  }
+  while (!jobs.is_idle()) {
+    if (!jobs.attend(connection)) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    for (const Executor::Event& event : std::exchange(events, {})) {
+      if (const auto id = task_of(event); id && leftovers.contains(*id))
+        leftovers.at(*id).take(event);
+    }
+    if (is_interrupted()) throw Error("they were not waited for");
+  }
+  record_as_stopped(catalog, catalog.run(attempts[0].task.run).flow, names);
+  jobs.tidy(connection);
+}
+
+}  // namespace
+
+std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
+                               const StoreFolder& store, const Secrets& secrets,
+                               const std::set<std::string>& spared_executors) {
+  std::vector<AttemptRecord> left = leftover_jobs(catalog, run);
+  std::erase_if(left,
+                [&](const auto& attempt) { return spared_executors.contains(attempt.executor); });
+  std::map<std::pair<std::string, std::string>, std::vector<AttemptRecord>> by_place;
+  for (const AttemptRecord& attempt : left)
+    by_place[{attempt.executor, *attempt.host}].push_back(attempt);
+  for (const auto& [place, attempts] : by_place) {
+    const auto& [executor, host] = place;
+    try {
+      config.check_executor(executor);
+      create_folders(store.scratch());
+      const Backend& backend = *config.executors.at(executor);
+      const std::unique_ptr<hosts::Pool> pool = backend.make_pool(store);
+      const std::unique_ptr<hosts::Host> where = pool->host(host);
+      collect(catalog, attempts, *where->connect({}, [](const std::string&) {}), backend, store,
+              secrets);
+    } catch (const Error& error) {
+      throw Error(fmt::format("cannot stop the jobs of {} on {}: {}", run.name(),
+                              host.empty() ? executor : host, error.what()));
+    }
+  }
+  return left.size();
+}
+
+}  // namespace flowrun

@@ -1,0 +1,91 @@
+#include "runtime/planner.hpp"
+
+#include <flowrun/support/user.hpp>
+
+namespace flowrun {
+
+Planner::Planner(const RunSpec& spec, Catalog& catalog, ArtifactStore& store)
+    : spec_(&spec),
+      dataflow_(spec.only_task ? nothing_ : spec.plan, store, spec.inputs.parameter_values()),
+      studies_(dataflow_, store, catalog),
+      code_(spec, catalog, store),
+      reuse_(spec, catalog, store, code_) {
+  if (const auto& task = spec.only_task) {
+    if (task->trial) studies_.enrol_alone(*task);
+    events_.emplace_back(Decided{*task, spec.plan.step_ids.at(task->step())});
+  }
+}
+
+std::optional<Planner::Event> Planner::next() {
+  while (events_.empty()) {
+    throw_if_interrupted();
+    if (auto event = dataflow_.next()) {
+      std::visit([this](auto& each) { this->handle(each); }, *event);
+    } else if (!studies_.advance([&](TaskId trial) { events_.emplace_back(Withdrawn{trial}); })) {
+      return std::nullopt;
+    }
+  }
+  Event event = std::move(events_.front());
+  events_.pop_front();
+  return event;
+}
+
+void Planner::handle(Dataflow::Appeared& event) {
+  const TaskLocation here{spec_->run.id, event.task};
+  TaskRecord task{.location = here,
+                  .origin = here,
+                  .name = std::move(event.name),
+                  .code = spec_->run.code,
+                  .items = std::move(event.items)};
+  open_[event.task] = {.step = event.step, .record = std::make_unique<TaskRecord>(task)};
+  events_.emplace_back(Appeared{std::move(task), event.step});
+}
+
+void Planner::handle(Dataflow::Ready& event) {
+  Reuse::Decision decision = reuse_.decide(event);
+  Open& open = open_.at(event.task);
+  open.ancestry = decision.ancestry;
+  TaskRecord task = std::move(*std::exchange(open.record, nullptr));
+  task.key = decision.key;
+  task.caught = event.caught;
+  task.fingerprint = decision.fingerprint;
+  task.older_code = decision.ancestry.older_code;
+  task.inputs = std::move(event.inputs);
+  if (const auto& command = spec_->command;
+      command && command->new_copy && command->step == task.step())
+    task.inputs.back() = decision.job ? decision.unfinished->inputs.back() : *command->new_copy;
+  if (event.study) studies_.enrol(event, task, decision.earlier());
+
+  if (const auto& earlier = decision.result) {
+    take_over(spec_->plan, spec_->plan.nodes[event.step], *earlier, task);
+    settle(task);
+  } else if (decision.unfinished && decision.unfinished->checkpoint) {
+    task.checkpoint = decision.unfinished->checkpoint;
+    task.metric_steps = decision.unfinished->metric_steps;
+  }
+  events_.emplace_back(Decided{std::move(task), event.step, std::move(decision)});
+}
+
+void Planner::handle(const Dataflow::Skipped& event) {
+  TaskRecord task = std::move(*open_.extract(event.task).mapped().record);
+  task.status = Status::skipped;
+  events_.emplace_back(Skipped{std::move(task)});
+}
+
+void Planner::settle(TaskRecord& task, const std::string& cause) {
+  if (spec_->only_task) return;
+  const TaskId id = task.location.task;
+  const Open open = std::move(open_.extract(id).mapped());
+  const Plan::Node& step = spec_->plan.nodes[open.step];
+  const bool is_trial = spec_->plan.is_trial(step);
+  if (is_trial) events_.emplace_back(studies_.settled(task));
+  if (task.status == Status::succeeded) {
+    dataflow_.succeed(id, outputs_of(step, task), *task.key, open.ancestry);
+  } else if (is_trial && task.caught && task.status != Status::cancelled) {
+    dataflow_.fail(id, "", task.status == Status::skipped ? Ancestry{} : open.ancestry);
+  } else if (task.caught && task.status == Status::failed) {
+    dataflow_.fail(id, task.name + " " + cause, open.ancestry);
+  }
+}
+
+}  // namespace flowrun

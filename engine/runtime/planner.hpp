@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/reuse.hpp"
+#include "runtime/studies.hpp"
+
+namespace flowrun {
+
+/// Unfolds a run into tasks, and decides which of them have to run. It reads blobs and the catalog,
+/// and writes to neither but to split lists and gather them. A run and its forecast both use it.
+class Planner {
+ public:
+  /// A task exists. It may have to wait for its inputs.
+  struct Appeared {
+    TaskRecord task;
+    NodeId step;
+  };
+  /// A task has its inputs and its key. Unless an earlier result stands in for it, answer with
+  /// `settle`.
+  struct Decided {
+    TaskRecord task;
+    NodeId step;
+    Reuse::Decision decision{};
+  };
+  struct Skipped {
+    TaskRecord task;
+  };
+  /// A trial's study is out of time. Unless the trial has begun, settle it as skipped.
+  struct Withdrawn {
+    TaskId task;
+  };
+  using Event =
+      std::variant<Appeared, Decided, Skipped, Withdrawn, StudyProgress, Dataflow::Remark>;
+
+  /// All that it is given must outlive it.
+  Planner(const RunSpec& spec, Catalog& catalog, ArtifactStore& store);
+
+  /// Nothing, until another task is settled. If it throws, the run can be unfolded no further.
+  std::optional<Event> next();
+  /// Takes a task's last status, and completes the record of a trial. `cause` is why it failed.
+  void settle(TaskRecord& task, const std::string& cause = "");
+  bool finished() const { return dataflow_.finished(); }
+
+  Dataflow& dataflow() { return dataflow_; }
+  Studies& studies() { return studies_; }
+  RunCode& code() { return code_; }
+
+ private:
+  struct Open {
+    NodeId step = no_id;
+    Ancestry ancestry{};
+    /// Until it has its inputs.
+    std::unique_ptr<TaskRecord> record{};
+  };
+
+  void handle(Dataflow::Appeared& event);
+  void handle(Dataflow::Ready& event);
+  void handle(const Dataflow::Skipped& event);
+  void handle(const Dataflow::StudyReady& event) { studies_.begin(event); }
+  void handle(const Dataflow::Remark& remark) { events_.emplace_back(remark); }
+
+  const RunSpec* spec_;
+  Plan nothing_;
+  Dataflow dataflow_;
+  Studies studies_;
+  RunCode code_;
+  Reuse reuse_;
+  std::unordered_map<TaskId, Open> open_;
+  std::deque<Event> events_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,153 @@
+#include "runtime/planner_thread.hpp"
+
+#include <fmt/format.h>
+
+namespace flowrun {
+
+PlannerThread::PlannerThread(const RunSpec& spec, Catalog& catalog, const StoreFolder& store,
+                             Recorder& recorder, Inbox& inbox, RunObserver& observer,
+                             Listener listener)
+    : spec_(&spec),
+      catalog_(&catalog),
+      recorder_(&recorder),
+      inbox_(&inbox),
+      observer_(&observer),
+      listener_(std::move(listener)),
+      scratch_(store.scratch()),
+      artifacts_(BlobStore(store.blobs()), scratch_.path()),
+      thread_(inbox) {
+  change([this] {
+    planner_.emplace(*spec_, *catalog_, artifacts_);
+    // Splitting can take minutes, and the task that made the list must not have to run again.
+    planner_->dataflow().before_splitting = [this] { recorder_->flush_attempts(); };
+  });
+}
+
+void PlannerThread::settle(const TaskRecord& task, const std::string& cause) {
+  change([this, record = task, cause]() mutable {
+    planner_->settle(record, cause);
+    if (record.trial) recorder_->save(record);
+  });
+}
+
+void PlannerThread::began(TaskId trial) {
+  change([this, trial] { planner_->studies().began(trial); });
+}
+
+void PlannerThread::with_studies(std::function<void(Studies&)> work) {
+  thread_.post([this, work = std::move(work)] { work(planner_->studies()); });
+}
+
+std::optional<std::chrono::steady_clock::time_point> PlannerThread::busy_since() const {
+  return unanswered_ > 0 ? std::optional(busy_since_) : std::nullopt;
+}
+
+void PlannerThread::change(Work work) {
+  if (unanswered_++ == 0) busy_since_ = std::chrono::steady_clock::now();
+  thread_.post([this, work = std::move(work)] {
+    try {
+      if (!is_broken_) {
+        work();
+        unfold();
+      }
+    } catch (const std::exception& error) {  // The tasks that are running may still finish.
+      is_broken_ = true;
+      handle(Dataflow::Remark{error.what(), true});
+    }
+    const Work answer = [this, is_finished = !is_broken_ && planner_->finished()] {
+      --unanswered_;
+      is_finished_ |= is_finished;
+    };
+    std::exchange(has_news_, false) ? recorder_->commit_then(answer) : inbox_->post(answer);
+  });
+}
+
+void PlannerThread::unfold() {
+  while (auto event = planner_->next()) {
+    std::visit([this](auto& each) { this->handle(each); }, *event);
+    recorder_->make_room();
+  }
+}
+
+void PlannerThread::announce(Work news) {
+  recorder_->then(std::move(news));
+  has_news_ = true;
+}
+
+void PlannerThread::notice(const std::string& text) {
+  recorder_->then([this, text] { observer_->notice(text); });
+}
+
+void PlannerThread::handle(const Planner::Appeared& event) {
+  recorder_->save(event.task);
+  recorder_->then([this, step = event.step] { observer_->appeared(spec_->plan.nodes[step].name); });
+}
+
+void PlannerThread::handle(Planner::Decided& event) {
+  auto& [task, step, decision] = event;
+  const auto code = task.fingerprint ? record_code(*task.fingerprint) : nullptr;
+  if (const auto run = decision.checkpoint_left_in) {
+    notice(
+        fmt::format("{0} {2} is from older code. That stays with {1}; to continue from it all the "
+                    "same: flowrun resume {1} --reuse {0}",
+                    task.step(), catalog_->run(*run).name(),
+                    spec_->pass_through ? "finds only the outputs that are in your folder (remove "
+                                          "them for a fresh start), since its saved copy"
+                                        : "starts afresh, since its checkpoint"));
+  }
+  if (decision.warning) notice(*decision.warning);
+  if (decision.loss) notice(task.name + " starts afresh: " + *decision.loss);
+  if (decision.result) {
+    record_as_settled(task);
+    return;
+  }
+
+  if (decision.unfinished && task.checkpoint) {
+    recorder_->save([from = decision.unfinished->origin, to = task.location](Catalog& catalog) {
+      catalog.copy_metrics(from, to);
+    });
+  }
+  recorder_->save(task);
+  const Plan::Node& node = spec_->plan.nodes[step];
+  RunnableTask runnable{std::move(task), step};
+  if (decision.job) runnable.adopted = std::make_shared<AttemptRecord>(*decision.job);
+  if (spec_->runs_command(node) && !node.is_remote()) runnable.code = code;
+  announce([this, runnable = std::move(runnable)]() mutable {
+    listener_.must_run(std::move(runnable));
+  });
+}
+
+void PlannerThread::handle(const Planner::Withdrawn& event) {
+  announce([this, event] { listener_.withdrawn(event.task); });
+}
+
+void PlannerThread::handle(const StudyProgress& study) {
+  recorder_->then([this, study] { observer_->studied(study); });
+}
+
+void PlannerThread::handle(const Dataflow::Remark& remark) {
+  remark.fatal ? announce([this, remark] { listener_.failed(remark.text); }) : notice(remark.text);
+}
+
+void PlannerThread::record_as_settled(const TaskRecord& task) {
+  recorder_->save(task);
+  recorder_->then([this, task] { observer_->settled(task, std::nullopt); });
+}
+
+std::shared_ptr<const EditWatch::Before> PlannerThread::record_code(const Digest& fingerprint) {
+  std::shared_ptr<const EditWatch::Before>& recorded = recorded_code_[fingerprint];
+  if (recorded) return recorded;
+  Code code = planner_->code().at(fingerprint);
+  try {
+    planner_->code().keep_files(code);
+  } catch (const std::exception& error) {
+    notice(fmt::format("no copy of the command's code is kept: {}", error.what()));
+  }
+  recorded = std::make_shared<EditWatch::Before>(
+      EditWatch::Before{std::move(code), planner_->code().guessed_files()});
+  recorder_->save(
+      [run = spec_->run.id, recorded](Catalog& catalog) { catalog.save(run, recorded->code); });
+  return recorded;
+}
+
+}  // namespace flowrun

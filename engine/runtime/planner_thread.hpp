@@ -1,0 +1,87 @@
+#pragma once
+
+#include "runtime/observer.hpp"
+#include "runtime/planner.hpp"
+#include "runtime/recorder.hpp"
+
+namespace flowrun {
+
+/// A task that has to run, as the loop gets it.
+struct RunnableTask {
+  TaskRecord record;
+  NodeId step = no_id;
+  /// The job of an earlier run that its first attempt takes over.
+  std::shared_ptr<const AttemptRecord> adopted{};
+  /// For a command on this machine.
+  std::shared_ptr<const EditWatch::Before> code{};
+};
+
+/// Runs a `Planner` on a thread of its own, since it may wait minutes for a blob, and records what
+/// it decides. The loop hears of each decision only once the catalog has all that came before it,
+/// so results are durable before a task that follows them starts.
+class PlannerThread {
+ public:
+  /// The loop's side. These are called from the inbox.
+  struct Listener {
+    std::function<void(RunnableTask)> must_run;
+    std::function<void(TaskId)> withdrawn;
+    std::function<void(const std::string& reason)> failed;
+  };
+
+  /// It has the catalog to itself, and begins to unfold the run.
+  PlannerThread(const RunSpec& spec, Catalog& catalog, const StoreFolder& store, Recorder& recorder,
+                Inbox& inbox, RunObserver& observer, Listener listener);
+
+  /// Takes a task's last status. `cause` is why it failed.
+  void settle(const TaskRecord& task, const std::string& cause);
+  /// A trial no longer waits in a queue, so that the next can be added.
+  void began(TaskId trial);
+  /// Has the thread do something that adds no task.
+  void with_studies(std::function<void(Studies&)> work);
+  void hurry() { thread_.hurry(); }
+
+  /// Since when it has been working on what it was told, unless the listener has heard all.
+  std::optional<std::chrono::steady_clock::time_point> busy_since() const;
+  /// Whether the whole flow is done.
+  bool finished() const { return is_finished_; }
+
+ private:
+  /// Has the thread make a change, and unfold all that follows.
+  void change(Work work);
+  void unfold();
+  /// Has the listener hear it without delay.
+  void announce(Work news);
+  void notice(const std::string& text);
+  void handle(const Planner::Appeared& event);
+  void handle(Planner::Decided& event);
+  void handle(const Planner::Skipped& event) { record_as_settled(event.task); }
+  void handle(const Planner::Withdrawn& event);
+  void handle(const StudyProgress& study);
+  void handle(const Dataflow::Remark& remark);
+  void record_as_settled(const TaskRecord& task);
+  std::shared_ptr<const EditWatch::Before> record_code(const Digest& fingerprint);
+
+  const RunSpec* spec_;
+  Catalog* catalog_;
+  Recorder* recorder_;
+  Inbox* inbox_;
+  RunObserver* observer_;
+  Listener listener_;
+
+  // Only the loop uses these.
+  std::size_t unanswered_ = 0;
+  std::chrono::steady_clock::time_point busy_since_;
+  bool is_finished_ = false;
+
+  // Only the thread uses these.
+  TemporaryFolder scratch_;
+  ArtifactStore artifacts_;
+  std::optional<Planner> planner_;
+  std::unordered_map<Digest, std::shared_ptr<const EditWatch::Before>> recorded_code_;
+  bool has_news_ = false;
+  bool is_broken_ = false;
+
+  Helper thread_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,242 @@
+#include "runtime/preparation.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/process.hpp>
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/user.hpp>
+
+#include "backends/config.hpp"
+#include "execution/environments.hpp"
+#include "execution/resources.hpp"
+#include "model/graph.hpp"
+#include "model/options.hpp"
+#include "runtime/secrets.hpp"
+
+namespace flowrun {
+namespace {
+
+std::string recipe_called(const std::string& name,
+                          const std::map<std::string, std::string>& earlier) {
+  if (earlier.contains(name) && std::ranges::count(recipe_names(), name) == 0)
+    return earlier.at(name);
+  if (name != active_environment) return named_recipe(name);
+  const auto folder = nonempty_variable("CONDA_PREFIX");
+  if (!folder) throw UsageError("no conda environment is active");
+  return recipe_of_environment(*folder);
+}
+
+bool has_libtorch_without_cuda(const fs::path& program) {
+  const std::vector<fs::path> libraries = libraries_of(program);
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(libraries, [&](const fs::path& library) {
+      return library.filename().native().starts_with(name);
+    });
+  };
+  return has("libtorch_cpu.") && !has("libtorch_cuda.");
+}
+
+void add_override(RunSpec& spec, const std::string& text) {
+  apply(Override::parse(text), spec.plan);
+  spec.inputs.overrides.push_back(text);
+}
+
+void apply_overrides(RunSpec& spec, const RunRequest& request, const RunInputs& earlier) {
+  spec.inputs.overrides = inherit_overrides(earlier.overrides, spec.plan);
+  for (const std::string& text : request.overrides) add_override(spec, text);
+  for (const Plan::Node& node : spec.plan.nodes) {
+    if (node.options.gpus > 0 && !request.gpu_executor.empty())
+      add_override(spec, node.name + ".executor=" + request.gpu_executor);
+    for (const std::string& fault : faults_in(node.options))
+      throw UsageError(fmt::format("step '{}': {}", node.name, fault));
+  }
+}
+
+void apply_cloud_options(RunSpec& spec, const CloudOptions& given, const CloudOptions& earlier) {
+  const auto goes_to_cloud = [&](const Plan::Node& node) { return spec.goes_to_cloud(node); };
+  if (given.chooses_machines() && std::ranges::none_of(spec.plan.nodes, goes_to_cloud)) {
+    throw UsageError(
+        "--vm-type, --region, --image and --spot need a step that goes to a cloud, as with --on "
+        "aws");
+  }
+  spec.plan.cloud = given.over(earlier);
+  spec.config.apply(spec.plan.cloud);
+}
+
+std::set<std::string> steps_named(const Plan& plan, std::string_view option,
+                                  const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (plan.find_step(name)) continue;
+    throw UsageError(fmt::format("{}: {} has no step '{}'{}", option, plan.flow, name,
+                                 suggest(name, plan.step_names())));
+  }
+  return {names.begin(), names.end()};
+}
+
+void choose_what_to_reuse(RunSpec& spec, const RunRequest& request) {
+  if (request.strict && !request.reuse.empty())
+    throw UsageError("give either --reuse or --strict: one keeps what the other runs again");
+  spec.strict = request.strict;
+  spec.from = steps_named(spec.plan, "--from", request.from);
+  spec.inputs.forced_steps = steps_from(spec.plan, spec.from);
+  const bool reuses_all = std::ranges::count(request.reuse, "all") > 0;
+  spec.reuse =
+      steps_named(spec.plan, "--reuse", reuses_all ? spec.plan.step_names() : request.reuse);
+}
+
+void find_resources(RunSpec& spec, const Plan& earlier) {
+  const std::optional<int> workers = spec.inputs.max_workers;
+  spec.resources = {machine_capacity(workers),
+                    wants_gpus(spec.plan) ? discover_gpus() : std::vector<Gpu>(),
+                    spec.inputs.require_gpu};
+  for (const auto& [name, executor] : spec.config.executors)
+    spec.resources.executor_limits[name] =
+        std::min(executor->max_tasks, workers.value_or(INT32_MAX));
+  gather_secrets(spec, earlier);
+  place_steps(spec.plan, spec.resources);
+}
+
+Executor::Attempt typical_attempt(const Plan& plan, const Plan::Node& step) {
+  return {.spec = {.step = step.name,
+                   .facts = {.run = plan.flow + "/N", .secrets = step.options.secrets}},
+          .launch = {.timeout_milliseconds = step.options.timeout.count(),
+                     .grace_milliseconds = step.options.grace.count()},
+          .job = std::string(32, '0'),
+          .needs = Needs::of(step.options)};
+}
+
+void install_local_environments(RunSpec& spec) {
+  for (const Plan::Node& node : spec.plan.nodes) {
+    const std::string& name = node.options.conda;
+    if (name.empty() || node.is_remote() || spec.activations.contains(name)) continue;
+    const std::string& recipe = spec.plan.environments.at(name);
+    if (!is_installed(recipe, environment_folder()))
+      tell(fmt::format("flowrun: installing the environment {} (only needed once)\n", name));
+    spec.activations[name] =
+        activation_of(install_environment(recipe, environment_folder(), false));
+  }
+}
+
+Program program_for_gpus(const Plan::Node& step, const FlowSource& source,
+                         const StoreFolder& store) {
+  const std::optional<Build> build = Build::with_cuda();
+  const std::optional<FlowSource> variant = build ? rebuild_in(*build, source) : std::nullopt;
+  if (!variant) {
+    throw UsageError(fmt::format(
+        "step '{}' goes to a GPU on {}, but {} has a libtorch without CUDA; build it with one, or "
+        "set allow_cpu = true for that executor",
+        step.name, step.options.executor, source.executable.native()));
+  }
+  const Digest code = store.snapshot(variant->executable);
+  return {{store.program(code)}, code, recipe_for_libraries(libraries_of(variant->executable))};
+}
+
+}  // namespace
+
+void record_git_state(RunRecord& run, const Plan& plan) {
+  if (!find_program("git")) return;
+  const fs::path source = plan.nodes.at(0).place.file;
+  const bool has_source =
+      fs::path(run.source).is_absolute() && source.is_absolute() && fs::exists(source);
+  const auto [status, output] =
+      run_and_capture({.arguments = {"git", "--no-optional-locks", "status", "--porcelain=v2",
+                                     "--branch", "--untracked-files=no"},
+                       .folder = has_source ? source.parent_path() : fs::path()});
+  constexpr std::string_view commit_line = "# branch.oid ";
+  for (const std::string& line : split(status.ok() ? output : "", '\n')) {
+    if (line.starts_with(commit_line) && !line.ends_with("(initial)"))
+      run.git_commit = line.substr(commit_line.size());
+    run.git_dirty |= line.starts_with("1 ") || line.starts_with("2 ") || line.starts_with("u ");
+  }
+}
+
+void record_environments(Plan& plan, const std::map<std::string, std::string>& earlier) {
+  for (const Plan::Node& node : plan.nodes) {
+    const std::string& name = node.options.conda;
+    if (!name.empty() && !plan.environments.contains(name))
+      plan.environments[name] = recipe_called(name, earlier);
+  }
+}
+
+void apply_options(RunSpec& spec, const RunRequest& request, const RunInputs& earlier) {
+  spec.keep_going = request.keep_going;
+  spec.inputs.parameters = earlier.parameters;
+  spec.inputs.max_workers = request.max_workers ? request.max_workers : earlier.max_workers;
+  spec.inputs.require_gpu = request.require_gpu || earlier.require_gpu;
+
+  apply_overrides(spec, request, earlier);
+  route_steps(spec.plan, spec.config);
+  const Plan earlier_plan = spec.run.resumed_from ? plan_from_text(earlier.plan) : Plan();
+  record_environments(spec.plan, earlier_plan.environments);
+  apply_cloud_options(spec, request.cloud, earlier_plan.cloud);
+  choose_what_to_reuse(spec, request);
+  find_resources(spec, earlier_plan);
+}
+
+void use_active_environment(RunSpec& spec, const std::string& step) {
+  add_override(spec, fmt::format("{}.conda={}", step, active_environment));
+  record_environments(spec.plan, {});
+}
+
+std::vector<std::string> inherit_overrides(const std::vector<std::string>& earlier, Plan& plan) {
+  std::vector<std::string> kept;
+  for (const std::string& text : earlier) {
+    const Override change = Override::parse(text);
+    if (!change.step.empty() && !plan.find_step(change.step)) continue;
+    apply(change, plan);
+    kept.push_back(text);
+  }
+  return kept;
+}
+
+Pools open_pools(const RunSpec& spec, const StoreFolder& store) {
+  Pools pools;
+  for (const Plan::Node& step : spec.plan.nodes) {
+    if (!step.is_remote()) continue;
+    const std::string& executor = step.options.executor;
+    try {
+      std::unique_ptr<hosts::Pool>& pool = pools[executor];
+      if (!pool) pool = spec.config.executors.at(executor)->make_pool(store);
+      if (spec.goes_to_cloud(step) && !pool->quote(Needs::of(step.options)) &&
+          spec.plan.cloud.max_cost)
+        throw UsageError("has no known price, which --max-cost needs; see `vm_type` and [prices]");
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("step '{}' on {}: {}", step.name, executor, error.what()));
+    }
+  }
+  return pools;
+}
+
+std::optional<Document> planned_submission(const RunSpec& spec, const Plan::Node& step,
+                                           const Pools& pools) {
+  if (!spec.goes_to_cloud(step)) return std::nullopt;
+  return pools.at(step.options.executor)->describe(typical_attempt(spec.plan, step));
+}
+
+void provide_programs(RunSpec& spec, const Program& program, const FlowSource& source,
+                      const StoreFolder& store) {
+  install_local_environments(spec);
+  std::optional<Program> for_hosts;
+  std::optional<Program> for_gpus;
+  for (const auto& [name, id] : spec.plan.step_ids) {
+    const Plan::Node& step = spec.plan.nodes[id];
+    Program& chosen = spec.programs[name] = program;
+    if (!step.is_remote()) continue;
+    if (!for_hosts)
+      for_hosts = {program.command, program.code,
+                   recipe_for_libraries(libraries_of(program.file()))};
+    if (spec.needs_cuda(step) && !for_gpus)
+      for_gpus = has_libtorch_without_cuda(source.executable)
+                     ? program_for_gpus(step, source, store)
+                     : *for_hosts;
+    chosen = spec.needs_cuda(step) ? *for_gpus : *for_hosts;
+    chosen.conda = recipe_for(spec.plan, step);
+  }
+}
+
+}  // namespace flowrun

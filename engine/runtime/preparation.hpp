@@ -1,0 +1,40 @@
+#pragma once
+
+#include "model/run_request.hpp"
+#include "runtime/flow_source.hpp"
+#include "runtime/run_spec.hpp"
+
+// The stages from a request to the `RunSpec` that carries it out. Each may throw `UsageError`.
+
+namespace flowrun {
+
+/// Applies options and routes to a spec that has its plan, run and configuration, and finds its
+/// resources. `earlier` is of the run that it resumes, if any.
+void apply_options(RunSpec& spec, const RunRequest& request, const RunInputs& earlier);
+/// Applies those of an earlier run's overrides whose steps still exist, and gives them.
+std::vector<std::string> inherit_overrides(const std::vector<std::string>& earlier, Plan& plan);
+/// Gives a step a copy of the active conda environment, which `resume` inherits.
+void use_active_environment(RunSpec& spec, const std::string& step);
+/// Records in the plan the recipe of each conda environment that a step names. One that no longer
+/// exists comes from `earlier`, as the copy of an active environment always does.
+void record_environments(Plan& plan, const std::map<std::string, std::string>& earlier);
+
+/// By executor.
+using Pools = std::map<std::string, std::unique_ptr<hosts::Pool>>;
+
+/// Those that the steps use. It reaches no service, but refuses what could not work: a step that
+/// fits no machine, a missing bucket or region, a limit on a cost that is unknown.
+Pools open_pools(const RunSpec& spec, const StoreFolder& store);
+/// What a step's tasks would be submitted as, if it goes to a cloud.
+std::optional<Document> planned_submission(const RunSpec& spec, const Plan::Node& step,
+                                           const Pools& pools);
+
+/// Gives each step its program, and installs the environments of local steps. Most get `program`.
+/// If that has a libtorch without CUDA, the flow is built again for the steps on remote GPUs.
+void provide_programs(RunSpec& spec, const Program& program, const FlowSource& source,
+                      const StoreFolder& store);
+/// Notes the commit, and whether files differ from it, of the checkout that the flow's source is in
+/// or, failing that, of the current one. Outside a checkout it notes nothing.
+void record_git_state(RunRecord& run, const Plan& plan);
+
+}  // namespace flowrun

@@ -1,0 +1,215 @@
+#include "runtime/reuse.hpp"
+
+#include "runtime/attempts.hpp"
+
+namespace flowrun {
+
+Reuse::Reuse(const RunSpec& spec, Catalog& catalog, const ArtifactStore& store, RunCode& code)
+    : spec_(&spec),
+      catalog_(&catalog),
+      code_(&code),
+      keys_(spec.plan, spec.run.seed),
+      losses_(store, LossCheck::Depth::nearby) {
+  for (std::optional<RunId> id = spec.run.resumed_from; id;) {
+    const RunRecord earlier = catalog.run(*id);
+    id = earlier.resumed_from;
+    for (const std::string& step : catalog.forced_steps_of(earlier.id))
+      forced_in_.emplace(step, earlier.id);
+    if (!catalog.find_run(earlier.flow, earlier.number)) continue;
+    if (earlier.status == Status::succeeded) succeeded_.insert(earlier.id);
+    for (TaskRecord& task : newest_ ? catalog.unfinished_tasks(earlier) : catalog.tasks(earlier)) {
+      if (task.key && task.status != Status::skipped) known_[*task.key].push_back(std::move(task));
+    }
+    if (newest_) older_.push_back(earlier.id);
+    newest_ = newest_.value_or(earlier.id);
+  }
+}
+
+// A study that got by with a failed trial does not run it again when it is extended.
+bool Reuse::is_final(const TaskRecord& task) const {
+  return task.status == Status::succeeded || task.status == Status::pruned ||
+         (task.trial && task.status == Status::failed && succeeded_.contains(task.location.run));
+}
+
+bool Reuse::is_void(const Plan::Node& step, const TaskRecord& task) const {
+  return forced_in_.contains(step.name) && task.location.run < forced_in_.at(step.name);
+}
+
+// The newest word on a key and a version of the code stands.
+std::vector<Reuse::Past> Reuse::pasts_with(const Digest& key, const Plan::Node& step,
+                                           const Digest& fingerprint) {
+  auto found = known_.extract(key);
+  std::vector<TaskRecord> tasks = found ? std::move(found.mapped()) : std::vector<TaskRecord>();
+  const bool has_result = !tasks.empty() && tasks[0].location.run == newest_ &&
+                          is_final(tasks[0]) && !objection_to(tasks[0], fingerprint);
+  if (!has_result && !older_.empty()) {
+    std::ranges::move(catalog_->results_in(older_, key), std::back_inserter(tasks));
+    std::ranges::sort(tasks, {}, [](const TaskRecord& task) { return -task.location.run; });
+  }
+
+  std::vector<Past> pasts;
+  for (TaskRecord& task : tasks) {
+    const bool has_begun =
+        task.checkpoint || task.attempts > 0 || (task.trial && !task.trial->suggestions.empty());
+    if (is_void(step, task) || (!is_final(task) && !has_begun)) continue;
+    const auto same = std::ranges::find_if(pasts, [&](const Past& past) {
+      return past.task().fingerprint == task.fingerprint &&
+             past.task().older_code == task.older_code;
+    });
+    auto& [result, unfinished] = same == pasts.end() ? pasts.emplace_back() : *same;
+    if (result) continue;
+    if (is_final(task)) {
+      result = std::move(task);
+    } else if (!unfinished || unfinished->attempts == 0) {
+      unfinished = std::move(task);  // A run that never started it has only a copy of what it had.
+    }
+  }
+  return pasts;
+}
+
+std::vector<Reuse::Past> Reuse::pasts_of(const Plan::Node& step, const TaskKeys::Keys& keys,
+                                         const Digest& fingerprint) {
+  std::vector<Past> pasts = pasts_with(keys.key, step, fingerprint);
+  const bool has_result =
+      !pasts.empty() && pasts[0].result && !objection_to(pasts[0].task(), fingerprint);
+  if (has_result) return pasts;
+  for (Past& past :
+       keys.laneless ? pasts_with(*keys.laneless, step, fingerprint) : std::vector<Past>()) {
+    if (!past.task().fingerprint || past.task().older_code) pasts.push_back(std::move(past));
+  }
+  if (step.options.cache && !forced_in_.contains(step.name)) {
+    for (TaskRecord& cached : catalog_->find_results(keys.key))
+      pasts.push_back({std::move(cached)});
+  }
+  return pasts;
+}
+
+bool Reuse::holds_work(const Past& past) {
+  return past.result || past.unfinished->checkpoint || running_job_of(*past.unfinished);
+}
+
+std::optional<AttemptRecord> Reuse::running_job_of(const TaskRecord& task) {
+  const std::vector<AttemptRecord> attempts = catalog_->attempts(task.origin);
+  if (attempts.empty() || !attempts.back().may_be_running()) return std::nullopt;
+  return attempts.back();
+}
+
+std::optional<std::string> Reuse::objection_to(const TaskRecord& earlier,
+                                               const Digest& fingerprint) {
+  if (auto change = code_->change(earlier.fingerprint, fingerprint)) return change;
+  if (spec_->strict && earlier.older_code) return "it is from older code, and --strict is set";
+  return std::nullopt;
+}
+
+// The best is a result of today's code, then its unfinished work, and then what `--reuse` accepts.
+Reuse::Past* Reuse::choose(const Plan::Node& step, std::vector<Past>& pasts, Decision& decision) {
+  Past* current = nullptr;
+  Past* older = nullptr;
+  for (Past& past : pasts) {
+    if (objection_to(past.task(), decision.fingerprint)) {
+      if (!older && holds_work(past)) older = &past;
+    } else if (past.result) {
+      return &past;
+    } else if (!current) {
+      current = &past;
+    }
+  }
+  if (pasts.empty() || (current && holds_work(*current))) return current;
+  if (older && spec_->reuse.contains(step.name)) {
+    // Today's code may well get through a trial that failed.
+    if (older->result && older->result->status == Status::failed)
+      older->unfinished = std::exchange(older->result, std::nullopt);
+    return older;
+  }
+  if (!current) decision.objection = *objection_to(pasts[0].task(), decision.fingerprint);
+  if (older && !older->result && older->unfinished->checkpoint)
+    decision.checkpoint_left_in = older->unfinished->location.run;
+  return current;
+}
+
+void Reuse::take_result(const Dataflow::Ready& task, const TaskRecord& earlier,
+                        Decision& decision) {
+  if (spec_->plan.nodes[task.step].outputs.empty() &&
+      earlier.origin.run < task.ancestry.newest_run) {
+    decision.objection = "it has no results, and a step before it ran again";
+    return;
+  }
+  for (const NamedArtifact& named : earlier.artifacts) {
+    if (auto loss = losses_.loss_in(named.artifact); !decision.loss)
+      decision.loss = std::move(loss);
+  }
+  if (!decision.loss) {
+    decision.result = earlier;
+    return;
+  }
+  decision.objection = "its stored result is damaged or missing";
+  if (earlier.trial) {  // It is tried again with the same values.
+    decision.unfinished = earlier;
+    decision.unfinished->checkpoint.reset();
+  }
+}
+
+void Reuse::take_unfinished(const Plan::Node& step, const TaskRecord& earlier, Decision& decision) {
+  decision.unfinished = earlier;
+  if (std::optional<Artifact>& checkpoint = decision.unfinished->checkpoint) {
+    decision.loss = losses_.loss_in(*checkpoint);
+    if (decision.loss) checkpoint.reset();
+  }
+  decision.job = running_job_of(earlier);
+  if (decision.job && decision.job->executor != step.options.executor) decision.job.reset();
+}
+
+Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
+  const Plan::Node& step = spec_->plan.nodes[task.step];
+  const bool had_outage = losses_.outage().has_value();
+  const TaskKeys::Keys keys = keys_.assign(task);
+  Decision decision{
+      .key = keys.key, .fingerprint = code_->of_task(task), .ancestry = task.ancestry};
+  decision.ancestry.forced |= spec_->from.contains(step.name);
+
+  if (decision.ancestry.forced) {
+    decision.objection =
+        task.ancestry.forced ? "it follows a step that --from names" : "--from names it";
+  } else if (auto pasts = pasts_of(step, keys, decision.fingerprint);
+             const Past* past = choose(step, pasts, decision)) {
+    if (past->result) take_result(task, *past->result, decision);
+    if (!decision.result && past->unfinished) take_unfinished(step, *past->unfinished, decision);
+  }
+
+  bool& older_code = decision.ancestry.older_code;
+  if (const TaskRecord* earlier = decision.earlier()) {
+    decision.key = *earlier->key;
+    const bool has_changed = code_->change(earlier->fingerprint, decision.fingerprint).has_value();
+    older_code |= has_changed || earlier->older_code;
+    // Its fingerprint leaves out the files that its command turned out to write.
+    if (decision.result && !has_changed) decision.fingerprint = *earlier->fingerprint;
+  }
+  if (task.study && older_code) mixed_studies_.insert(*task.study);
+  older_code |= task.study && mixed_studies_.contains(*task.study);
+
+  if (const auto& outage = losses_.outage(); outage && !had_outage)
+    decision.warning = "results that are out of reach are reused unchecked: " + *outage;
+  decision.ancestry.absorb(
+      {.newest_run = decision.result ? decision.result->origin.run : spec_->run.id});
+  return decision;
+}
+
+void take_over(const Plan& plan, const Plan::Node& step, const TaskRecord& earlier,
+               TaskRecord& task) {
+  task.status = earlier.status;
+  task.origin = earlier.origin;
+  task.code = earlier.code;
+  task.attempts = earlier.attempts;
+  const std::vector<Artifact> outputs =
+      earlier.status == Status::succeeded ? outputs_of(step, earlier) : std::vector<Artifact>();
+  task.artifacts =
+      name_artifacts(plan, step, outputs, std::span(earlier.artifacts).subspan(outputs.size()));
+}
+
+std::vector<Artifact> outputs_of(const Plan::Node& step, const TaskRecord& task) {
+  std::vector<Artifact> outputs(step.outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = task.artifacts.at(i).artifact;
+  return outputs;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/task_keys.hpp"
+#include "runtime/run_code.hpp"
+#include "store/loss_check.hpp"
+
+namespace flowrun {
+
+/// Decides, for each task that becomes ready, whether an earlier result stands in for it. It looks
+/// in the run that is resumed, in the runs that that one resumed, and in the cache.
+class Reuse {
+ public:
+  struct Decision {
+    Digest key{};
+    Digest fingerprint{};
+    /// The earlier task to take results from, if there is one.
+    std::optional<TaskRecord> result{};
+    /// Otherwise: an unfinished earlier task whose checkpoint and suggestions this one takes over.
+    std::optional<TaskRecord> unfinished{};
+    /// That task's last attempt, if it is a job to be adopted.
+    std::optional<AttemptRecord> job{};
+    /// Why it runs, if an earlier result exists or is never looked for.
+    std::string objection{};
+    /// The run that has a checkpoint of this task from other code, which is passed over.
+    std::optional<RunId> checkpoint_left_in{};
+    /// What is wrong with an earlier result or checkpoint that can no longer be read.
+    std::optional<std::string> loss{};
+    /// For the user, if this is the first task with a blob that could not be checked.
+    std::optional<std::string> warning{};
+    /// For `Dataflow`, once the task is answered.
+    Ancestry ancestry{};
+
+    const TaskRecord* earlier() const {
+      if (result) return &*result;
+      return unfinished ? &*unfinished : nullptr;
+    }
+  };
+
+  Reuse(const RunSpec& spec, Catalog& catalog, const ArtifactStore& store, RunCode& code);
+
+  /// Call once for each task.
+  Decision decide(const Dataflow::Ready& task);
+
+ private:
+  /// What earlier runs have of one task under one version of its code.
+  struct Past {
+    std::optional<TaskRecord> result{};
+    std::optional<TaskRecord> unfinished{};
+
+    const TaskRecord& task() const { return result ? *result : *unfinished; }
+  };
+
+  bool is_final(const TaskRecord& task) const;
+  bool is_void(const Plan::Node& step, const TaskRecord& task) const;
+  std::vector<Past> pasts_with(const Digest& key, const Plan::Node& step,
+                               const Digest& fingerprint);
+  std::vector<Past> pasts_of(const Plan::Node& step, const TaskKeys::Keys& keys,
+                             const Digest& fingerprint);
+  bool holds_work(const Past& past);
+  std::optional<AttemptRecord> running_job_of(const TaskRecord& task);
+  std::optional<std::string> objection_to(const TaskRecord& earlier, const Digest& fingerprint);
+  Past* choose(const Plan::Node& step, std::vector<Past>& pasts, Decision& decision);
+  void take_result(const Dataflow::Ready& task, const TaskRecord& earlier, Decision& decision);
+  void take_unfinished(const Plan::Node& step, const TaskRecord& earlier, Decision& decision);
+
+  const RunSpec* spec_;
+  Catalog* catalog_;
+  RunCode* code_;
+  TaskKeys keys_;
+  LossCheck losses_;
+  /// The runs that this one resumes, directly or not, unless they were removed.
+  std::optional<RunId> newest_;
+  std::vector<RunId> older_;
+  std::set<RunId> succeeded_;
+  /// By key: all tasks of the newest run, and the unfinished ones of the others. The others'
+  /// results are looked up only when the newest has none, so a long chain of resumes costs little
+  /// more.
+  std::unordered_map<Digest, std::vector<TaskRecord>> known_;
+  /// For each step that an earlier `--from` forced, the newest such run. All before it is void.
+  std::map<std::string, RunId> forced_in_;
+  /// The studies that hold trials of older code, by which their later trials are guided.
+  std::set<StudyId> mixed_studies_;
+};
+
+/// Makes `task` stand for the earlier one, with its artifacts under today's names.
+void take_over(const Plan& plan, const Plan::Node& step, const TaskRecord& earlier,
+               TaskRecord& task);
+
+/// The results of a step, from the artifacts of one of its tasks.
+std::vector<Artifact> outputs_of(const Plan::Node& step, const TaskRecord& task);
+
+}  // namespace flowrun

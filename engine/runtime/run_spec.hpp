@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <set>
+
+#include "backends/config.hpp"
+#include "execution/resources.hpp"
+#include "model/code.hpp"
+#include "model/plan.hpp"
+#include "model/records.hpp"
+
+namespace flowrun {
+
+/// The command of `exec` or `sweep`.
+struct CommandSpec {
+  /// The step that runs it. Its last input is a list with the copy of the folder, if it has one.
+  std::string step{};
+  std::vector<std::string> words{};
+  fs::path folder{};
+  std::vector<std::string> outputs{};
+  /// Each `--input`.
+  std::vector<std::string> inputs{};
+  /// The copy that the task gets. It replaces that input only once the task's key is made, so the
+  /// folder's content is in no key.
+  std::optional<Artifact> new_copy{};
+  /// When an earlier run began it, if this run takes up that work.
+  std::optional<double> began{};
+
+  bool writes(const fs::path& file) const {
+    return std::ranges::any_of(outputs, [&](const std::string& output) {
+      return *(folder / file).lexically_relative(folder / output).begin() != "..";
+    });
+  }
+};
+
+/// A request with all that it names looked up and checked: what a coordinator carries out.
+struct RunSpec {
+  /// Valid, with the overrides and routes applied.
+  Plan plan{};
+  RunRecord run{};
+  RunInputs inputs{};
+  Resources resources{};
+  Config config{};
+  /// By the name of each conda environment that a local step uses.
+  std::map<std::string, EnvironmentChanges> activations{};
+  /// By step.
+  std::map<std::string, Program> programs{};
+  /// A flow has the first, and `exec` or `sweep` the second.
+  ProgramCode code{};
+  std::optional<CommandSpec> command{};
+  bool keep_going = false;
+  /// Tasks get the coordinator's standard input, and keep their two output streams apart.
+  bool pass_through = false;
+  /// What is shown goes into a log of the store.
+  bool is_detached = false;
+
+  /// The steps named by `resume --from`.
+  std::set<std::string> from{};
+  /// The steps named by `resume --reuse`, whose work counts though their code has changed.
+  std::set<std::string> reuse{};
+  /// Takes over nothing that is marked as being from older code.
+  bool strict = false;
+  /// For `debug`: a stored task that runs again, in place of the whole plan.
+  std::optional<TaskRecord> only_task{};
+
+  /// Where commands run.
+  fs::path working_folder() const { return command ? command->folder : fs::path(run.folder); }
+  bool runs_command(const Plan::Node& step) const {
+    return command ? command->step == step.name : code.commands.contains(step.name);
+  }
+  bool goes_to_cloud(const Plan::Node& step) const {
+    return step.is_remote() && config.executors.at(step.options.executor)->cloud_settings();
+  }
+  bool needs_cuda(const Plan::Node& step) const {
+    return step.is_remote() && step.options.gpus > 0 &&
+           !config.executors.at(step.options.executor)->allow_cpu;
+  }
+};
+
+}  // namespace flowrun

@@ -1,0 +1,271 @@
+#include "runtime/runtime.hpp"
+
+#include <thread>
+
+#include <fmt/format.h>
+
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/units.hpp>
+#include <flowrun/support/user.hpp>
+
+#include "core/validate.hpp"
+#include "execution/local_executor.hpp"
+#include "runtime/commands/given_command.hpp"
+#include "runtime/commands/write_back.hpp"
+#include "runtime/coordinator.hpp"
+#include "runtime/leftovers.hpp"
+#include "runtime/parameters.hpp"
+#include "runtime/run_code.hpp"
+#include "runtime/secrets.hpp"
+#include "store/store_users.hpp"
+
+namespace flowrun {
+namespace {
+
+/// Only interrupts from now on count.
+UserScope scope_of(RunObserver& observer) {
+  return {std::bind_front(&RunObserver::told, &observer),
+          [&observer, before = observer.interrupts()] { return observer.interrupts() > before; }};
+}
+
+std::optional<RunRecord> run_to_resume(const RunRequest& request, Finder& finder) {
+  if (!request.flow.empty()) return std::nullopt;
+  if (finder.store().exists()) use_store(finder.store());
+  RunRecord run = finder.run_only(request.run);
+  if (run.status != Status::running) return run;
+  throw UsageError(fmt::format("{} is still running; to stop it: {}", run.name(),
+                               command_to_type("cancel " + run.name())));
+}
+
+FlowSource find_new_flow(const RunRequest& request) {
+  if (request.command.empty()) return find_flow(request.flow);
+  if (auto built_in = built_in_flow(request.flow)) return *std::move(built_in);
+  throw UsageError(
+      fmt::format("only exec and sweep take a command, and {} does not", request.flow));
+}
+
+Digest snapshot_into(const StoreFolder& store, const fs::path& executable) {
+  store.create();
+  return store.snapshot(executable);
+}
+
+RunRecord await_end(Catalog& catalog, RunRecord run, const Plan& plan) {
+  using namespace std::chrono_literals;
+  std::chrono::milliseconds longest_grace{};
+  for (const Plan::Node& node : plan.nodes)
+    longest_grace = std::max(longest_grace, node.options.grace);
+  const auto deadline = std::chrono::steady_clock::now() + 1min + longest_grace;
+  for (; (run = catalog.run(run.id)).status == Status::running; std::this_thread::sleep_for(20ms)) {
+    throw_if_interrupted();
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    throw Error(fmt::format(
+        "{} has not stopped yet: its tasks are still saving, or process {} on {} is suspended",
+        run.name(), run.owner.process, run.owner.host));
+  }
+  return run;
+}
+
+}  // namespace
+
+RunRecord start(const RunRequest& request, RunObserver& observer) {
+  if (request.flow.empty()) throw UsageError("the request names no flow");
+  const UserScope user = scope_of(observer);
+  return Launcher(request).run(request, observer);
+}
+
+RunRecord resume(RunRequest request, RunObserver& observer) {
+  request.flow.clear();
+  const UserScope user = scope_of(observer);
+  return Launcher(request).run(request, observer);
+}
+
+std::vector<Forecast> forecast(const RunRequest& request, RunObserver& observer) {
+  const UserScope user = scope_of(observer);
+  return Launcher(request).forecast(request, observer);
+}
+
+RunRecord cancel(const RunRequest& request, RunObserver& observer) {
+  const Surroundings surroundings(request);
+  const UserScope user = scope_of(observer);
+  Finder finder;
+  RunRecord run = finder.run_only(request.run);
+  Catalog& catalog = finder.catalog();
+  const Plan plan = finder.plan(run);
+  const bool was_running = run.status == Status::running;
+  if (was_running) catalog.request_cancel(run.id);
+  run = await_end(catalog, run, plan);
+  tell(fmt::format("{} {}{}\n", run.name(), was_running ? "" : "is not running; its status is ",
+                   name_of(run.status)));
+
+  use_store(finder.store());
+  if (run.status == Status::crashed) catalog.transaction([&] { catalog.disown(run.id); });
+  const Secrets secrets = secrets_of(plan);
+  const std::size_t jobs =
+      stop_leftover_jobs(catalog, run, Config::load(), finder.store(), secrets);
+  if (jobs == 0) return run;
+  tell(fmt::format("Stopped {} that it had left on other machines, and fetched what was saved.\n",
+                   counted(jobs, "job")));
+  if (run.source == "exec") bring_outputs_back(finder, run, secrets);
+  return run;
+}
+
+void Surroundings::adopt(const RunRequest& request) {
+  fs::current_path(request.folder);
+  EnvironmentChanges changes;
+  for (const auto& [name, value] : all_variables()) changes[name] = std::nullopt;
+  for (const auto& [name, value] : request.variables) changes[name] = value;
+  std::erase_if(changes,
+                [](const auto& change) { return variable(change.first) == change.second; });
+  change_environment(changes);
+}
+
+Surroundings::~Surroundings() {
+  try {
+    adopt(before_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a task has removed the folder
+  }
+}
+
+Launcher::Launcher(const RunRequest& request)
+    : surroundings_(request),
+      resumed_(run_to_resume(request, finder_)),
+      source_(resumed_ ? find_flow_of(*resumed_, finder_.store()) : find_new_flow(request)),
+      code_(snapshot_into(finder_.store(), source_.executable)),
+      staged_(finder_.store().program(code_), expected_executable(source_.reference),
+              finder_.store().scratch()),
+      server_(std::make_shared<FlowServer>(std::vector<std::string>{staged_.path()},
+                                           source_.reference)) {
+  validate(plan());
+  if (resumed_ && plan().flow != resumed_->flow)
+    throw UsageError(fmt::format("{} now holds the flow {}, not {}", resumed_->source, plan().flow,
+                                 resumed_->flow));
+}
+
+Launcher::Prepared Launcher::prepare(RunRequest request) {
+  Catalog& catalog = finder_.catalog();
+  RunSpec spec{.plan = plan(),
+               .run = {.flow = plan().flow,
+                       .resumed_from = resumed_ ? std::optional(resumed_->id) : std::nullopt,
+                       .seed = request.seed.value_or(resumed_ ? resumed_->seed : 0),
+                       .owner = Owner::this_process(),
+                       .tags = request.tags,
+                       .source = source_.reference,
+                       .code = code_,
+                       .folder = fs::current_path()},
+               .config = config_,
+               .pass_through = source_.reference == "exec",
+               .is_detached = request.detach};
+  const bool is_new_command = !resumed_ && !request.command.empty();
+  if (is_new_command) hide_credentials(request, plan().step_names().at(0));
+  apply_options(spec, request, resumed_ ? catalog.inputs_of(resumed_->id) : RunInputs{});
+  if (is_new_command) add_command(spec, request);
+  spec.inputs.plan = to_text(spec.plan);
+  Pools pools = open_pools(spec, finder_.store());
+
+  const TemporaryFolder scratch(finder_.store().scratch());
+  ArtifactStore artifacts(BlobStore(finder_.store().blobs()), scratch.path());
+  refuse_to_store_secrets(spec, artifacts);
+  take_parameters(spec, request, artifacts);
+  if (resumed_) {
+    const auto changes = RunCode(spec, catalog, artifacts).changes_since(resumed_->id);
+    tell(describe_changes(changes, *resumed_, spec));
+    if (spec.command && changes.empty() && spec.from.empty())
+      spec.command->began = resumed_->started;
+  }
+  return {std::move(spec), std::move(pools)};
+}
+
+void Launcher::take_parameters(RunSpec& spec, RunRequest& request, ArtifactStore& store) {
+  std::vector<GivenParameter>& parameters = request.parameters;
+  const auto resolve = [&] {
+    spec.inputs.parameters = resolve_parameters(
+        *server_, store, {parameters, request.parameter_files, spec.inputs.parameters});
+  };
+  if (!built_in_flow(source_.reference)) {
+    resolve();
+    spec.code = server_->describe_code();
+    return;
+  }
+  // A command's `files` are stored by the ignore rules, and never as a parameter's folder is.
+  std::optional<fs::path> other_folder;
+  if (const auto files = std::ranges::find(parameters, "files", &GivenParameter::name);
+      files != parameters.end()) {
+    if (!fs::is_directory(files->text.value_or(""))) throw UsageError("--files needs a folder");
+    other_folder = fs::canonical(*files->text);
+    parameters.erase(files);
+  }
+  if (spec.run.resumed_from) spec.inputs.parameters.at("files").paths.clear();
+  resolve();
+  describe_command(spec, store, request, other_folder);
+}
+
+std::vector<Forecast> Launcher::forecast(const RunRequest& request, RunObserver& observer) {
+  const UserScope user = scope_of(observer);
+  const auto [spec, pools] = prepare(request);
+  const TemporaryFolder scratch(finder_.store().scratch());
+  ArtifactStore artifacts(BlobStore(finder_.store().blobs()), scratch.path());
+  std::vector<Forecast> tasks = forecast_tasks(spec, finder_.catalog(), artifacts);
+  std::set<std::string> described;
+  for (auto& [task, action, reason, submits] : tasks) {
+    const std::string step = task.substr(0, task.find('.'));
+    const bool may_run = action == Forecast::Action::run || action == Forecast::Action::undecided;
+    if (may_run && described.insert(step).second)
+      submits = planned_submission(spec, *spec.plan.find_step(step), pools);
+  }
+  return tasks;
+}
+
+RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
+  const UserScope user = scope_of(observer);
+  Prepared prepared = prepare(request);
+  RunSpec& spec = prepared.spec;
+  provide_programs(spec, {server_->command(), code_}, source_, finder_.store());
+  record_git_state(spec.run, spec.plan);
+
+  observer.prepared();
+  spec.run.started = unix_time();
+  finder_.catalog().create_run(spec.run, spec.inputs);
+  staged_.renew();
+  observer.created(spec, finder_.store());
+  if (resumed_) {
+    tell(fmt::format("{} resumes {}\n", spec.run.name(), resumed_->name()));
+    std::set<std::string> in_use;  // Jobs there may be adopted.
+    for (const Plan::Node& step : spec.plan.nodes) in_use.insert(step.options.executor);
+    if (stop_jobs_left_by(*resumed_, spec, in_use) && spec.pass_through)
+      bring_outputs_back(finder_, *resumed_, spec.resources.secrets);
+  }
+  RunRecord run = carry_out(prepared, observer);
+
+  const UserScope afterwards = scope_of(observer);
+  if (spec.pass_through) bring_outputs_back(finder_, run, spec.resources.secrets);
+  if (run.status == Status::succeeded) stop_jobs_left_by(run, spec, {});
+  return run;
+}
+
+RunRecord Launcher::carry_out(const Prepared& prepared, RunObserver& observer) {
+  hosts::Spending spending;
+  LocalExecutor local(Build::own().program("flowrun-agent"), server_);
+  std::list<hosts::RemoteExecutor> remote;
+  RunContext context{&finder_.store(), &finder_.catalog(), &observer, {{"", &local}}, &spending};
+  for (const auto& [name, pool] : prepared.pools)
+    context.executors[name] =
+        &remote.emplace_back(*config_.executors.at(name), *pool, finder_.store(), spending);
+  return coordinate(prepared.spec, context);
+}
+
+bool Launcher::stop_jobs_left_by(const RunRecord& run, const RunSpec& spec,
+                                 const std::set<std::string>& spared_executors) try {
+  const std::size_t jobs = stop_leftover_jobs(finder_.catalog(), run, config_, finder_.store(),
+                                              spec.resources.secrets, spared_executors);
+  if (jobs > 0) {
+    tell(fmt::format(
+        "flowrun: stopped {} that an earlier run had left, and fetched what was saved\n",
+        counted(jobs, "job")));
+  }
+  return jobs > 0;
+} catch (const Error& error) {
+  tell(fmt::format("flowrun: {}\n", error.what()));
+  return true;
+}
+
+}  // namespace flowrun

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "execution/flow_server.hpp"
+#include "model/run_request.hpp"
+#include "runtime/flow_source.hpp"
+#include "runtime/forecast.hpp"
+#include "runtime/observer.hpp"
+#include "runtime/preparation.hpp"
+#include "store/finder.hpp"
+
+// What every front end calls. Each call gives the whole process the request's folder and variables
+// until it returns, so a process makes one call at a time. Bad input is a `UsageError`, and is
+// refused before a run is created.
+
+namespace flowrun {
+
+/// Runs the request's `flow` to its end, and gives the run. A run that fails is no exception.
+RunRecord start(const RunRequest& request, RunObserver& observer);
+/// The same for a new run that takes over the request's stored `run`.
+RunRecord resume(RunRequest request, RunObserver& observer);
+/// What `start` would do with each task or, if the request has no `flow`, what `resume` would.
+std::vector<Forecast> forecast(const RunRequest& request, RunObserver& observer);
+/// Stops the request's `run` and the jobs that it has left, waits for them, and gives the run.
+RunRecord cancel(const RunRequest& request, RunObserver& observer);
+
+/// While it lives, this process has a request's folder and variables.
+class Surroundings {
+ public:
+  explicit Surroundings(const RunRequest& request) { adopt(request); }
+  Surroundings(const Surroundings&) = delete;
+  Surroundings& operator=(const Surroundings&) = delete;
+  ~Surroundings();
+
+ private:
+  static void adopt(const RunRequest& request);
+
+  RunRequest before_;
+};
+
+/// The first three of those calls in two stages, for a front end that needs the flow's plan to
+/// complete its request.
+class Launcher {
+ public:
+  /// Copies the flow's executable into the store, and starts it. Of the request, it takes only the
+  /// `folder`, `variables`, `flow` and `run`.
+  explicit Launcher(const RunRequest& request);
+
+  const Plan& plan() const { return server_->plan(); }
+  const FlowSource& source() const { return source_; }
+
+  RunRecord run(const RunRequest& request, RunObserver& observer);
+  std::vector<Forecast> forecast(const RunRequest& request, RunObserver& observer);
+
+ private:
+  struct Prepared {
+    RunSpec spec;
+    Pools pools;
+  };
+
+  Prepared prepare(RunRequest request);
+  /// Gives the run its parameters, and its code or its command.
+  void take_parameters(RunSpec& spec, RunRequest& request, ArtifactStore& store);
+  RunRecord carry_out(const Prepared& prepared, RunObserver& observer);
+  /// Tells whether there were any. A host that is out of reach is only reported.
+  bool stop_jobs_left_by(const RunRecord& run, const RunSpec& spec,
+                         const std::set<std::string>& spared_executors);
+
+  Surroundings surroundings_;
+  Config config_ = Config::load();
+  Finder finder_{StoreFolder::locate(config_.store)};
+  std::optional<RunRecord> resumed_;
+  FlowSource source_;
+  Digest code_;
+  StagedProgram staged_;
+  std::shared_ptr<FlowServer> server_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/run_spec.hpp"
+
+namespace flowrun {
+
+/// Overrides, as for `--with`, that make secrets of the credentials in a command: the values of
+/// this process's own, and those in `NAME=VALUE` or after an option such as `--token`. Those that
+/// are `declared` need none.
+std::vector<std::string> overrides_for_credentials(const std::vector<std::string>& words,
+                                                   const Secrets& declared);
+
+/// The steps' secrets as this process has them, and the user's own credentials.
+Secrets secrets_of(const Plan& plan);
+
+/// Gives the run its secrets. A step's variable that is a credential, or that holds a secret,
+/// becomes one, and leaves the plan and the overrides. One that the `earlier` plan has stays, since
+/// it is in the keys of the stored tasks. Throws `UsageError`.
+void gather_secrets(RunSpec& spec, const Plan& earlier);
+
+/// Throws a `UsageError` if the run's plan, overrides or tags hold a secret, and has the store
+/// throw one for a parameter that does.
+void refuse_to_store_secrets(const RunSpec& spec, ArtifactStore& store);
+
+}  // namespace flowrun

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <map>
+
+#include "core/dataflow.hpp"
+#include "core/tuning/study.hpp"
+#include "protocol/frames.hpp"
+#include "store/catalog.hpp"
+
+namespace flowrun {
+
+/// How far a study has come.
+struct StudyProgress {
+  /// The name of its trials, less their numbers.
+  std::string name{};
+  std::size_t limit = 0;
+  std::size_t finished = 0;
+  std::size_t pruned = 0;
+  std::size_t failed = 0;
+  /// Of all those, how many are from an earlier run.
+  std::size_t reused = 0;
+  bool is_over = false;
+
+  struct Best {
+    std::size_t number;
+    double score;
+    Point parameters;
+  };
+  std::optional<Best> best{};
+
+  std::size_t ended() const { return finished + pruned + failed; }
+};
+
+/// Ties a run's studies to its tasks: it adds each study's trials to the dataflow, keeps their
+/// records, and closes the study.
+///
+/// One new trial at a time waits to start, so the scheduler alone decides how many run at once. The
+/// trials of an earlier run are all added first, so that the sampler knows them.
+class Studies {
+ public:
+  Studies(Dataflow& dataflow, ArtifactStore& store, Catalog& catalog)
+      : dataflow_(&dataflow), store_(&store), catalog_(&catalog) {}
+
+  void begin(const Dataflow::StudyReady& event);
+  /// Adds trials and closes studies, and tells whether it did either. Call it with the dataflow
+  /// drained. `withdraw` is given the trial that waits to start once the time is up.
+  bool advance(const std::function<void(TaskId)>& withdraw);
+
+  /// Gives the task its `trial`. `earlier` is the same trial in a run that is resumed.
+  void enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRecord* earlier);
+  /// For a stored trial that runs again outside its study. It gets its old values, and is never
+  /// pruned.
+  void enrol_alone(const TaskRecord& task);
+  /// The trial was given to its executor.
+  void started(TaskId task);
+  /// The trial no longer waits in that executor's queue.
+  void began(TaskId task);
+  Reply answer(TaskId task, const AskValue& question);
+  const std::vector<Suggestion>& suggestions_of(TaskId task) const;
+  void record(TaskId task, const Metric& metric);
+  bool should_prune(TaskId task);
+  /// Completes the task's `trial`, and gives its study's progress.
+  const StudyProgress& settled(TaskRecord& task);
+
+ private:
+  struct Open {
+    Study study;
+    StudyProgress progress;
+    std::size_t unsettled = 0;
+    /// The new trial that has not started.
+    std::optional<TaskId> waiting{};
+    /// The time that it had taken when a trial last ended, over all runs.
+    double seconds = 0;
+    /// The wall-clock time at which that would have been zero.
+    std::optional<double> origin{};
+    bool is_out_of_time = false;
+  };
+  struct Place {
+    Open* open;
+    std::size_t number;
+  };
+
+  void close(StudyId id);
+
+  Dataflow* dataflow_;
+  ArtifactStore* store_;
+  Catalog* catalog_;
+  std::map<StudyId, Open> studies_;
+  std::optional<Open> alone_;
+  std::map<TaskId, Place> trials_;
+};
+
+}  // namespace flowrun

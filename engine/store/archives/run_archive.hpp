@@ -1,0 +1,38 @@
+#pragma once
+
+#include "store/catalog.hpp"
+#include "store/store_folder.hpp"
+
+// A run, with all that inspecting and resuming it takes, as one stream. docs/storage.md gives the
+// format.
+
+namespace flowrun {
+
+/// What inspecting and resuming a run takes.
+struct RunContents {
+  /// Oldest first: those that it resumes, those that their reused tasks came from, and itself.
+  std::vector<RunRecord> runs{};
+  /// The parameters, inputs, results and checkpoints of them all.
+  std::vector<Artifact> artifacts{};
+  std::set<Digest> programs{};
+};
+
+/// Throws if the catalog lacks something that the run refers to.
+RunContents contents_of(Catalog& catalog, RunId id);
+
+/// Throws `UsageError` if it, or a run that it builds on, is still running.
+void write_run_archive(const StoreFolder& store, RunId run, const ChunkHandler& out);
+
+struct ImportedRun {
+  /// FLOW/NUMBER in the store that it came from, and in this one.
+  std::string name_there{};
+  std::string name_here{};
+  /// False if this store had it already.
+  bool is_new = false;
+};
+
+/// Adds all of the archive's runs to the store, or none. The exported run is the last of them.
+/// Throws `UsageError` if the archive is at fault.
+std::vector<ImportedRun> read_run_archive(const StoreFolder& store, int descriptor);
+
+}  // namespace flowrun

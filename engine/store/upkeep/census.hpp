@@ -1,0 +1,54 @@
+#pragma once
+
+#include <flowrun/artifacts/store.hpp>
+
+#include "store/catalog.hpp"
+#include "store/store_users.hpp"
+
+namespace flowrun::upkeep {
+
+/// Which runs a store has, and what is at work in it.
+struct Census {
+  /// Takes the users first, so that what a process did before it left is in the catalog.
+  static Census take(const StoreFolder& store, Catalog& catalog, Database& database);
+
+  StoreUsers users{};
+  /// Whether one of them has no run yet, or is no coordinator, so that its needs are unknown.
+  bool has_unknown_user = false;
+
+  /// With the removed ones that still have rows.
+  std::map<RunId, RunRecord> runs{};
+  /// The highest that has been given out.
+  RunId last_id = 0;
+  /// Each with what `last_id` was when it was removed.
+  std::map<RunId, RunId> removed{};
+  /// Also those whose heartbeat has stopped while their process lives.
+  std::set<RunId> running{};
+
+  /// The runs that have ended, but left jobs that `resume` would adopt.
+  std::set<RunId> adoptable{};
+  /// Of those jobs, and of all jobs of running runs.
+  std::set<std::string> busy_hosts{};
+  /// The ids of all jobs that the catalog knows.
+  std::set<std::string> jobs{};
+
+  /// The runs that this one resumes, directly or not, newest first.
+  std::vector<RunId> ancestors_of(RunId run) const;
+};
+
+/// Keeps other `rm` and `gc` commands waiting, until it is closed.
+[[nodiscard]] Descriptor lock_for_upkeep(const StoreFolder& store);
+
+/// What a run's rows refer to.
+struct RunNeeds {
+  static RunNeeds of(Catalog& catalog, const RunRecord& run);
+
+  /// Those that are not inline, by an address within the run such as "train.1/model".
+  /// One that no task of the run made is called an input of the first that takes it.
+  std::vector<NamedArtifact> artifacts{};
+  std::set<Digest> programs{};
+  /// Where its reused tasks have their attempts, metrics and logs.
+  std::vector<TaskLocation> origins{};
+};
+
+}  // namespace flowrun::upkeep

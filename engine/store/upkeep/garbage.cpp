@@ -1,0 +1,211 @@
+#include "store/upkeep/garbage.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <flowrun/artifacts/blob_claims.hpp>
+#include <flowrun/artifacts/lost_blob.hpp>
+#include <flowrun/artifacts/references.hpp>
+#include <flowrun/support/error.hpp>
+
+#include "model/plan.hpp"
+#include "store/catalog.hpp"
+#include "store/schema.hpp"
+#include "store/upkeep/census.hpp"
+
+// Decides what a collection keeps.
+
+// The rows of removed runs. One that others refer to keeps its name, its attempts and the steps
+// that it forced, and the metrics of its reused tasks.
+
+namespace flowrun::upkeep {
+namespace {
+
+void require_sound_catalog(Database& database) {
+  database.run("PRAGMA integrity_check(1)", {}, [](const Row& row) {
+    if (const std::string finding = row.bytes("integrity_check"); finding != "ok")
+      throw Error("nothing is removed, since the catalog is damaged: " + finding);
+  });
+}
+
+/// By the clock of the store's file system, which may be another machine's.
+fs::file_time_type time_in(const StoreFolder& store) {
+  const TemporaryFolder probe(store.scratch());
+  return fs::last_write_time(probe.path());
+}
+
+void set_cutoff(Cleanup& cleanup) {
+  for (const auto& [name, since] : cleanup.census.users)
+    cleanup.cutoff = std::min(cleanup.cutoff, since);
+  // In case the file system does not show one machine's locks to another.
+  for (const RunId id : cleanup.census.running) {
+    const std::chrono::sys_seconds started{
+        std::chrono::seconds(static_cast<std::int64_t>(cleanup.census.runs.at(id).started))};
+    if (!cleanup.census.users.contains(user_name_of(cleanup.census.runs.at(id).owner)))
+      cleanup.cutoff =
+          std::min<fs::file_time_type>(cleanup.cutoff, std::chrono::file_clock::from_sys(started));
+  }
+}
+
+/// A process may have taken results from a run just before that was removed, and not have recorded
+/// them yet. Such a run stays whole for now.
+void choose_whole_runs(Cleanup& cleanup, Catalog& catalog) {
+  const Census& census = cleanup.census;
+  std::map<RunId, std::string> held;
+  for (const RunId id : census.running) {
+    const std::string name = census.runs.at(id).name();
+    const Plan plan = plan_from_text(catalog.inputs_of(id).plan);
+    if (std::ranges::any_of(plan.nodes, &Plan::Node::is_remote)) cleanup.bucket_user = name;
+    const std::vector<RunId> ancestors = census.ancestors_of(id);
+    const bool uses_cache =
+        std::ranges::any_of(plan.nodes, [](const Plan::Node& node) { return node.options.cache; });
+    for (const auto& [other, last_id] : census.removed) {
+      if (id > last_id) continue;  // It has never seen that run.
+      if (uses_cache || std::ranges::count(ancestors, other) > 0) held.try_emplace(other, name);
+    }
+  }
+  const std::string stranger = "another flowrun command";
+  if (census.has_unknown_user) {
+    for (const RunId id : std::views::keys(census.removed)) held.try_emplace(id, stranger);
+    cleanup.bucket_user = stranger;
+  }
+  for (const RunId id : census.adoptable) cleanup.bucket_user = census.runs.at(id).name();
+
+  for (const auto& [id, run] : census.runs) {
+    if (census.removed.contains(id) && !held.contains(id)) continue;
+    cleanup.whole.insert(id);
+    if (census.removed.contains(id) && !catalog.tasks(run).empty()) {
+      cleanup.result.notes.push_back(
+          fmt::format("What {} held stays until {} ends.", run.name(), held.at(id)));
+    }
+  }
+}
+
+void keep_programs_and_origins(Cleanup& cleanup, const RunNeeds& needs) {
+  for (const Digest& code : needs.programs) cleanup.needed.insert(code.hex());
+  for (const auto& [origin, task] : needs.origins) {
+    if (!cleanup.whole.contains(origin)) cleanup.lent[origin].insert(task);
+  }
+}
+
+/// False if an envelope cannot be read, so that it is not known which blobs are needed.
+bool find_needs(Cleanup& cleanup, Catalog& catalog) {
+  const ArtifactStore store(BlobStore(cleanup.store->blobs()), cleanup.store->scratch());
+  std::unordered_set<Digest> followed;
+  bool is_complete = true;
+  for (const RunId id : cleanup.whole) {
+    const RunRecord& run = cleanup.census.runs.at(id);
+    const RunNeeds needs = RunNeeds::of(catalog, run);
+    keep_programs_and_origins(cleanup, needs);
+    for (const auto& [address, artifact] : needs.artifacts) {
+      if (!is_complete || followed.contains(artifact.digest())) continue;
+      try {
+        for (const Digest& blob : blobs_of(store, {&artifact, 1}))
+          cleanup.needed.insert(blob.hex());
+        followed.insert(artifact.digest());
+      } catch (const LostBlob& lost) {
+        if (cleanup.census.removed.contains(id)) continue;  // An import brings none of its blobs.
+        is_complete = false;
+        cleanup.result.problems.push_back(
+            fmt::format("no blob is removed until {}/{} can be read, or its run is removed: {}",
+                        run.name(), address, lost.what()));
+      } catch (const Error& outage) {
+        is_complete = false;
+        cleanup.result.problems.push_back(fmt::format("no blob is removed: {}", outage.what()));
+      }
+    }
+  }
+  return is_complete;
+}
+
+/// An import may have tied new runs to a removed one since the census.
+void add_newcomers(Cleanup& cleanup, Database& database, std::set<RunId>& referred) {
+  const Cell last = cleanup.census.last_id;
+  database.run("SELECT origin_run, origin_task FROM tasks WHERE run > ? AND origin_run <= ?",
+               {last, last}, [&](const Row& row) {
+                 cleanup.lent[row.integer("origin_run")].insert(row.integer("origin_task"));
+               });
+  database.run("SELECT resumed_from FROM runs WHERE id > ? AND resumed_from <= ?", {last, last},
+               [&](const Row& row) { referred.insert(row.integer("resumed_from")); });
+}
+
+std::set<RunId> runs_referred_to(Cleanup& cleanup, Database& database) {
+  std::set<RunId> referred = cleanup.whole;
+  add_newcomers(cleanup, database, referred);
+  for (const auto& [run, tasks] : cleanup.lent) referred.insert(run);
+  // A run resumes only earlier ones, so one pass from the newest finds all.
+  for (const auto& [id, run] : cleanup.census.runs | std::views::reverse) {
+    if (run.resumed_from && referred.contains(id)) referred.insert(*run.resumed_from);
+  }
+  return referred;
+}
+
+void reduce(Database& database, RunId run, const std::set<TaskId>& lent) {
+  for (const char* table : {"tasks", "task_details", "codes"})
+    database.run(fmt::format("DELETE FROM {} WHERE run = ?", table), {run});
+  database.run("UPDATE run_inputs SET parameters = ? WHERE run = ?",
+               {Blob{encode(Parameters())}, run});
+  database.run("DELETE FROM metrics WHERE run = ? AND task NOT IN (SELECT value FROM json_each(?))",
+               {run, fmt::format("[{}]", fmt::join(lent, ","))});
+}
+
+}  // namespace
+
+Collection collect_garbage(const StoreFolder& store, const Retention& retention, bool dry_run) {
+  Catalog catalog(store.catalog());
+  Database database(store.catalog(), catalog_migrations);
+  const Descriptor lock = lock_for_upkeep(store);
+  require_sound_catalog(database);
+  BlobClaims(store.root()).enable();
+
+  Cleanup cleanup{.store = &store, .dry_run = dry_run, .cutoff = time_in(store)};
+  // So that no run is tagged or resumed between being judged and being removed.
+  database.transaction([&] {
+    cleanup.census = Census::take(store, catalog, database);
+    Expiry expiry = find_expired(cleanup.census, retention);
+    cleanup.result.notes = std::move(expiry.exceptions);
+    for (const RunId id : expiry.expired) {
+      if (!dry_run) mark_removed(database, id);
+      cleanup.census.removed[id] = cleanup.census.last_id;
+      cleanup.result.removed_runs.push_back(cleanup.census.runs.at(id).name());
+    }
+  });
+  // Until that was committed, a process could begin and still find those runs.
+  if (!dry_run && !cleanup.result.removed_runs.empty())
+    cleanup.census = Census::take(store, catalog, database);
+
+  set_cutoff(cleanup);
+  choose_whole_runs(cleanup, catalog);
+  const bool knows_needs = find_needs(cleanup, catalog);
+  // The rows go first, so that none is ever left without its files.
+  if (!dry_run) prune_catalog(cleanup, database);
+  if (knows_needs) remove_unneeded_blobs(cleanup);
+  remove_leftover_files(cleanup);
+  return std::move(cleanup.result);
+}
+
+void prune_catalog(Cleanup& cleanup, Database& database) {
+  const std::vector<std::string> tables = database.rows(
+      "SELECT tables.name AS name FROM sqlite_schema AS tables"
+      " JOIN pragma_table_info(tables.name) AS columns"
+      " WHERE tables.type = 'table' AND columns.name = 'run'",
+      {}, [](const Row& row) { return row.bytes("name"); });
+  database.transaction([&] {
+    const std::set<RunId> referred = runs_referred_to(cleanup, database);
+    for (const RunId id : std::views::keys(cleanup.census.removed)) {
+      if (cleanup.whole.contains(id)) continue;
+      if (referred.contains(id)) {
+        reduce(database, id, cleanup.lent[id]);
+        continue;
+      }
+      for (const std::string& table : tables)
+        database.run(fmt::format("DELETE FROM {} WHERE run = ?", table), {id});
+      database.run("DELETE FROM runs WHERE id = ?", {id});
+    }
+  });
+}
+
+}  // namespace flowrun::upkeep
