@@ -34,6 +34,9 @@ target_link_libraries(flowrun_core PUBLIC flowrun_model)
 
 flowrun_add_layer(store upkeep)
 target_link_libraries(flowrun_store PUBLIC flowrun_model tomlplusplus::tomlplusplus PRIVATE SQLiteCpp)
+# The agent starts for every supervisor. It needs only these, and so does not load SQLite.
+set_source_files_properties(store/logs.cpp store/settings.cpp store/store_folder.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Apart from the rest of its layer, so that the agent does not load libarchive.
 file(GLOB sources CONFIGURE_DEPENDS store/archives/*.cpp)
 add_library(flowrun_run_archives STATIC ${sources})

@@ -40,9 +40,9 @@ int launch(Launcher& launcher, const RunOptions& options, Detachment& detachment
   }
   const RunRecord run = launcher.run(options, display);
   const bool is_command = run.source == "exec";
-  Browser browser;
+  Browser browser(launcher.store());
   std::string summary = summarize(browser, run, display.tally(), is_command);
-  if (const auto cost = browser.catalog().bill(run).total; cost && cost->seconds > 0) {
+  if (const auto cost = launcher.catalog().bill(run).total; cost && cost->seconds > 0) {
     summary += fmt::format("Machine time: {}; estimated cost: {}\n",
                            format_duration(Seconds(cost->seconds)), cost->describe());
   }

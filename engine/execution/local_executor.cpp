@@ -22,7 +22,9 @@ LocalExecutor::LocalExecutor(const fs::path& agent, std::shared_ptr<FlowServer> 
   if (!running) return;
   Server& server = servers_[running->command()];
   server.process = std::move(running);
-  server.idle_supervisors.push_back(server.process->start_supervisor(agent_));
+  // Started ahead, so that the first tasks do not wait for them.
+  for (std::size_t i = 0; i < std::min<std::size_t>(2, server.process->plan().nodes.size()); ++i)
+    server.idle_supervisors.push_back(server.process->start_supervisor(agent_));
 }
 
 void LocalExecutor::start(TaskId task, const Attempt& attempt) {

@@ -22,6 +22,15 @@ constexpr auto polling_period = 100ms;
 /// deeper in the flow, and so go first.
 constexpr auto planners_head_start = 250ms;
 
+/// Whether only the end of a whole foreach follows the step, so that its tasks have no successor
+/// that could go before one that is queued.
+bool ends_outermost_branch(const Plan& plan, NodeId step) {
+  const Plan::Scope& body = plan.scopes[plan.nodes[step].scope];
+  return body.block != no_id && body.nodes.back() == step &&
+         plan.nodes[body.block].kind == NodeKind::foreach &&
+         plan.nodes[body.block].scope == Plan::root;
+}
+
 /// The loop of a run. It carries events and commands between the parts that decide (the planner and
 /// the scheduler) and those that act (attempts, leases and the recorder), and waits for none.
 class Coordinator {
@@ -31,8 +40,9 @@ class Coordinator {
         context_(context),
         steps_(place_steps(spec.plan, spec.resources)),
         scheduler_(steps_, spec.resources.capacity, spec.keep_going),
-        recorder_(context.catalog->path(), spec.run.id, inbox_),
-        planner_(spec, *context.catalog, *context.store, recorder_, inbox_, *context.observer,
+        recorder_(*context.catalog, spec.run.id, inbox_),
+        planner_(spec, context.catalog->path(), *context.store, recorder_, inbox_,
+                 *context.observer,
                  {std::bind_front(&Coordinator::submit, this),
                   std::bind_front(&Coordinator::withdraw, this),
                   std::bind_front(&Coordinator::fail, this)}),
@@ -42,7 +52,7 @@ class Coordinator {
   RunRecord run() && {
     if (const auto text = fallback_notice(spec_->plan, spec_->resources))
       context_.observer->notice(*text);
-    loop_until([&] { return scheduler_.idle() && !planner_.busy_since(); });
+    loop_until([&] { return scheduler_.idle() && planner_.is_idle(); });
     if (context_.executors.size() > 1) commit();
     for (const auto& [name, executor] : context_.executors) executor->finish();
 
@@ -86,7 +96,7 @@ class Coordinator {
 
   /// Nothing if tasks may start now.
   std::optional<Clock::time_point> admits_from() const {
-    const auto since = planner_.busy_since();
+    const auto since = planner_.adding_since();
     if (!since || Clock::now() >= *since + planners_head_start) return std::nullopt;
     return *since + planners_head_start;
   }
@@ -212,7 +222,8 @@ class Coordinator {
       unrecorded_work_ -= work;
       context_.observer->settled(record, last);
     });
-    planner_.settle(record, last && last->failure ? last->failure->cause : "");
+    planner_.settle(record, last && last->failure ? last->failure->cause : "",
+                    scheduler_.idle() || !ends_outermost_branch(spec_->plan, task.step));
   }
 
   // From the attempts

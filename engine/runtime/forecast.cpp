@@ -92,8 +92,8 @@ class Forecaster {
   }
 
   void handle(const Planner::Appeared& event) {
-    by_step_[event.step].push_back(event.task.location.task);
-    tasks_[event.task.location.task] = waiting(event.task.name, spec_->plan.nodes[event.step]);
+    by_step_[event.step].push_back(event.task);
+    tasks_[event.task] = waiting(planner_.waiting(event.task)->name, spec_->plan.nodes[event.step]);
   }
 
   void handle(const Planner::Decided& event) {

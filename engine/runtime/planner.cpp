@@ -32,13 +32,19 @@ std::optional<Planner::Event> Planner::next() {
 
 void Planner::handle(Dataflow::Appeared& event) {
   const TaskLocation here{spec_->run.id, event.task};
-  TaskRecord task{.location = here,
-                  .origin = here,
-                  .name = std::move(event.name),
-                  .code = spec_->run.code,
-                  .items = std::move(event.items)};
-  open_[event.task] = {.step = event.step, .record = std::make_unique<TaskRecord>(task)};
-  events_.emplace_back(Appeared{std::move(task), event.step});
+  open_[event.task] = {
+      .step = event.step,
+      .record = std::make_unique<TaskRecord>(TaskRecord{.location = here,
+                                                        .origin = here,
+                                                        .name = std::move(event.name),
+                                                        .code = spec_->run.code,
+                                                        .items = std::move(event.items)})};
+  events_.emplace_back(Appeared{event.task, event.step});
+}
+
+const TaskRecord* Planner::waiting(TaskId task) const {
+  const auto found = open_.find(task);
+  return found == open_.end() ? nullptr : found->second.record.get();
 }
 
 void Planner::handle(Dataflow::Ready& event) {

@@ -11,9 +11,9 @@ namespace flowrun {
 /// and writes to neither but to split lists and gather them. A run and its forecast both use it.
 class Planner {
  public:
-  /// A task exists. It may have to wait for its inputs.
+  /// A task exists. It is `waiting` until it is decided or skipped.
   struct Appeared {
-    TaskRecord task;
+    TaskId task;
     NodeId step;
   };
   /// A task has its inputs and its key. Unless an earlier result stands in for it, answer with
@@ -40,6 +40,8 @@ class Planner {
   std::optional<Event> next();
   /// Takes a task's last status, and completes the record of a trial. `cause` is why it failed.
   void settle(TaskRecord& task, const std::string& cause = "");
+  /// Null unless the task waits for its inputs.
+  const TaskRecord* waiting(TaskId task) const;
   bool finished() const { return dataflow_.finished(); }
 
   Dataflow& dataflow() { return dataflow_; }

@@ -4,11 +4,10 @@
 
 namespace flowrun {
 
-PlannerThread::PlannerThread(const RunSpec& spec, Catalog& catalog, const StoreFolder& store,
+PlannerThread::PlannerThread(const RunSpec& spec, const fs::path& catalog, const StoreFolder& store,
                              Recorder& recorder, Inbox& inbox, RunObserver& observer,
                              Listener listener)
     : spec_(&spec),
-      catalog_(&catalog),
       recorder_(&recorder),
       inbox_(&inbox),
       observer_(&observer),
@@ -16,18 +15,21 @@ PlannerThread::PlannerThread(const RunSpec& spec, Catalog& catalog, const StoreF
       scratch_(store.scratch()),
       artifacts_(BlobStore(store.blobs()), scratch_.path()),
       thread_(inbox) {
-  change([this] {
-    planner_.emplace(*spec_, *catalog_, artifacts_);
+  change([this, catalog] {
+    planner_.emplace(*spec_, catalog_.emplace(catalog), artifacts_);
     // Splitting can take minutes, and the task that made the list must not have to run again.
     planner_->dataflow().before_splitting = [this] { recorder_->flush_attempts(); };
   });
 }
 
-void PlannerThread::settle(const TaskRecord& task, const std::string& cause) {
-  change([this, record = task, cause]() mutable {
-    planner_->settle(record, cause);
-    if (record.trial) recorder_->save(record);
-  });
+void PlannerThread::settle(const TaskRecord& task, const std::string& cause,
+                           bool may_add_successor) {
+  change(
+      [this, record = task, cause]() mutable {
+        planner_->settle(record, cause);
+        if (record.trial) recorder_->save(record);
+      },
+      may_add_successor);
 }
 
 void PlannerThread::began(TaskId trial) {
@@ -38,13 +40,15 @@ void PlannerThread::with_studies(std::function<void(Studies&)> work) {
   thread_.post([this, work = std::move(work)] { work(planner_->studies()); });
 }
 
-std::optional<std::chrono::steady_clock::time_point> PlannerThread::busy_since() const {
-  return unanswered_ > 0 ? std::optional(busy_since_) : std::nullopt;
+std::optional<std::chrono::steady_clock::time_point> PlannerThread::adding_since() const {
+  return may_add_successors_ > 0 ? std::optional(adding_since_) : std::nullopt;
 }
 
-void PlannerThread::change(Work work) {
-  if (unanswered_++ == 0) busy_since_ = std::chrono::steady_clock::now();
-  thread_.post([this, work = std::move(work)] {
+void PlannerThread::change(Work work, bool may_add_successor) {
+  ++unanswered_;
+  if (may_add_successor && may_add_successors_++ == 0)
+    adding_since_ = std::chrono::steady_clock::now();
+  thread_.post([this, may_add_successor, work = std::move(work)] {
     try {
       if (!is_broken_) {
         work();
@@ -54,17 +58,29 @@ void PlannerThread::change(Work work) {
       is_broken_ = true;
       handle(Dataflow::Remark{error.what(), true});
     }
-    const Work answer = [this, is_finished = !is_broken_ && planner_->finished()] {
+    const bool is_finished = !is_broken_ && planner_->finished();
+    const Work answer = [=, this] {
       --unanswered_;
+      if (may_add_successor) --may_add_successors_;
       is_finished_ |= is_finished;
     };
-    std::exchange(has_news_, false) ? recorder_->commit_then(answer) : inbox_->post(answer);
+    if (std::exchange(has_news_, false)) {
+      recorder_->commit_then(answer);
+    } else if (may_add_successor || is_finished) {
+      inbox_->post(answer);
+    } else {
+      --unanswered_;
+    }
   });
 }
 
 void PlannerThread::unfold() {
   while (auto event = planner_->next()) {
     std::visit([this](auto& each) { this->handle(each); }, *event);
+    recorder_->make_room();
+  }
+  for (const TaskId id : std::exchange(unrecorded_, {})) {
+    if (const TaskRecord* task = planner_->waiting(id)) recorder_->save(*task);
     recorder_->make_room();
   }
 }
@@ -79,7 +95,7 @@ void PlannerThread::notice(const std::string& text) {
 }
 
 void PlannerThread::handle(const Planner::Appeared& event) {
-  recorder_->save(event.task);
+  unrecorded_.push_back(event.task);
   recorder_->then([this, step = event.step] { observer_->appeared(spec_->plan.nodes[step].name); });
 }
 

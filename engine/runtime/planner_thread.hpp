@@ -28,26 +28,29 @@ class PlannerThread {
     std::function<void(const std::string& reason)> failed;
   };
 
-  /// It has the catalog to itself, and begins to unfold the run.
-  PlannerThread(const RunSpec& spec, Catalog& catalog, const StoreFolder& store, Recorder& recorder,
-                Inbox& inbox, RunObserver& observer, Listener listener);
+  /// Begins to unfold the run.
+  PlannerThread(const RunSpec& spec, const fs::path& catalog, const StoreFolder& store,
+                Recorder& recorder, Inbox& inbox, RunObserver& observer, Listener listener);
 
-  /// Takes a task's last status. `cause` is why it failed.
-  void settle(const TaskRecord& task, const std::string& cause);
+  /// Takes a task's last status. `cause` is why it failed. Without `may_add_successor`, the loop
+  /// need not hear of it unless something follows.
+  void settle(const TaskRecord& task, const std::string& cause, bool may_add_successor);
   /// A trial no longer waits in a queue, so that the next can be added.
   void began(TaskId trial);
   /// Has the thread do something that adds no task.
   void with_studies(std::function<void(Studies&)> work);
   void hurry() { thread_.hurry(); }
 
-  /// Since when it has been working on what it was told, unless the listener has heard all.
-  std::optional<std::chrono::steady_clock::time_point> busy_since() const;
+  /// Whether the listener has heard all that follows from what the planner was told.
+  bool is_idle() const { return unanswered_ == 0; }
+  /// Since when it has been working out tasks that may have to go before those that are queued.
+  std::optional<std::chrono::steady_clock::time_point> adding_since() const;
   /// Whether the whole flow is done.
   bool finished() const { return is_finished_; }
 
  private:
   /// Has the thread make a change, and unfold all that follows.
-  void change(Work work);
+  void change(Work work, bool may_add_successor = true);
   void unfold();
   /// Has the listener hear it without delay.
   void announce(Work news);
@@ -62,22 +65,26 @@ class PlannerThread {
   std::shared_ptr<const EditWatch::Before> record_code(const Digest& fingerprint);
 
   const RunSpec* spec_;
-  Catalog* catalog_;
   Recorder* recorder_;
   Inbox* inbox_;
   RunObserver* observer_;
   Listener listener_;
 
+  std::atomic<std::size_t> unanswered_ = 0;
+
   // Only the loop uses these.
-  std::size_t unanswered_ = 0;
-  std::chrono::steady_clock::time_point busy_since_;
+  std::size_t may_add_successors_ = 0;
+  std::chrono::steady_clock::time_point adding_since_;
   bool is_finished_ = false;
 
   // Only the thread uses these.
   TemporaryFolder scratch_;
   ArtifactStore artifacts_;
+  std::optional<Catalog> catalog_;
   std::optional<Planner> planner_;
   std::unordered_map<Digest, std::shared_ptr<const EditWatch::Before>> recorded_code_;
+  /// Tasks that have appeared. Most are decided at once, and so are written only once.
+  std::vector<TaskId> unrecorded_;
   bool has_news_ = false;
   bool is_broken_ = false;
 

@@ -7,8 +7,8 @@ namespace flowrun {
 
 using namespace std::chrono_literals;
 
-Recorder::Recorder(const fs::path& catalog, RunId run, Inbox& inbox)
-    : run_(run), inbox_(&inbox), thread_([this, catalog](const std::stop_token& stop) {
+Recorder::Recorder(Catalog& catalog, RunId run, Inbox& inbox)
+    : run_(run), inbox_(&inbox), thread_([this, &catalog](const std::stop_token& stop) {
         inbox_->serve([&] { commit_until(stop, catalog); },
                       [&] { return stop.stop_requested() || may_give_up_; });
       }) {}
@@ -69,8 +69,7 @@ void Recorder::await_commit(std::unique_lock<std::mutex>& lock) {
     throw_if_interrupted();
 }
 
-void Recorder::commit_until(const std::stop_token& stop, const fs::path& path) {
-  Catalog catalog(path);
+void Recorder::commit_until(const std::stop_token& stop, Catalog& catalog) {
   next_heartbeat_ = Clock::now() + heartbeat_period;
   for (Clock::time_point next_look = Clock::now() + 100ms; !stop.stop_requested();) {
     if (Clock::now() >= next_look) {

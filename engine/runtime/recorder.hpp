@@ -11,8 +11,8 @@ namespace flowrun {
 /// them in groups, since each commit costs a sync. It also keeps up the run's heartbeat.
 class Recorder {
  public:
-  /// A fault in the catalog is thrown from the inbox.
-  Recorder(const fs::path& catalog, RunId run, Inbox& inbox);
+  /// It has the catalog to itself. A fault in the catalog is thrown from the inbox.
+  Recorder(Catalog& catalog, RunId run, Inbox& inbox);
 
   void save(const TaskRecord& task);
   void save(const AttemptRecord& attempt);
@@ -48,7 +48,7 @@ class Recorder {
   /// Locks the batch, and has it committed within that time.
   std::unique_lock<std::mutex> change_within(std::chrono::milliseconds delay);
   void await_commit(std::unique_lock<std::mutex>& lock);
-  void commit_until(const std::stop_token& stop, const fs::path& path);
+  void commit_until(const std::stop_token& stop, Catalog& catalog);
   void commit(Catalog& catalog, const Batch& batch);
 
   RunId run_;

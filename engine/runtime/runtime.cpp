@@ -217,6 +217,7 @@ std::vector<Forecast> Launcher::forecast(const RunRequest& request, RunObserver&
 
 RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
   const UserScope user = scope_of(observer);
+  LocalExecutor local(Build::own().program("flowrun-agent"), server_);  // It warms up meanwhile.
   Prepared prepared = prepare(request);
   RunSpec& spec = prepared.spec;
   provide_programs(spec, {server_->command(), code_}, source_, finder_.store());
@@ -234,7 +235,7 @@ RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
     if (stop_jobs_left_by(*resumed_, spec, in_use) && spec.pass_through)
       bring_outputs_back(finder_, *resumed_, spec.resources.secrets);
   }
-  RunRecord run = carry_out(prepared, observer);
+  RunRecord run = carry_out(prepared, local, observer);
 
   const UserScope afterwards = scope_of(observer);
   if (spec.pass_through) bring_outputs_back(finder_, run, spec.resources.secrets);
@@ -242,9 +243,8 @@ RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
   return run;
 }
 
-RunRecord Launcher::carry_out(const Prepared& prepared, RunObserver& observer) {
+RunRecord Launcher::carry_out(const Prepared& prepared, Executor& local, RunObserver& observer) {
   hosts::Spending spending;
-  LocalExecutor local(Build::own().program("flowrun-agent"), server_);
   std::list<hosts::RemoteExecutor> remote;
   RunContext context{&finder_.store(), &finder_.catalog(), &observer, {{"", &local}}, &spending};
   for (const auto& [name, pool] : prepared.pools)

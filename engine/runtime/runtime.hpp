@@ -46,6 +46,8 @@ class Launcher {
   explicit Launcher(const RunRequest& request);
 
   const Plan& plan() const { return server_->plan(); }
+  const StoreFolder& store() const { return finder_.store(); }
+  Catalog& catalog() { return finder_.catalog(); }
   const FlowSource& source() const { return source_; }
 
   RunRecord run(const RunRequest& request, RunObserver& observer);
@@ -60,7 +62,7 @@ class Launcher {
   Prepared prepare(RunRequest request);
   /// Gives the run its parameters, and its code or its command.
   void take_parameters(RunSpec& spec, RunRequest& request, ArtifactStore& store);
-  RunRecord carry_out(const Prepared& prepared, RunObserver& observer);
+  RunRecord carry_out(const Prepared& prepared, Executor& local, RunObserver& observer);
   /// Tells whether there were any. A host that is out of reach is only reported.
   bool stop_jobs_left_by(const RunRecord& run, const RunSpec& spec,
                          const std::set<std::string>& spared_executors);

@@ -65,6 +65,10 @@ std::string select_tasks(const std::string& more_columns, const std::string& con
          condition;
 }
 
+/// Finds results by the key in the first value, through the index `results_by_key`.
+constexpr const char* is_result_with_key =
+    "substr(key, 1, 4) = substr(?1, 1, 4) AND key = ?1 AND status IN ('succeeded', 'pruned')";
+
 Blob blob_of(const Digest& digest) { return {std::string(digest.bytes())}; }
 
 TaskRecord read_task(const Row& row) {
@@ -463,9 +467,8 @@ std::vector<TaskRecord> Catalog::unfinished_tasks(const RunRecord& run) {
 }
 
 std::vector<TaskRecord> Catalog::results_in(const std::vector<RunId>& runs, const Digest& key) {
-  return database_.rows(select_tasks("",
-                                     "key = ? AND status IN ('succeeded', 'pruned')"
-                                     " AND +run IN (SELECT value FROM json_each(?))"),
+  return database_.rows(select_tasks("", std::string(is_result_with_key) +
+                                             " AND +run IN (SELECT value FROM json_each(?2))"),
                         {blob_of(key), json_list(runs)}, read_task);
 }
 
@@ -494,9 +497,10 @@ std::vector<TaskRecord> Catalog::find_results(const Digest& key) {
   // Beside `max`, SQLite takes the other columns from the row that has the greatest value.
   return database_.rows(
       select_tasks(", max(origin_run)",
-                   "key = ? AND status IN ('succeeded', 'pruned') AND fingerprint IS NOT NULL"
-                   " AND NOT older_code AND run NOT IN (SELECT run FROM removed_runs)"
-                   " GROUP BY fingerprint ORDER BY origin_run DESC"),
+                   std::string(is_result_with_key) +
+                       " AND fingerprint IS NOT NULL"
+                       " AND NOT older_code AND run NOT IN (SELECT run FROM removed_runs)"
+                       " GROUP BY fingerprint ORDER BY origin_run DESC"),
       {blob_of(key)}, read_task);
 }
 

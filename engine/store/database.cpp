@@ -89,7 +89,8 @@ Database::Database(const fs::path& path, std::span<const char* const> migrations
         },
         this);
     if (is_on_network_file_system(path_)) leave_wal_mode(migrations.size());
-    connection_->exec("PRAGMA synchronous = FULL");
+    // Tasks' keys are random, so one commit may change the whole of their index.
+    connection_->exec("PRAGMA synchronous = FULL; PRAGMA cache_size = -16000");
     if (version() != migrations.size()) migrate(migrations);
   } catch (const SQLite::Exception& error) {
     fail(error);

@@ -75,6 +75,9 @@ CREATE TABLE codes (
   UNIQUE (run, fingerprint));
 CREATE INDEX codes_by_fingerprint ON codes (fingerprint);
 
+-- Each resume adds to every page of this index, so it holds only the start of a key.
+DROP INDEX results_by_key;
+CREATE INDEX results_by_key ON tasks (substr(key, 1, 4)) WHERE status IN ('succeeded', 'pruned');
 CREATE INDEX unfinished_tasks ON tasks (run) WHERE status NOT IN ('succeeded', 'pruned', 'skipped')
   AND (attempts > 0 OR checkpoint IS NOT NULL OR trial IS NOT NULL);
 )"};

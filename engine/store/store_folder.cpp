@@ -13,8 +13,6 @@
 #include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
 
-#include "store/store_users.hpp"
-
 namespace flowrun {
 namespace {
 
@@ -136,13 +134,7 @@ StoreFolder StoreFolder::locate(const StoreSettings& settings) {
   return StoreFolder(".flowrun", settings);
 }
 
-void StoreFolder::create() const {
-  if (!fs::exists(root_)) {
-    create_folders(root_);
-    write_file(root_ / ".gitignore", "*\n");
-  }
-  use_store(*this);
-  create_folders(scratch());
+void StoreFolder::join_places() const {
   if (fs::is_symlink(blobs_.folder) && fs::exists(blobs_.folder))
     join_place(*this, {blobs_.folder});
   if (!blobs_.home) return;
@@ -159,9 +151,10 @@ fs::path StoreFolder::log(TaskLocation origin, int attempt) const {
 fs::path StoreFolder::coordinator_log(RunId run) const { return logs(run) / "coordinator.log"; }
 
 Digest StoreFolder::snapshot(const fs::path& executable) const {
-  const Digest expected = Digest::of_file(executable);
+  const MappedFile original(executable);
+  const Digest expected = Digest::of(original.bytes());
   BlobClaims(root_).add(expected);
-  if (fs::exists(program(expected)) && Digest::of_file(program(expected)) == expected)
+  if (fs::exists(program(expected)) && MappedFile(program(expected)).bytes() == original.bytes())
     return expected;
   PendingFile copy(scratch(), 0555);
   Hasher hasher;  // Hashed again, since it may have been rebuilt in between.

@@ -40,6 +40,8 @@ class StoreFolder {
   Digest snapshot(const fs::path& executable) const;
 
  private:
+  void join_places() const;
+
   fs::path root_;
   BlobLocation blobs_;
 };

@@ -43,6 +43,16 @@ class Presence {
 
 }  // namespace
 
+void StoreFolder::create() const {
+  if (!fs::exists(root_)) {
+    create_folders(root_);
+    write_file(root_ / ".gitignore", "*\n");
+  }
+  use_store(*this);
+  create_folders(scratch());
+  join_places();
+}
+
 std::string user_name_of(const Owner& process) {
   return fmt::format("{:016x}-{}-{}", Digest::of(process.boot).prefix(), process.process,
                      process.process_start);

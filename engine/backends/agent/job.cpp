@@ -160,8 +160,7 @@ class JobRun {
     if (lease_) attempt_.lease = lease_->descriptor();
 
     attempt_.program.command.at(0) = host_.file_of(attempt_.program);
-    LocalExecutor executor(this_program(),
-                           std::make_shared<FlowServer>(attempt_.program.command, "its program"));
+    LocalExecutor executor(this_program());
     record(Executor::Began{0, machine_name(), gpus_, attempt_.code});
     began_ = Clock::now();
     executor.start(0, attempt_);

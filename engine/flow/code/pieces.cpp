@@ -70,8 +70,12 @@ void Pieces::survey_symbols() {
     if (name == "main") main_ = symbol.st_shndx;
     if (name == "flowrun_training_edition") training_edition_ = symbol.st_shndx;
     // A user's function in flowrun's namespace is in a section that is named after it.
-    section.is_flowruns |= ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL &&
-                           is_flowruns_symbol(name) && !contains(elf_.name(header), "_Z");
+    constexpr std::string_view initialiser = "_GLOBAL__sub_I_";  // And its file's first global.
+    const bool is_initialiser = name.starts_with(initialiser);
+    section.is_flowruns |=
+        (is_initialiser || ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL) &&
+        is_flowruns_symbol(name.substr(is_initialiser ? initialiser.size() : 0)) &&
+        !contains(elf_.name(header), "_Z");
     section.has_variable |= (header.sh_flags & SHF_WRITE) != 0 &&
                             !elf_.name(header).starts_with(".data.rel.ro") &&
                             !is_librarys_variable(name);
@@ -131,7 +135,8 @@ std::vector<const Piece*> Pieces::start_up() {
     if (elf_.sections()[number].sh_type != SHT_INIT_ARRAY) continue;
     for (const Elf64_Rela& relocation : elf_.relocations(number)) {
       const std::size_t initialiser = symbol_of(relocation).st_shndx;
-      if (!uses_flowruns_locals(initialiser)) roots.push_back(piece_of(initialiser));
+      if (!sections_[initialiser].is_flowruns && !uses_flowruns_locals(initialiser))
+        roots.push_back(piece_of(initialiser));
     }
   }
   if (main_ != 0) roots.push_back(piece_of(main_));
