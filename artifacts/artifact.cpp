@@ -4,7 +4,7 @@
 #include <flowrun/artifacts/document.hpp>
 #include <flowrun/support/error.hpp>
 
-#include "binary_nodes.hpp"
+#include "cbor.hpp"
 
 namespace flowrun {
 namespace {

@@ -1,17 +1,19 @@
 #include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/blob_claims.hpp>
 #include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/support/error.hpp>
 
-#include "blob_files.hpp"
-#include "buckets/buckets.hpp"
+#include "buckets.hpp"
 
 namespace flowrun {
-
 namespace {
 
 fs::path created(const fs::path& folder) {
@@ -38,6 +40,44 @@ void mark_as_damaged(const fs::path& root, const Digest& digest) {
 }
 
 }  // namespace
+
+std::string blob_name(const Digest& digest) { return digest.hex().insert(2, "/"); }
+
+LostBlob lost_blob(std::string_view where, std::string_view how) {
+  return LostBlob(
+      fmt::format("the stored file {} is {}; `resume` makes a lost result again", where, how));
+}
+
+void move_durably(const fs::path& file, const fs::path& target) {
+  const fs::path folder = target.parent_path();
+  create_folders(folder);
+  if (::fsync(open_file(file, O_RDONLY).get()) != 0) throw_system_error("sync", file.native());
+  if (::rename(file.c_str(), target.c_str()) == 0) {
+    sync_folder(folder);
+    return;
+  }
+  if (errno != EXDEV) throw_system_error("create", target.native());
+  PendingFile copy(folder, 0444);
+  read_in_chunks(file, [&](std::string_view chunk) { copy.write(chunk); });
+  copy.commit(target);
+}
+
+void BlobClaims::enable() const {
+  fs::create_directories(folder_);
+  open_file(lock(), O_RDONLY | O_CREAT);
+}
+
+Descriptor BlobClaims::wait_for_turn() const {
+  Descriptor file(::open(lock().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno != ENOENT) throw_system_error("open", lock().native());
+  if (file) wait_for_lock(file, LOCK_SH, lock());
+  return file;
+}
+
+void BlobClaims::add(const Digest& digest) const {
+  // Replaced and not touched, since the earlier claim may be another user's.
+  if (const Descriptor turn = wait_for_turn()) PendingFile(folder_).publish(folder_ / digest.hex());
+}
 
 BlobStore::BlobStore(const BlobLocation& location) : writes_elsewhere_(location.home.has_value()) {
   std::vector<BlobPlace> places = location.former;

@@ -6,8 +6,8 @@ target_include_directories(flowrun_search_space PUBLIC .)
 target_link_libraries(flowrun_search_space PUBLIC flowrun::flow)
 flowrun_use_common_headers(flowrun_search_space)
 
-file(GLOB sources CONFIGURE_DEPENDS completing/*.cpp inspecting/*.cpp running/*.cpp)
-add_library(flowrun_cli STATIC command_line.cpp console.cpp syntax.cpp ${sources})
+file(GLOB sources CONFIGURE_DEPENDS inspecting/*.cpp running/*.cpp)
+add_library(flowrun_cli STATIC command_line.cpp completion.cpp console.cpp ${sources})
 target_link_libraries(flowrun_cli
   PUBLIC flowrun_search_space flowrun_runtime flowrun::formats PRIVATE CLI11::CLI11)
 flowrun_use_common_headers(flowrun_cli)

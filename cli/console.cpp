@@ -13,7 +13,6 @@
 #include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/process.hpp>
-#include <flowrun/support/text.hpp>
 
 namespace flowrun::cli {
 namespace {

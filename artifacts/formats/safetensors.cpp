@@ -8,7 +8,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/json_reader.hpp>
+#include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/formats/safetensors.hpp>
 #include <flowrun/support/error.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <flowrun/artifacts/bucket_protocol.hpp>
+#include <flowrun/artifacts/bucket_client.hpp>
 
 #include "connection.hpp"
 #include "parts.hpp"

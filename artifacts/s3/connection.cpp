@@ -9,7 +9,7 @@
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/bucket_protocol.hpp>
+#include <flowrun/artifacts/bucket_client.hpp>
 #include <flowrun/support/units.hpp>
 
 namespace flowrun::s3 {

@@ -6,7 +6,7 @@
 
 #include <aws/s3/S3Client.h>
 
-#include <flowrun/artifacts/blob_location.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/support/error.hpp>
 
 namespace flowrun::s3 {

@@ -7,7 +7,7 @@
 #include <aws/core/Aws.h>
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/bucket_protocol.hpp>
+#include <flowrun/artifacts/bucket_client.hpp>
 #include <flowrun/artifacts/values.hpp>
 
 #include "bucket.hpp"

@@ -1,9 +1,10 @@
+#include "completion.hpp"
+
 #include <fmt/format.h>
 
 #include <flowrun/support/process.hpp>
 
 #include "commands/commands.hpp"
-#include "completing/candidates.hpp"
 #include "console.hpp"
 
 namespace flowrun::cli::commands {

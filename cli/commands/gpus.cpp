@@ -1,3 +1,5 @@
+#include "execution/gpus.hpp"
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -7,8 +9,6 @@
 
 #include "commands/commands.hpp"
 #include "console.hpp"
-#include "execution/gpu_discovery.hpp"
-#include "execution/gpu_leases.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

@@ -8,7 +8,7 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
-#include "running/output_relay.hpp"
+#include "running/output.hpp"
 
 namespace flowrun::cli::commands {
 namespace {

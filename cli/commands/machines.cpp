@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "backends/cloud/prices.hpp"
+#include "backends/cloud/cloud.hpp"
 #include "backends/config.hpp"
 #include "backends/ec2/machine_folder.hpp"
 #include "commands/commands.hpp"

@@ -5,12 +5,12 @@
 
 #include "commands/commands.hpp"
 #include "model/parameter_text.hpp"
-#include "running/flow_arguments.hpp"
 #include "running/launch.hpp"
+#include "running/run_options.hpp"
 #include "running/signals.hpp"
+#include "runtime/runtime.hpp"
 
 namespace flowrun::cli::commands {
-
 namespace {
 
 std::string placeholder_for(const std::string& type) {
@@ -93,6 +93,45 @@ int run(Arguments arguments) {
   line.parse(sorted.own);
   options.parameters = sorted.parameters;
   return launch(*launcher, options, detachment);
+}
+
+int resume(Arguments arguments) {
+  CommandLine line("resume [RUN] [--PARAMETER VALUE]... [OPTION]...",
+                   "Starts a new run that takes over an earlier one's parameters, seed and "
+                   "options, and reuses every finished task whose inputs and code are the same.");
+  std::string address;
+  RunOptions options;
+  line.positional("RUN", address, optional_run_help, false);
+  line.option("--from", "STEP", into(options.from), "Run this step again, and all that follows it");
+  line.option("--reuse", "STEP|all", into(options.reuse),
+              "Keep this step's results and checkpoints though its code has changed");
+  line.flag("--strict", options.strict, "Run again what an earlier --reuse kept from older code");
+  options.declare_upload_limit(line);
+  options.declare_for_flow(line);
+
+  const SortedArguments scanned = sort_arguments(arguments, line);
+  if (scanned.wants_help()) line.parse(std::vector<std::string>{"--help"});
+  Detachment detachment(scanned.has("--detach"));
+
+  options.run = scanned.target.value_or("");
+  Launcher launcher(options);
+  const SortedArguments sorted = sort_arguments(arguments, line, &launcher.plan());
+  line.parse(sorted.own);
+  options.parameters = sorted.parameters;
+  return launch(launcher, options, detachment);
+}
+
+int cancel(Arguments arguments) {
+  CommandLine line(
+      "cancel RUN",
+      "Stops a run's tasks, and waits until they are gone. What has finished is kept.");
+  RunRequest request;
+  line.positional("RUN", request.run, run_help);
+  line.parse(arguments);
+
+  RunObserver observer;
+  flowrun::cancel(request, observer);
+  return 0;
 }
 
 }  // namespace flowrun::cli::commands

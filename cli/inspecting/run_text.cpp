@@ -13,7 +13,7 @@
 #include "console.hpp"
 #include "core/tuning/study.hpp"
 #include "inspecting/trial_table.hpp"
-#include "running/summary.hpp"
+#include "running/launch.hpp"
 #include "store/catalog.hpp"
 
 namespace flowrun::cli {

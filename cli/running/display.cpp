@@ -1,7 +1,6 @@
 #include "running/display.hpp"
 
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <ranges>
@@ -27,19 +26,23 @@ constexpr std::size_t most_live_lines = 12;
 /// Of tasks' output that a reader has not taken. The logs have what is skipped beyond it.
 constexpr std::uint64_t largest_backlog = 32_MiB;
 
-bool output_and_errors_meet() {
-  struct stat output{};
-  struct stat errors{};
-  return ::fstat(STDOUT_FILENO, &output) == 0 && ::fstat(STDERR_FILENO, &errors) == 0 &&
-         output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
-}
-
 std::size_t terminal_width() {
   winsize size{};
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 }  // namespace
+
+void Tally::add(const TaskRecord& settled) {
+  if (settled.status == Status::succeeded) ++(settled.reused() ? reused : ran);
+  if (settled.status == Status::skipped) ++skipped;
+  if (settled.status == Status::pruned) ++pruned;
+  if (settled.status == Status::failed && settled.trial) failed_trial = settled;
+  if (settled.status == Status::cancelled) ++cancelled;
+  if (settled.status == Status::failed && settled.caught) ++caught;
+  if (settled.status == Status::failed && !settled.caught) failed.push_back(settled);
+  if (settled.older_code) from_older_code.push_back(settled.name);
+}
 
 Display::Display(bool json, Detachment& detachment)
     : json_(json),

@@ -1,14 +1,34 @@
 #pragma once
 
-#include "running/outlet.hpp"
-#include "running/output_relay.hpp"
-#include "running/progress_meter.hpp"
+#include "running/output.hpp"
 #include "running/signals.hpp"
-#include "running/summary.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/run_spec.hpp"
 
 namespace flowrun::cli {
+
+/// What became of a run's tasks.
+struct Tally {
+  std::size_t known = 0;
+  std::size_t ran = 0;
+  std::size_t reused = 0;
+  std::size_t skipped = 0;
+  std::size_t pruned = 0;
+  std::size_t cancelled = 0;
+  std::size_t caught = 0;
+  /// Those that were not caught.
+  std::vector<TaskRecord> failed;
+  /// The last, to explain a study in which all failed.
+  std::optional<TaskRecord> failed_trial;
+  std::map<std::string, StudyProgress> studies;
+  /// Those that are marked so.
+  std::vector<std::string> from_older_code;
+
+  void add(const TaskRecord& settled);
+  std::size_t settled() const {
+    return ran + reused + skipped + pruned + cancelled + caught + failed.size();
+  }
+};
 
 /// Shows a run as it goes. On a terminal, running tasks have live lines below all other output;
 /// anywhere else there are only plain lines.

@@ -1,18 +1,53 @@
 #include "running/launch.hpp"
 
 #include <csignal>
+#include <ranges>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "console.hpp"
 #include "inspecting/run_json.hpp"
+#include "inspecting/trial_table.hpp"
 #include "running/display.hpp"
+#include "store/logs.hpp"
 
 namespace flowrun::cli {
 namespace {
+
+constexpr std::size_t most_failures_in_full = 3;
+constexpr std::size_t log_lines_shown = 10;
+
+std::string counts(const Tally& tally) {
+  std::vector<std::string> parts;
+  const auto add = [&](std::size_t tasks, std::string_view what) {
+    if (tasks > 0) parts.push_back(fmt::format("{} {}", tasks, what));
+  };
+  add(tally.ran, "ran");
+  add(tally.reused, "reused");
+  add(tally.skipped, "skipped");
+  add(tally.pruned, "pruned");
+  add(tally.failed.size(), "failed");
+  add(tally.caught, "failed and caught");
+  add(tally.cancelled, "cancelled");
+  add(tally.known - tally.settled(), "pending");
+  return fmt::format("{}: {}", counted(tally.known, "task"), fmt::join(parts, ", "));
+}
+
+std::string describe_study(const StudyProgress& study) {
+  std::string text = fmt::format("\nThe study {}: {} finished, {} pruned, {} failed\n", study.name,
+                                 study.finished, study.pruned, study.failed);
+  if (const auto& best = study.best) {
+    text += fmt::format("  best score  {} ({}.{})\n  parameters  {}\n", brief(best->score),
+                        study.name, best->number, describe_point(best->parameters));
+  }
+  return text;
+}
 
 /// The exit status that a shell would have seen, or 124 for a timeout.
 int exec_status(const Failure& failure) {
@@ -30,7 +65,85 @@ int exec_status(const Failure& failure) {
   }
 }
 
+/// A run's closing words: what failed and why, and what to type next. A command gets only one line,
+/// since the user has just seen its output.
+std::string summarize(Browser& browser, const RunRecord& run, const Tally& tally, bool is_command) {
+  std::string text = fmt::format("{} {} in {}", run.name(), name_of(run.status),
+                                 format_duration(Seconds(*run.finished - run.started)));
+  if (is_command) {
+    if (!tally.failed.empty())
+      text += ": it " + browser.catalog().attempts(tally.failed[0].origin).back().failure->cause;
+    if (tally.failed.empty() && !run.error.empty()) text += ": " + run.error;
+    if (tally.reused > 0) {
+      text += fmt::format(": its result was reused{}; `resume --from command` runs it again",
+                          tally.from_older_code.empty() ? "" : " from older code");
+    }
+    return "flowrun: " + text + "\n";
+  }
+  text += " (" + counts(tally) + ")\n";
+
+  std::string lead;
+  for (const StudyProgress& study : std::views::values(tally.studies) | std::views::take(10))
+    lead += describe_study(study);
+  if (tally.failed_trial && !run.error.empty())
+    lead += "\n" + describe_failure(browser, *tally.failed_trial);
+  for (const TaskRecord& task : tally.failed | std::views::take(most_failures_in_full))
+    lead += "\n" + describe_failure(browser, task);
+  if (!run.error.empty()) {
+    lead += fmt::format("\nThe run {}: {}\n",
+                        run.status == Status::cancelled ? "stopped" : "failed", run.error);
+  }
+  if (!tally.from_older_code.empty()) {
+    text += fmt::format("From older code: {} (`resume --strict` runs them again)\n",
+                        list_briefly(tally.from_older_code, 20));
+  }
+  if (!lead.empty()) text = lead + "\n" + text;
+  if (run.status != Status::succeeded)
+    return text + "Resume it with: " + command_to_type("resume " + run.name()) + "\n";
+  const char* command = tally.studies.empty() ? "show " : "trials --sort score ";
+  return text + "Inspect it with: " + command_to_type(command + run.name()) + "\n";
+}
+
+void print_forecast(const std::vector<Forecast>& tasks, bool json) {
+  constexpr std::array actions{"reuse", "run", "undecided", "skip"};
+  Table rows{{"TASK", "ACTION", "WHY"}};
+  Document entries = Document::array();
+  std::string details;
+  for (const auto& [task, action, reason, submits] : tasks) {
+    rows.push_back({task, actions.at(static_cast<std::size_t>(action)), reason});
+    entries.push_back({{"task", task}, {"action", rows.back()[1]}, {"reason", reason}});
+    if (!submits) continue;
+    entries.back()["submits"] = *submits;
+    details += fmt::format("\nThe step {} would submit:\n{}\n", task.substr(0, task.find('.')),
+                           submits->dump(2));
+  }
+  json ? print_json(entries) : print(format_table(rows) + details);
+}
+
 }  // namespace
+
+std::string describe_failure(Browser& browser, const TaskRecord& task) {
+  const AttemptRecord last = browser.catalog().attempts(task.origin).back();
+  std::string text = fmt::format("Step {} failed", task.step());
+  if (task.trial) {
+    text += " with " + describe_point(point_of(task.trial->suggestions));
+  } else if (!task.items.empty()) {
+    text += " on item " + browser.describe_items(task);
+  }
+  if (last.number > 1) text += fmt::format(", after {} attempts", last.number);
+  text += fmt::format(": {} {}\n", task.name, last.failure->cause);
+  for (const std::string& line :
+       last_lines(browser.store().log(task.origin, last.number), log_lines_shown)) {
+    text += "  | " + line + "\n";
+  }
+  if (last.may_be_running()) {
+    text += fmt::format(
+        "If its job still runs, resume adopts it. To give up on a host that is gone, add --with "
+        "{}.retries=1\n",
+        task.step());
+  }
+  return text;
+}
 
 int launch(Launcher& launcher, const RunOptions& options, Detachment& detachment) {
   Display display(options.json, detachment);

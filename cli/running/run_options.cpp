@@ -1,8 +1,128 @@
 #include "running/run_options.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
 
 namespace flowrun::cli {
+namespace {
+
+const Plan::Parameter* find_parameter(const Plan* plan, std::string_view name) {
+  if (!plan) return nullptr;
+  const auto found = std::ranges::find(plan->parameters, name, &Plan::Parameter::name);
+  return found == plan->parameters.end() ? nullptr : &*found;
+}
+
+bool is_bool(const Plan* plan, std::string_view name) {
+  const Plan::Parameter* parameter = find_parameter(plan, name);
+  return parameter && plan->values[parameter->value].type == "bool";
+}
+
+[[noreturn]] void refuse(const Plan& plan, const std::string& spelling,
+                         std::vector<std::string> options) {
+  std::vector<std::string> parameters;
+  parameters.reserve(plan.parameters.size());
+  for (const Plan::Parameter& parameter : plan.parameters)
+    parameters.push_back("--" + parameter.name);
+  options.insert(options.begin(), parameters.begin(), parameters.end());
+  for (const char* key : {"timeout", "grace", "retries", "memory", "cpus", "gpus", "secret"}) {
+    if (spelling != std::string("--") + key) continue;
+    throw UsageError(
+        fmt::format("{} has no parameter {}; to change its steps' option, write --with {}=VALUE",
+                    plan.flow, spelling, key));
+  }
+  throw UsageError(
+      fmt::format("{} has no parameter {}{}", plan.flow, spelling,
+                  suggest(spelling, nearest(spelling, options) ? options : parameters)));
+}
+
+/// `flowrun sweep` turns some of its options into parameters of other names, and `resume` knows
+/// only those.
+void explain_sweep_option(const Plan* plan, std::string_view spelling) {
+  if (!find_parameter(plan, "space") || plan->flow != "sweep") return;
+  if (spelling == "--minimize" || spelling == "--maximize") {
+    throw UsageError(fmt::format(
+        "a resumed sweep keeps its direction; to start afresh in another, write --direction {}",
+        spelling.substr(2)));
+  }
+  if (spelling == "--param") {
+    throw UsageError(
+        "a resumed sweep keeps its ranges; to start afresh with others, give them all, such as "
+        "--space 'x=float(0,1),y=int(1,8)'");
+  }
+}
+
+class Sorter {
+ public:
+  Sorter(Arguments arguments, const CommandLine& line, const Plan* plan)
+      : rest_(arguments), line_(&line), plan_(plan) {}
+
+  SortedArguments run() && {
+    while (!rest_.empty()) sort_next();
+    return std::move(sorted_);
+  }
+
+ private:
+  const std::string& take() { return std::exchange(rest_, rest_.subspan(1)).front(); }
+
+  void sort_next() {
+    const std::string& word = take();
+    const std::size_t equals = word.find('=');
+    const std::string spelling = word.substr(0, equals);
+    const bool is_long = spelling.starts_with("--") && spelling.size() > 2;
+    const auto takes_value = word.starts_with('-') ? line_->takes_value(spelling) : std::nullopt;
+    // `resume --from` is older than any flow, so it does not yield.
+    const bool yields =
+        is_long && spelling != "--from" && find_parameter(plan_, spelling.substr(2));
+
+    if ((word == "-p" || word == "--param") && !yields && !rest_.empty()) {
+      add_named(take());
+    } else if (is_long && (yields || !takes_value)) {
+      add_flag(spelling.substr(2),
+               equals == std::string::npos ? std::nullopt : std::optional(word.substr(equals + 1)));
+    } else {
+      sorted_.own.push_back(word);
+      if (takes_value == true && equals == std::string::npos && !rest_.empty())
+        sorted_.own.push_back(take());
+      if (!word.starts_with('-') && !sorted_.target) sorted_.target = word;
+    }
+  }
+
+  void add_named(const std::string& assignment) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos)
+      throw UsageError(fmt::format("-p takes NAME=VALUE, not '{}'", assignment));
+    const std::string name = assignment.substr(0, equals);
+    if (assignment.ends_with(')') && !find_parameter(plan_, name))
+      explain_sweep_option(plan_, "--param");
+    add_flag(name, assignment.substr(equals + 1));
+  }
+
+  void add_flag(const std::string& name, std::optional<std::string> text) {
+    if (!text && !find_parameter(plan_, name) && name.starts_with("no-") &&
+        is_bool(plan_, name.substr(3))) {
+      sorted_.parameters.push_back({name.substr(3), "false"});
+      return;
+    }
+    explain_sweep_option(plan_, "--" + name);
+    if (plan_ && !find_parameter(plan_, name)) refuse(*plan_, "--" + name, line_->long_names());
+    const auto is_option = [&](const std::string& word) {
+      return word.starts_with("--") ||
+             (word.starts_with('-') && line_->takes_value(word).has_value());
+    };
+    if (!text && !rest_.empty() && !is_option(rest_.front())) text = take();
+    sorted_.parameters.push_back({name, std::move(text)});
+  }
+
+  Arguments rest_;
+  const CommandLine* line_;
+  const Plan* plan_;
+  SortedArguments sorted_;
+};
+
+}  // namespace
 
 void RunOptions::declare_common(CommandLine& line) {
   const auto assigns = [this](const std::string& key) {
@@ -66,6 +186,12 @@ void RunOptions::declare_workers_and_json(CommandLine& line) {
   line.option("--max-workers", "N", into(max_workers, 1),
               "The most tasks at once (default: one per core)");
   line.flag("--json", json, "Print the outcome as JSON, and tasks' output on standard error");
+}
+
+bool SortedArguments::has(std::string_view flag) const { return std::ranges::count(own, flag) > 0; }
+
+SortedArguments sort_arguments(Arguments arguments, const CommandLine& line, const Plan* plan) {
+  return Sorter(arguments, line, plan).run();
 }
 
 }  // namespace flowrun::cli

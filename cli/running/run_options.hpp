@@ -22,4 +22,21 @@ struct RunOptions : RunRequest {
   void declare_for_clouds(CommandLine& line);
 };
 
+/// A command line, sorted into what is flowrun's and what is the flow's. A flow's values never pass
+/// through an option parser, so they arrive exactly as they were typed.
+struct SortedArguments {
+  std::vector<std::string> own;
+  std::vector<GivenParameter> parameters;
+  /// The first argument that is no option: the flow, or the run.
+  std::optional<std::string> target;
+
+  bool has(std::string_view flag) const;
+  bool wants_help() const { return has("--help") || has("-h"); }
+};
+
+/// With no plan, every option that `line` lacks is taken for a parameter, which is enough to find
+/// the target. With one, parameters come before flowrun's options, and unknown names are refused.
+SortedArguments sort_arguments(Arguments arguments, const CommandLine& line,
+                               const Plan* plan = nullptr);
+
 }  // namespace flowrun::cli

@@ -39,17 +39,22 @@ void outlive_terminal() {
   std::signal(SIGHUP, SIG_IGN);
 }
 
+bool output_and_errors_meet() {
+  struct stat output{};
+  struct stat errors{};
+  return ::fstat(STDOUT_FILENO, &output) == 0 && ::fstat(STDERR_FILENO, &errors) == 0 &&
+         output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}
+
 bool has_lost_terminal() {
   sigset_t pending;
   if (::sigpending(&pending) == 0 && sigismember(&pending, SIGHUP) == 1) return true;
   // The signal may be late, and a login with no terminal sends none: it only closes its pipes.
   // A pipeline's reader, such as `head`, closes only the one that standard output goes to.
   struct stat output{};
-  struct stat errors{};
   ::fstat(STDOUT_FILENO, &output);
-  ::fstat(STDERR_FILENO, &errors);
   pollfd closed{STDERR_FILENO, 0, 0};
-  return S_ISCHR(output.st_mode) || (errors.st_ino != output.st_ino && ::poll(&closed, 1, 0) > 0);
+  return S_ISCHR(output.st_mode) || (!output_and_errors_meet() && ::poll(&closed, 1, 0) > 0);
 }
 
 Detachment::Detachment(bool wanted) {

@@ -47,10 +47,9 @@ add_custom_command(OUTPUT assets.cpp
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 add_executable(flowrun-web
-  api/api.cpp api/request.cpp api/run_index.cpp api/runs.cpp api/graph.cpp api/tasks.cpp
-  api/timeline.cpp api/lineage.cpp api/logs.cpp api/curves.cpp api/studies.cpp
-  api/artifacts.cpp api/datasets.cpp api/downloads.cpp api/tensors.cpp api/value_tree.cpp
-  access.cpp encoding.cpp html.cpp main.cpp report_data.cpp
+  api/api.cpp api/request.cpp api/run_index.cpp api/runs.cpp api/tasks.cpp api/timeline.cpp
+  api/lineage.cpp api/logs.cpp api/curves.cpp api/studies.cpp api/artifacts.cpp api/downloads.cpp
+  api/tensors.cpp html.cpp main.cpp
   server.cpp ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
 target_include_directories(flowrun-web SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 target_link_libraries(flowrun-web PRIVATE flowrun_cli flowrun_run_archives OpenSSL::Crypto)

@@ -10,9 +10,8 @@
 #include <flowrun/support/units.hpp>
 
 #include "console.hpp"
-#include "web/encoding.hpp"
+#include "web/api/request.hpp"
 #include "web/html.hpp"
-#include "web/report_data.hpp"
 #include "web/server.hpp"
 
 namespace flowrun::web {

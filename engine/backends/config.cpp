@@ -10,7 +10,6 @@
 
 #include <flowrun/support/process.hpp>
 
-#include "backends/cloud/cloud.hpp"
 #include "model/options.hpp"
 #include "store/section.hpp"
 

@@ -10,7 +10,6 @@
 
 #include <flowrun/support/digest.hpp>
 #include <flowrun/support/error.hpp>
-#include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
 
 #include "store/settings.hpp"

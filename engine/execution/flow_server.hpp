@@ -9,7 +9,6 @@
 #include "model/code.hpp"
 #include "model/plan.hpp"
 #include "protocol/frames.hpp"
-#include "protocol/socket.hpp"
 
 namespace flowrun {
 

@@ -4,8 +4,7 @@
 
 #include "core/scheduler.hpp"
 #include "execution/executor.hpp"
-#include "execution/gpu_discovery.hpp"
-#include "execution/gpu_leases.hpp"
+#include "execution/gpus.hpp"
 #include "model/plan.hpp"
 
 namespace flowrun {

@@ -1,5 +1,3 @@
-#include "execution/supervisor.hpp"
-
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,8 +13,8 @@
 #include <flowrun/support/linux.hpp>
 #include <flowrun/support/units.hpp>
 
+#include "execution/local_executor.hpp"
 #include "protocol/frames.hpp"
-#include "protocol/socket.hpp"
 
 namespace flowrun {
 namespace {

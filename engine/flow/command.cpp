@@ -11,7 +11,6 @@
 #include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/inspect.hpp>
-#include <flowrun/artifacts/json_reader.hpp>
 #include <flowrun/flow.hpp>
 #include <flowrun/support/linux.hpp>
 #include <flowrun/support/text.hpp>

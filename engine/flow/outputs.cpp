@@ -1,5 +1,3 @@
-#include "flow/outputs.hpp"
-
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +8,8 @@
 
 #include <flowrun/support/linux.hpp>
 #include <flowrun/support/units.hpp>
+
+#include "flow/command.hpp"
 
 namespace flowrun {
 namespace {

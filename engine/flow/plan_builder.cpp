@@ -1,4 +1,3 @@
-#include "flow/plan_builder.hpp"
 
 #include <algorithm>
 

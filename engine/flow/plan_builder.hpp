@@ -4,6 +4,8 @@
 
 #include <flowrun/flow.hpp>
 
+#include "flow/plan_builder.hpp"
+#include "model/code.hpp"
 #include "model/plan.hpp"
 
 namespace flowrun {
@@ -16,5 +18,8 @@ struct WiredFlow {
 };
 
 WiredFlow wire_flow(const std::string& name, const std::function<void(Flow&)>& wire);
+
+/// Finds, in this process's executable, the code that each of the flow's steps can reach.
+ProgramCode find_code_of(const WiredFlow& flow);
 
 }  // namespace flowrun

@@ -7,11 +7,11 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/references.hpp>
+#include <flowrun/artifacts/store.hpp>
 #include <flowrun/remote.hpp>
 #include <flowrun/support/text.hpp>
 
-#include "flow/server.hpp"
+#include "flow/worker.hpp"
 #include "protocol/frames.hpp"
 
 namespace flowrun {

@@ -1,6 +1,7 @@
 #include "flow/worker.hpp"
 
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
@@ -11,6 +12,7 @@
 #include <flowrun/support/linux.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
+#include <flowrun/wiring/study.hpp>
 
 namespace flowrun {
 namespace {
@@ -152,6 +154,26 @@ Result run_step(const WiredFlow& flow, const TaskSpec& spec, Task& task) try {
 }
 
 }  // namespace
+
+Scalar Trial::suggest(const std::string& name, const Domain& domain) try {
+  if (const auto known = domains_.find(name); known != domains_.end()) {
+    if (known->second != domain) throw Error("the trial has asked for it with another range");
+    return parameters_.at(name);
+  }
+  domain.check();
+  const Scalar value = ask(name, domain);
+  domains_[name] = domain;
+  return parameters_[name] = value;
+} catch (const Error& error) {
+  throw Error(fmt::format("the hyperparameter '{}': {}", name, error.what()));
+}
+
+std::vector<Artifact> detail::with_parameters(Trial& trial, std::vector<Artifact> results) {
+  if (std::isnan(load_artifact<double>(trial.store(), results.at(0))))
+    throw Error("the score is NaN");
+  results.insert(results.begin() + 1, save_artifact(trial.store(), trial.parameters()));
+  return results;
+}
 
 bool on_task_start(void (*prepare)(Task&)) noexcept {
   start_hooks().push_back(prepare);

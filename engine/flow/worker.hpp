@@ -4,7 +4,6 @@
 
 #include "flow/plan_builder.hpp"
 #include "protocol/frames.hpp"
-#include "protocol/socket.hpp"
 
 namespace flowrun {
 
@@ -23,5 +22,12 @@ class StepFailed : public std::runtime_error {
   Failure::Kind kind_;
   int code_;
 };
+
+/// Hands over the plan, then checks parameters and forks attempts until the coordinator hangs up.
+/// It runs no step itself, so every attempt starts from the same clean process.
+void serve(const WiredFlow& flow, Socket& coordinator);
+
+/// The flowrun that started this program, else the one beside it, else the one on PATH.
+fs::path find_coordinator();
 
 }  // namespace flowrun

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/json_reader.hpp>
+#include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>

@@ -3,9 +3,9 @@
 #include <array>
 #include <unordered_map>
 
-#include "runtime/attempts.hpp"
 #include "runtime/coordinator.hpp"
 #include "runtime/planner_thread.hpp"
+#include "runtime/run_spec.hpp"
 #include "store/logs.hpp"
 
 namespace flowrun {

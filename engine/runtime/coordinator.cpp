@@ -7,7 +7,7 @@
 #include <flowrun/support/units.hpp>
 #include <flowrun/support/user.hpp>
 
-#include "execution/gpu_leases.hpp"
+#include "execution/gpus.hpp"
 #include "runtime/attempt_tracker.hpp"
 
 namespace flowrun {

@@ -8,7 +8,6 @@
 
 #include <flowrun/support/digest.hpp>
 #include <flowrun/support/error.hpp>
-#include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/user.hpp>
 

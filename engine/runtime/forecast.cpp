@@ -1,5 +1,3 @@
-#include "runtime/forecast.hpp"
-
 #include <limits>
 
 #include <fmt/format.h>

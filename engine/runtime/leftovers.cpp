@@ -8,7 +8,7 @@
 #include <flowrun/support/user.hpp>
 
 #include "backends/hosts/host_jobs.hpp"
-#include "runtime/attempts.hpp"
+#include "runtime/run_spec.hpp"
 #include "store/logs.hpp"
 
 namespace flowrun {

@@ -10,7 +10,6 @@
 
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/inspect.hpp>
-#include <flowrun/artifacts/json_reader.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/user.hpp>

@@ -2,8 +2,12 @@
 
 #include <deque>
 
+#include <flowrun/artifacts/store.hpp>
+
 #include "runtime/reuse.hpp"
+#include "runtime/run_spec.hpp"
 #include "runtime/studies.hpp"
+#include "store/catalog.hpp"
 
 namespace flowrun {
 
@@ -71,5 +75,25 @@ class Planner {
   std::unordered_map<TaskId, Open> open_;
   std::deque<Event> events_;
 };
+
+struct Forecast {
+  enum class Action : std::uint8_t {
+    reuse,
+    run,
+    /// It follows a task that runs, and is reused only if that gives the same results again.
+    undecided,
+    skip,
+  };
+
+  /// A task's name, or a step's if it is in a block that cannot be unfolded yet.
+  std::string task;
+  Action action = Action::undecided;
+  std::string reason;
+  /// What a cloud would be sent, for the first task of a step that may run there.
+  std::optional<Document> submits{};
+};
+
+/// What the run would do with each task, and why. It runs nothing and records nothing.
+std::vector<Forecast> forecast_tasks(RunSpec spec, Catalog& catalog, ArtifactStore& store);
 
 }  // namespace flowrun

@@ -1,6 +1,6 @@
 #include "runtime/reuse.hpp"
 
-#include "runtime/attempts.hpp"
+#include "runtime/run_spec.hpp"
 
 namespace flowrun {
 

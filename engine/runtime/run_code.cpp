@@ -10,7 +10,6 @@
 #include <flowrun/support/text.hpp>
 
 #include "runtime/commands/command_files.hpp"
-#include "runtime/commands/ignore_rules.hpp"
 
 namespace flowrun {
 namespace {

@@ -11,7 +11,6 @@
 #include "core/validate.hpp"
 #include "execution/local_executor.hpp"
 #include "runtime/commands/given_command.hpp"
-#include "runtime/commands/write_back.hpp"
 #include "runtime/coordinator.hpp"
 #include "runtime/leftovers.hpp"
 #include "runtime/parameters.hpp"

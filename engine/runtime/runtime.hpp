@@ -3,8 +3,8 @@
 #include "execution/flow_server.hpp"
 #include "model/run_request.hpp"
 #include "runtime/flow_source.hpp"
-#include "runtime/forecast.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/planner.hpp"
 #include "runtime/preparation.hpp"
 #include "store/finder.hpp"
 

@@ -1,6 +1,5 @@
 #include "store/loss_check.hpp"
 
-#include <flowrun/artifacts/lost_blob.hpp>
 #include <flowrun/support/error.hpp>
 
 namespace flowrun {

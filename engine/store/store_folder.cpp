@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/blob_claims.hpp>
 #include <flowrun/artifacts/bucket_client.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/process.hpp>

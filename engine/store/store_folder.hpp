@@ -1,7 +1,6 @@
 #pragma once
 
-#include <flowrun/artifacts/blob_location.hpp>
-#include <flowrun/artifacts/blob_name.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/artifacts/store.hpp>
 
 #include "model/records.hpp"

@@ -9,7 +9,7 @@
 
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/blob_claims.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/support/error.hpp>
 
 #include "store/catalog.hpp"

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "backends/batch/batch.hpp"
-#include "backends/cloud/prices.hpp"
+#include "backends/cloud/cloud.hpp"
 #include "backends/config.hpp"
-#include "backends/hosts/job_watch.hpp"
+#include "backends/hosts/host_jobs.hpp"
 #include "backends/kubernetes/kubernetes.hpp"
 #include "common/property.hpp"
 

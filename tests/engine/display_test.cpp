@@ -2,8 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "running/output_relay.hpp"
-#include "running/progress_meter.hpp"
+#include "running/output.hpp"
 #include "store/logs.hpp"
 
 namespace flowrun::cli {

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "execution/gpu_discovery.hpp"
-#include "execution/gpu_leases.hpp"
+#include "execution/gpus.hpp"
 #include "execution/resources.hpp"
 
 namespace flowrun {

@@ -4,7 +4,6 @@
 #include "common/throws.hpp"
 #include "core/validate.hpp"
 #include "flow/plan_builder.hpp"
-#include "model/drawing.hpp"
 #include "model/graph.hpp"
 #include "model/options.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "backends/hosts/job_watch.hpp"
+#include "backends/hosts/host_jobs.hpp"
 
 namespace flowrun::hosts {
 namespace {

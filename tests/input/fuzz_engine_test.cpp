@@ -6,10 +6,9 @@
 #include "core/validate.hpp"
 #include "flow/plan_builder.hpp"
 #include "input/fuzz.hpp"
-#include "model/drawing.hpp"
+#include "model/graph.hpp"
 #include "model/options.hpp"
 #include "protocol/frames.hpp"
-#include "protocol/socket.hpp"
 
 namespace flowrun::testing {
 namespace {

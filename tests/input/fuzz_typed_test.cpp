@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/inspect.hpp>
-#include <flowrun/artifacts/json_reader.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 

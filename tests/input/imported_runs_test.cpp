@@ -2,7 +2,7 @@
 
 #include "common/cli.hpp"
 #include "input/fuzz.hpp"
-#include "store/archives/manifest.hpp"
+#include "store/archives/run_archive.hpp"
 #include "store/archives/tar.hpp"
 #include "store/catalog.hpp"
 #include "store/schema.hpp"

@@ -1,4 +1,4 @@
-#include <flowrun/artifacts/json_reader.hpp>
+#include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/limits.hpp>
 
 #include "common/cli.hpp"

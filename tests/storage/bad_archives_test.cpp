@@ -1,7 +1,7 @@
 // What `flowrun import` refuses, leaving nothing behind.
 
 #include "storage/storage.hpp"
-#include "store/archives/manifest.hpp"
+#include "store/archives/run_archive.hpp"
 #include "store/archives/tar.hpp"
 #include "store/catalog.hpp"
 #include "store/schema.hpp"

@@ -1,11 +1,12 @@
 // `BlobStore` over a real S3 server.
 
+#include "buckets.hpp"
+
 #include <future>
 
 #include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/artifacts/bucket_client.hpp>
 
-#include "blob_files.hpp"
 #include "common/throws.hpp"
 #include "storage/storage.hpp"
 

@@ -7,9 +7,8 @@
 #include <flowrun/report.hpp>
 
 #include "store/archives/tar.hpp"
-#include "web/api/datasets.hpp"
+#include "web/api/tensors.hpp"
 #include "web/api/topics.hpp"
-#include "web/api/value_tree.hpp"
 
 namespace flowrun::web {
 namespace {

@@ -1,7 +1,11 @@
 #include <ranges>
 
-#include "inspecting/parameter_conditions.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "inspecting/browser.hpp"
 #include "inspecting/run_json.hpp"
+#include "model/graph.hpp"
 #include "store/logs.hpp"
 #include "web/api/topics.hpp"
 
@@ -103,6 +107,11 @@ Document failures_json(Request& request) {
   return failures;
 }
 
+/// Unlike any step's name.
+Document frame_id(ScopeId scope) {
+  return scope == Plan::root ? Document() : Document(fmt::format("/{}", scope));
+}
+
 }  // namespace
 
 Document topics::runs(Request& request) {
@@ -135,6 +144,29 @@ Document topics::run(Request& request) {
     json["steps"].push_back(step_json(index, step));
   json["failures"] = failures_json(request);
   return json;
+}
+
+Document graph_json(const Plan& plan) {
+  Document nodes = Document::array();
+  Document frames = Document::array();
+  Document edges = Document::array();
+  for (const Plan::Node& node : plan.nodes) {
+    if (node.is_step()) nodes.push_back({{"id", node.name}, {"frame", frame_id(node.scope)}});
+    for (const ScopeId body : node.bodies) {
+      if (plan.scopes[body].nodes.empty()) continue;
+      frames.push_back({{"id", frame_id(body)},
+                        {"frame", frame_id(node.scope)},
+                        {"scope", body},
+                        {"kind", name_of(node.kind)},
+                        {"title", title_of(plan, node, plan.scopes[body])}});
+    }
+  }
+  for (const auto& [ends, names] : arrows_of(plan)) {
+    edges.push_back({{"from", plan.nodes[ends.first].name},
+                     {"to", plan.nodes[ends.second].name},
+                     {"label", fmt::to_string(fmt::join(names, ", "))}});
+  }
+  return {{"nodes", nodes}, {"frames", frames}, {"edges", edges}};
 }
 
 }  // namespace flowrun::web

@@ -5,6 +5,7 @@
 // Each comment names what the query may hold. All but `runs` take an `address`.
 
 namespace flowrun::web {
+
 namespace topics {
 
 /// A page of runs with their results: `flow`, `status`, `tag`, `parameter` (NAME=VALUE), `offset`.
@@ -51,5 +52,16 @@ void add_curves(Request& request, const TaskRecord& task, std::size_t most_point
 std::optional<fs::path> log_in_store(Request& request, const TaskRecord& task, int attempt);
 /// Each input with the parameters and artifacts that it came from.
 Document inputs_json(Request& request, const TaskRecord& task);
+
+/// The start of a value, however large it is. Each node is one of
+///
+///     {"text", "kind"}          a number, string, bool or null, as it is to be shown
+///     {"children", "length"}    the first [key, node] pairs of a list or, with "is_object", an
+///     object
+///     {"part", "type", ...}     an artifact of its own, at that JSON pointer
+Document value_tree(Request& request, const Document& value);
+
+/// The artifact that is a field of a struct. Throws if there is none.
+Artifact field_artifact(const Document& fields, const std::string& name);
 
 }  // namespace flowrun::web

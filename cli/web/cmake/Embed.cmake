@@ -1,8 +1,8 @@
 # cmake -DASSETS=NAME=FILE;... -DLICENCES=FILE;... -DOUTPUT=FILE -P Embed.cmake
 #
-# Writes the definitions for assets.hpp.
+# Writes the definitions for html.hpp.
 
-set(code "#include \"web/assets.hpp\"\n\nnamespace flowrun::web {\n\n")
+set(code "#include \"web/html.hpp\"\n\nnamespace flowrun::web {\n\n")
 string(APPEND code "std::vector<Asset> assets() {\n  return {\n")
 foreach(asset IN LISTS ASSETS)
   string(REGEX MATCH "^([^=]+)=(.+)$" asset "${asset}")

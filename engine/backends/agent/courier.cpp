@@ -1,12 +1,12 @@
-#include "backends/agent/courier.hpp"
-
 #include <atomic>
 #include <csignal>
 
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/references.hpp>
+#include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/text.hpp>
+
+#include "backends/agent/roles.hpp"
 
 namespace flowrun::hosts {
 namespace {

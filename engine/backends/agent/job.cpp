@@ -1,5 +1,3 @@
-#include "backends/agent/job.hpp"
-
 #include <fcntl.h>
 #include <sys/file.h>
 
@@ -14,9 +12,10 @@
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
+#include "backends/agent/roles.hpp"
 #include "backends/backend.hpp"
 #include "execution/environments.hpp"
-#include "execution/gpu_leases.hpp"
+#include "execution/gpus.hpp"
 #include "execution/local_executor.hpp"
 #include "execution/resources.hpp"
 #include "store/logs.hpp"

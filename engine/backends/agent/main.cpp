@@ -13,11 +13,9 @@
 
 #include <fmt/format.h>
 
-#include "backends/agent/courier.hpp"
-#include "backends/agent/job.hpp"
 #include "backends/agent/job_runner.hpp"
-#include "backends/agent/relay.hpp"
-#include "execution/supervisor.hpp"
+#include "backends/agent/roles.hpp"
+#include "execution/local_executor.hpp"
 
 int main(int argc, char** argv) try {
   using namespace flowrun;

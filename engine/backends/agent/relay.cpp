@@ -1,18 +1,17 @@
-#include "backends/agent/relay.hpp"
-
 #include <poll.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <flowrun/artifacts/references.hpp>
+#include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "backends/agent/roles.hpp"
 #include "backends/backend.hpp"
 #include "backends/hosts/connection.hpp"
 #include "backends/hosts/job_bucket.hpp"
-#include "execution/gpu_leases.hpp"
+#include "execution/gpus.hpp"
 #include "execution/resources.hpp"
 #include "store/logs.hpp"
 

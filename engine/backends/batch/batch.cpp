@@ -6,7 +6,7 @@
 
 #include <flowrun/support/text.hpp>
 
-#include "backends/agent/courier.hpp"
+#include "backends/agent/roles.hpp"
 #include "backends/backend.hpp"
 #include "registered_backends.hpp"
 #include "store/section.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/cloud/containers.hpp"
+#include "backends/hosts/host_jobs.hpp"
 #include "backends/hosts/job_bucket.hpp"
-#include "backends/hosts/job_watch.hpp"
 
 namespace flowrun::cloud {
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/blob_name.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/support/text.hpp>
 
 #include "backends/cloud/bucket_connection.hpp"

@@ -2,7 +2,6 @@
 
 #include "backends/backend.hpp"
 #include "backends/cloud/cloud.hpp"
-#include "backends/cloud/prices.hpp"
 #include "backends/hosts/pool.hpp"
 
 namespace flowrun::cloud {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cloud/prices.hpp"
+#include "backends/cloud/cloud.hpp"
 #include "backends/ec2/machine.hpp"
 
 namespace flowrun::cloud {

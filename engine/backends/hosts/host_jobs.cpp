@@ -1,11 +1,8 @@
 #include "backends/hosts/host_jobs.hpp"
 
-#include <algorithm>
 #include <ranges>
 
 #include <fmt/format.h>
-
-#include <flowrun/artifacts/references.hpp>
 
 #include "execution/environments.hpp"
 

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
-#include <flowrun/artifacts/blob_name.hpp>
-#include <flowrun/artifacts/references.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/artifacts/store.hpp>
 #include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/text.hpp>
 

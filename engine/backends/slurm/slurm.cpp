@@ -11,7 +11,7 @@
 #include <flowrun/support/text.hpp>
 
 #include "backends/backend.hpp"
-#include "backends/hosts/job_watch.hpp"
+#include "backends/hosts/host_jobs.hpp"
 #include "backends/ssh/ssh.hpp"
 #include "registered_backends.hpp"
 #include "store/section.hpp"

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include "backends/backend.hpp"
-#include "backends/hosts/ssh_connection.hpp"
 #include "execution/resources.hpp"
 #include "registered_backends.hpp"
 #include "store/section.hpp"

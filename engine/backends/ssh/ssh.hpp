@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/hosts/installing.hpp"
 #include "backends/hosts/pool.hpp"
+#include "backends/hosts/ssh_connection.hpp"
 
 namespace flowrun::hosts {
 

@@ -7,8 +7,6 @@
 
 #include <flowrun/support/text.hpp>
 
-#include "core/tuning/history.hpp"
-
 namespace flowrun {
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <flowrun/artifacts/document.hpp>
 
-#include "core/tuning/pruners.hpp"
+#include "core/tuning/history.hpp"
 #include "core/tuning/samplers.hpp"
 
 namespace flowrun {

@@ -1,11 +1,21 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <flowrun/support/files.hpp>
 
 namespace flowrun {
+
+/// Whether it is in flowrun's namespace, and is no `Codec`, which users write too.
+bool is_flowruns_symbol(std::string_view symbol);
+
+/// Libraries' headers define caches and registries, which tie no step to the code that fills them.
+bool is_librarys_variable(std::string_view symbol);
+
+/// Whether a call to it before the steps start can change what any of them gives.
+bool sets_process_state(std::string_view symbol);
 
 /// The shared libraries that this process has loaded. The C and C++ runtime is not counted among
 /// them, so that an update of the system retrains nothing.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "flow/code/symbols.hpp"
 #include "model/code.hpp"
 
 namespace flowrun {

@@ -1,10 +1,9 @@
-#include "flow/code/step_code.hpp"
-
 #include <algorithm>
 #include <ranges>
 #include <unordered_set>
 
 #include "flow/code/pieces.hpp"
+#include "flow/plan_builder.hpp"
 
 namespace flowrun {
 namespace {

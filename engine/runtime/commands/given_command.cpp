@@ -15,7 +15,7 @@
 
 #include "model/options.hpp"
 #include "model/parameter_text.hpp"
-#include "runtime/commands/ignore_rules.hpp"
+#include "runtime/commands/command_files.hpp"
 #include "runtime/preparation.hpp"
 #include "runtime/secrets.hpp"
 

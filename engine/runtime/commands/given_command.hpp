@@ -4,9 +4,11 @@
 #include <vector>
 
 #include <flowrun/artifacts/store.hpp>
+#include <flowrun/support/secrets.hpp>
 
 #include "model/run_request.hpp"
 #include "runtime/run_spec.hpp"
+#include "store/finder.hpp"
 
 namespace flowrun {
 
@@ -21,5 +23,10 @@ void hide_credentials(RunRequest& request, const std::string& step);
 
 /// Checks the request's command, and adds the parameters by which the flow gets it.
 void add_command(RunSpec& spec, RunRequest& request);
+
+/// Writes the outputs of a run of `exec` where its command would have written them here, if it ran
+/// in a copy of its folder or was reused. A file that this replaces, and of which the run has no
+/// copy, is kept with the task as NAME-replaced.
+void bring_outputs_back(Finder& finder, const RunRecord& run, const Secrets& secrets);
 
 }  // namespace flowrun

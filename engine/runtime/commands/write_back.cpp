@@ -1,5 +1,3 @@
-#include "runtime/commands/write_back.hpp"
-
 #include <ranges>
 
 #include <fmt/format.h>
@@ -8,6 +6,8 @@
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/user.hpp>
+
+#include "runtime/commands/given_command.hpp"
 
 namespace flowrun {
 namespace {

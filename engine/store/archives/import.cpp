@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/references.hpp>
+#include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
 #include "core/validate.hpp"
 #include "model/options.hpp"
-#include "store/archives/manifest.hpp"
 #include "store/archives/run_archive.hpp"
 #include "store/archives/run_copier.hpp"
 #include "store/archives/tar.hpp"

@@ -6,20 +6,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <flowrun/artifacts/blob_claims.hpp>
-#include <flowrun/artifacts/lost_blob.hpp>
-#include <flowrun/artifacts/references.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/error.hpp>
 
 #include "model/plan.hpp"
 #include "store/catalog.hpp"
 #include "store/schema.hpp"
-#include "store/upkeep/census.hpp"
-
-// Decides what a collection keeps.
-
-// The rows of removed runs. One that others refer to keeps its name, its attempts and the steps
-// that it forced, and the metrics of its reused tasks.
 
 namespace flowrun::upkeep {
 namespace {
@@ -143,6 +136,8 @@ std::set<RunId> runs_referred_to(Cleanup& cleanup, Database& database) {
   return referred;
 }
 
+/// A removed run that others refer to keeps its name, its attempts, the steps that it forced, and
+/// the metrics of its reused tasks.
 void reduce(Database& database, RunId run, const std::set<TaskId>& lent) {
   for (const char* table : {"tasks", "task_details", "codes"})
     database.run(fmt::format("DELETE FROM {} WHERE run = ?", table), {run});

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "store/upkeep/removal.hpp"
+#include "store/upkeep/census.hpp"
 
 namespace flowrun::upkeep {
 

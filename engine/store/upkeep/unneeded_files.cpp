@@ -3,15 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <flowrun/artifacts/blob_claims.hpp>
+#include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "store/store_folder.hpp"
 #include "store/upkeep/blob_folder.hpp"
 #include "store/upkeep/garbage.hpp"
-
-// The files of a store that are not named by their digests.
 
 namespace flowrun::upkeep {
 namespace {

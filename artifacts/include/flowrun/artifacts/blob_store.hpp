@@ -1,13 +1,95 @@
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <flowrun/artifacts/fields.hpp>
+#include <flowrun/support/digest.hpp>
+#include <flowrun/support/error.hpp>
+#include <flowrun/support/files.hpp>
+
 // Internal to flowrun: any release may change what is here.
 
-#include <memory>
-
-#include <flowrun/artifacts/blob_location.hpp>
-#include <flowrun/support/digest.hpp>
-
 namespace flowrun {
+
+/// A blob is known to be missing or damaged, as opposed to out of reach.
+class LostBlob : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Beside the blobs of a bucket or an outside folder. It lists the stores that use them.
+inline constexpr std::string_view members_folder = "stores/";
+
+/// A blob's path within a folder, or its key within a bucket's prefix.
+std::string blob_name(const Digest& digest);
+
+/// A place outside a store that holds blobs.
+struct BlobPlace {
+  /// "s3://BUCKET/PREFIX", or the absolute path of a folder.
+  std::string address{};
+  /// Empty for what the AWS configuration says.
+  std::string endpoint{};
+  std::string region{};
+
+  bool is_bucket() const { return address.starts_with("s3://"); }
+
+  bool operator==(const BlobPlace&) const = default;
+  FLOWRUN_FIELDS(address, endpoint, region)
+};
+
+/// How buckets are reached.
+struct BucketAccess {
+  /// flowrun-s3, which keeps the S3 library out of every other process.
+  fs::path program{};
+  /// For local copies. It holds nothing that is not in a bucket too.
+  fs::path cache{};
+  std::uint64_t cache_bytes = 0;
+  /// How long to keep trying a server that does not answer.
+  std::int64_t patience_milliseconds = 0;
+
+  FLOWRUN_FIELDS(program, cache, cache_bytes, patience_milliseconds)
+};
+
+/// All that a process needs to know to reach a store's blobs.
+struct BlobLocation {
+  /// The store's own.
+  fs::path folder{};
+  /// Where new blobs go, if not to `folder`.
+  std::optional<BlobPlace> home{};
+  /// Where they went at other times. These are only read.
+  std::vector<BlobPlace> former{};
+  BucketAccess access{};
+
+  FLOWRUN_FIELDS(folder, home, former, access)
+};
+
+/// How writers keep `gc` from removing content that the catalog does not name yet. A new file in
+/// the store's own folders is protected by its time. Any other content is claimed before it is
+/// looked for or sent: a claim is an empty file, whose time counts instead.
+class BlobClaims {
+ public:
+  explicit BlobClaims(const fs::path& store) : folder_(store / "claims") {}
+
+  /// Until this is done, claims are not recorded.
+  void enable() const;
+  void add(const Digest& digest) const;
+  /// Holds new claims back until it is closed, so that a file can be judged and then removed.
+  [[nodiscard]] Descriptor block() const { return lock_file(lock()); }
+  /// Waits until nobody blocks them, and keeps it so until it is closed.
+  Descriptor wait_for_turn() const;
+
+  /// Each claim in it is named by its digest.
+  const fs::path& folder() const { return folder_; }
+
+ private:
+  fs::path lock() const { return folder_ / "lock"; }
+
+  fs::path folder_;
+};
 
 class Buckets;
 

@@ -1,14 +1,18 @@
 #pragma once
 
-// What a `Codec` works with. The constructor of `ArtifactStore`, its `blobs` and its `secrets` are
-// internal.
-
 #include <functional>
 #include <memory>
+#include <set>
+#include <span>
 
 #include <flowrun/artifacts/artifact.hpp>
 #include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/support/secrets.hpp>
+
+// What a `Codec` works with. The constructor of `ArtifactStore`, its `blobs` and its `secrets` are
+// internal.
+
+// Internal to flowrun: any release may change what is here.
 
 namespace flowrun {
 
@@ -60,5 +64,10 @@ class ArtifactStore {
   Secrets secrets_;
   OnSecret on_secret_;
 };
+
+/// Every blob that the artifacts need. `before_reading` is called for each envelope's blob before
+/// it is read, so that it can be brought in first.
+std::set<Digest> blobs_of(const ArtifactStore& store, std::span<const Artifact> artifacts,
+                          const std::function<void(const Digest&)>& before_reading = {});
 
 }  // namespace flowrun

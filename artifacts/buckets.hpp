@@ -1,0 +1,93 @@
+#pragma once
+
+#include <deque>
+
+#include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/artifacts/bucket_client.hpp>
+#include <flowrun/support/digest.hpp>
+#include <flowrun/support/files.hpp>
+
+namespace flowrun {
+
+/// `how` is "missing" or "damaged".
+LostBlob lost_blob(std::string_view where, std::string_view how);
+
+/// Makes a file appear whole at `target`, which may be on another file system, and durably.
+void move_durably(const fs::path& file, const fs::path& target);
+
+/// A file of the cache, which no process evicts while this lives.
+struct PinnedFile {
+  fs::path path;
+  Descriptor pin;
+};
+
+/// A folder of expendable copies of blobs, shared by many processes. The least recently used go
+/// first. It exceeds its limit only by what is pinned.
+///
+/// A pin is a shared lock on the file, and a use sets its modification time. The file `usage` holds
+/// a running total, so that the folder is listed only when it is full; its lock guards all changes.
+class BlobCache {
+ public:
+  BlobCache(fs::path folder, std::uint64_t limit) : folder_(std::move(folder)), limit_(limit) {}
+
+  bool contains(const Digest& digest) const;
+  /// Nothing if it is absent. A damaged copy is removed.
+  std::optional<PinnedFile> find(const Digest& digest) const;
+  /// An empty file to download into. One that is abandoned is evicted like any other.
+  PinnedFile new_file() const;
+  /// Takes over a file on the same file system, and makes room for it.
+  PinnedFile add(const Digest& digest, const fs::path& file) const;
+  /// Evicts what was over the limit but pinned, if it no longer is.
+  void trim() const;
+
+ private:
+  Descriptor lock_usage() const;
+  void account(const Descriptor& usage, std::uint64_t added) const;
+  /// Returns how many bytes are left.
+  std::uint64_t evict() const;
+
+  fs::path folder_;
+  std::uint64_t limit_;
+};
+
+/// The buckets of one store, behind their local cache. Threads may share it.
+class Buckets {
+ public:
+  /// The location must name a bucket.
+  explicit Buckets(const BlobLocation& location);
+  Buckets(const Buckets&) = delete;
+  Buckets& operator=(const Buckets&) = delete;
+  ~Buckets();
+
+  /// Whether new blobs go to a bucket. `check_home` and `add` need that.
+  bool has_home() const { return has_home_; }
+  void check_home();
+  /// Returns once the bucket has the blob. The file is taken over.
+  void add(const Digest& digest, const fs::path& file, bool was_damaged);
+
+  bool contain(const Digest& digest);
+  /// A sound local copy, or nothing if no bucket has the blob. Throws if that is not known, and
+  /// throws `LostBlob` if it is damaged.
+  std::optional<PinnedFile> fetch(const Digest& digest);
+  /// Keeps the copy pinned until `most_held` later ones are.
+  fs::path hold(PinnedFile copy);
+
+  /// In the first bucket, for messages.
+  std::string address_of(const Digest& digest) const;
+
+ private:
+  static constexpr std::size_t most_held = 16;
+
+  /// False if there is no such object. Waits for the server, and throws any error.
+  bool ask_home(BucketRequest::Verb verb, const Digest& digest, const fs::path& file = {});
+
+  bool has_home_;
+  std::int64_t patience_milliseconds_;
+  /// The home comes first.
+  std::deque<BucketClient> clients_;
+  BlobCache cache_;
+  std::mutex held_mutex_;
+  std::deque<PinnedFile> held_;
+};
+
+}  // namespace flowrun

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "backends/agent/host_folder.hpp"
+#include "backends/hosts/job_bucket.hpp"
+
+namespace flowrun::hosts {
+
+/// Answers a coordinator's requests on standard input and output, until it leaves.
+void relay(const HostFolder& host);
+
+/// Runs a job's attempt on this machine as a coordinator would, and writes down all that happens.
+/// It needs the coordinator only to answer a trial. Run again, as after a preemption, it continues
+/// from its last checkpoint. SIGUSR1 warns it of its scheduler's time limit.
+void run_job(const JobFolder& folder);
+
+/// Carries a job's events from its folder to its mailbox, and the coordinator's orders back. A call
+/// that has failed may be repeated.
+class Courier {
+ public:
+  Courier(const HostFolder& host, const std::string& job, JobBucket& bucket);
+
+  /// Whether the mailbox held events before.
+  bool has_sent() const { return sent_ > 0; }
+  bool has_sent_the_end() const { return has_ended_ && sent_ == gathered_; }
+  /// Reads on. True if there is something that should not wait: more than output and metrics.
+  bool gather();
+  /// Sends what has been gathered, after the blobs that it refers to.
+  void send();
+  void send_all();
+  void fetch_reply();
+  void fetch_stop_order();
+
+ private:
+  JobFolder folder_;
+  ArtifactStore store_;
+  JobBucket* bucket_;
+  Mailbox mailbox_;
+  /// Offsets in the job's events.
+  std::uint64_t sent_;
+  std::uint64_t gathered_;
+  std::vector<Executor::Event> unsent_;
+  bool is_sending_ = false;
+  bool has_ended_ = false;
+  std::optional<std::uint64_t> question_;
+};
+
+/// Leaves all that the host's jobs have made in the bucket, for a run that adopts them. Throws if
+/// some of it could not be sent.
+void deliver_all(const HostFolder& host, JobBucket& bucket);
+
+/// Names the jobs that a container may be, with spaces between them.
+inline constexpr const char* jobs_variable = "FLOWRUN_JOBS";
+
+/// Holds the key to the secrets in the job's mailbox, if they travel that way.
+inline constexpr const char* secrets_key_variable = "FLOWRUN_SECRETS_KEY";
+
+/// Is a container's main process: takes its job from the bucket, runs it, and sends back all that
+/// happens. Throws if the job ended without a result.
+void run_node(const HostFolder& host, JobBucket& bucket);
+
+}  // namespace flowrun::hosts

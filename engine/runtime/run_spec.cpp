@@ -1,0 +1,106 @@
+#include "runtime/run_spec.hpp"
+
+#include <fmt/format.h>
+
+#include <flowrun/support/text.hpp>
+
+#include "core/task_keys.hpp"
+
+namespace flowrun {
+namespace {
+
+EnvironmentChanges environment_of(const RunSpec& spec, const Plan::Node& step) {
+  EnvironmentChanges environment;
+  if (!step.is_remote() && !step.options.conda.empty())
+    environment = spec.activations.at(step.options.conda);
+  const auto& values = spec.resources.secrets.values;
+  for (const std::string& name : spec.resources.declared_secrets) {
+    if (std::ranges::count(step.options.secrets, name) == 0) {
+      if (variable(name) == values.at(name)) environment[name] = std::nullopt;
+    } else if (!step.is_remote()) {
+      environment[name] = values.at(name);
+    }
+  }
+  if (spec.command && !step.is_remote())
+    environment[began_variable] = fmt::to_string(spec.command->began.value_or(spec.run.started));
+  // A command that reserves no cores keeps the thread counts that it would have without flowrun.
+  if (spec.command && step.options.cpus <= 0 && !step.is_remote()) {
+    for (const char* name : thread_variables) {
+      if (const auto count = variable(name)) environment[name] = count;
+    }
+  }
+  for (const auto& [name, value] : step.options.environment) environment[name] = value;
+  return environment;
+}
+
+}  // namespace
+
+Executor::Attempt prepare_attempt(const RunSpec& spec, const TaskRecord& task, const Grant& grant,
+                                  const StoreFolder& store, const fs::path& scratch) {
+  const Plan::Node& step = *spec.plan.find_step(task.step());
+  Executor::Attempt attempt{.program = spec.programs.at(step.name),
+                            .spec = {.step = step.name,
+                                     .facts = {.run = spec.run.name(),
+                                               .name = task.name,
+                                               .attempt = grant.attempt,
+                                               .seed = seed_of(*task.key),
+                                               .require_gpu = spec.resources.require_gpu,
+                                               .checkpoint = task.checkpoint,
+                                               .metric_steps = task.metric_steps,
+                                               .grace_milliseconds = step.options.grace.count(),
+                                               .secrets = step.options.secrets},
+                                     .inputs = task.inputs},
+                            .launch = {.fresh_process = !step.options.environment.empty(),
+                                       .keep_standard_input = spec.pass_through,
+                                       .environment = environment_of(spec, step),
+                                       .timeout_milliseconds = step.options.timeout.count(),
+                                       .grace_milliseconds = step.options.grace.count(),
+                                       .runs_command = spec.runs_command(step),
+                                       .memory_limit = grant.memory},
+                            .separate_streams = spec.pass_through};
+  for (const auto& [name, value] : spec.resources.secrets.values)
+    attempt.spec.facts.hidden_variables.push_back(name);
+  if (!step.is_remote()) {
+    attempt.locate(grant.threads, grant.gpus, store.blobs(),
+                   scratch / fmt::format("{}.{}", task.location.task, grant.attempt));
+    return attempt;
+  }
+  attempt.job = random_name();
+  attempt.code = spec.run.code.bytes();
+  attempt.needs = Needs::of(step.options);
+  attempt.needs.memory = grant.memory;
+  attempt.secrets = spec.resources.secrets.only(step.options.secrets);
+  return attempt;
+}
+
+void take_checkpoint(const Checkpoint& checkpoint, TaskRecord& task) {
+  task.checkpoint = checkpoint.state;
+  task.metric_steps = checkpoint.metric_steps;
+  task.artifacts = checkpoint.kept;
+}
+
+void take_result(const Plan& plan, const Result& result, TaskRecord& task) {
+  if (!result.failure) {
+    task.checkpoint.reset();
+    task.metric_steps.clear();
+  } else if (result.kept.empty() && task.checkpoint) {
+    return;  // What was kept at the checkpoint stays.
+  }
+  task.artifacts = name_artifacts(plan, *plan.find_step(task.step()), result.outputs, result.kept);
+}
+
+std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& step,
+                                          const std::vector<Artifact>& outputs,
+                                          std::span<const NamedArtifact> kept) {
+  std::vector<NamedArtifact> named;
+  named.reserve(outputs.size() + kept.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    named.push_back({plan.values[step.outputs.at(i)].name, outputs[i]});
+  for (NamedArtifact extra : kept) {
+    while (std::ranges::count(named, extra.name, &NamedArtifact::name) > 0) extra.name += "-kept";
+    named.push_back(std::move(extra));
+  }
+  return named;
+}
+
+}  // namespace flowrun
