@@ -26,7 +26,7 @@ std::optional<fs::path> first_sound(const std::vector<fs::path>& files, const Di
   return sound == files.end() ? std::nullopt : std::optional(*sound);
 }
 
-/// Is there from when a blob is found damaged or missing until it is written again.
+/// The path of a marker that exists from when a blob is found lost until it is written again.
 fs::path damage_mark(const fs::path& root, const Digest& digest) {
   return root / "damaged" / digest.hex();
 }
@@ -92,7 +92,7 @@ BlobStore::BlobStore(const BlobLocation& location) : writes_elsewhere_(location.
 bool BlobStore::writes_to_bucket() const { return buckets_ && buckets_->has_home(); }
 
 fs::path BlobStore::root() const {
-  // Its own blobs come first, or right after another home.
+  // The store's own folder is first in the list, or second if new blobs go to another folder.
   return folders_[writes_elsewhere_ && !writes_to_bucket() ? 1 : 0].parent_path();
 }
 
@@ -114,7 +114,7 @@ std::vector<fs::path> BlobStore::files_of(const Digest& digest) const {
 }
 
 bool BlobStore::contains(const Digest& digest) const {
-  BlobClaims(root()).add(digest);  // The caller will count on it.
+  BlobClaims(root()).add(digest);  // The caller will count on the blob.
   if (is_marked_as_lost(digest)) return false;
   return !files_of(digest).empty() || (buckets_ && buckets_->contain(digest));
 }
@@ -185,7 +185,7 @@ Digest BlobWriter::commit() {
   const bool was_damaged = store_->is_marked_as_lost(digest);
   if (store_->writes_elsewhere_ || fs::exists(path)) BlobClaims(root).add(digest);
   if (!store_->writes_to_bucket() && fs::exists(path) && Digest::of_file(path) == digest) {
-    sync_folder(path.parent_path());  // Its writer may have died before doing so.
+    sync_folder(path.parent_path());  // The blob's writer may have died before syncing.
   } else if (!store_->writes_elsewhere_) {
     create_folders(path.parent_path());
     file_.commit(path);

@@ -32,7 +32,7 @@ void BucketClient::start() {
     throw_system_error("create a socket");
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
-  // It stays in our session, so that Ctrl-C ends a wait for the server.
+  // The helper stays in our session, so that Ctrl-C ends a wait for the server.
   process_.emplace(Command{.arguments = {program_, place_.address, place_.endpoint, place_.region},
                            .descriptors = {{bucket_socket, theirs.get()}}});
 }
@@ -46,7 +46,7 @@ BucketReply BucketClient::ask(const BucketRequest& request) {
   }
   for (pollfd source{socket_.get(), POLLIN, 0}; ::poll(&source, 1, 100) <= 0;) {
     if (!is_interrupted()) continue;
-    process_.reset();  // Its answer would be taken for that to the next request.
+    process_.reset();  // A late reply would be taken for the next request's.
     throw Interrupted("gave up waiting for " + place_.address);
   }
   if (const auto reply = receive_packet(socket_.get())) return decode<BucketReply>(*reply);

@@ -167,8 +167,8 @@ bool Buckets::contain(const Digest& digest) {
 std::optional<PinnedFile> Buckets::fetch(const Digest& digest) {
   if (auto copy = cache_.find(digest)) return copy;
 
-  // All are tried once before any is waited for, so that a server that is gone for good does not
-  // hold up blobs that another has.
+  // Every bucket is tried once before any is waited for, so that a server that is gone for good
+  // does not hold up blobs that another has.
   std::deque<std::pair<BucketClient*, std::int64_t>> tries;
   for (BucketClient& client : clients_) tries.emplace_back(&client, 0);
   const PinnedFile incoming = cache_.new_file();

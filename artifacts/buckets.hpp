@@ -15,7 +15,7 @@ LostBlob lost_blob(std::string_view where, std::string_view how);
 /// Makes a file appear whole at `target`, which may be on another file system, and durably.
 void move_durably(const fs::path& file, const fs::path& target);
 
-/// A file of the cache, which no process evicts while this lives.
+/// A file of the cache, which no process evicts while this object lives.
 struct PinnedFile {
   fs::path path;
   Descriptor pin;
@@ -31,13 +31,13 @@ class BlobCache {
   BlobCache(fs::path folder, std::uint64_t limit) : folder_(std::move(folder)), limit_(limit) {}
 
   bool contains(const Digest& digest) const;
-  /// Nothing if it is absent. A damaged copy is removed.
+  /// Returns nothing if the cache lacks the blob. A damaged copy is removed.
   std::optional<PinnedFile> find(const Digest& digest) const;
   /// An empty file to download into. One that is abandoned is evicted like any other.
   PinnedFile new_file() const;
   /// Takes over a file on the same file system, and makes room for it.
   PinnedFile add(const Digest& digest, const fs::path& file) const;
-  /// Evicts what was over the limit but pinned, if it no longer is.
+  /// Evicts the files that were kept beyond the limit only by pins that are now gone.
   void trim() const;
 
  private:
@@ -66,13 +66,13 @@ class Buckets {
   void add(const Digest& digest, const fs::path& file, bool was_damaged);
 
   bool contain(const Digest& digest);
-  /// A sound local copy, or nothing if no bucket has the blob. Throws if that is not known, and
-  /// throws `LostBlob` if it is damaged.
+  /// Returns a sound local copy, or nothing if no bucket has the blob. Throws if a bucket cannot be
+  /// asked, and throws `LostBlob` if the blob is damaged.
   std::optional<PinnedFile> fetch(const Digest& digest);
-  /// Keeps the copy pinned until `most_held` later ones are.
+  /// Keeps the copy pinned until `most_held` later copies have been held.
   fs::path hold(PinnedFile copy);
 
-  /// In the first bucket, for messages.
+  /// The blob's address in the first bucket, for messages.
   std::string address_of(const Digest& digest) const;
 
  private:

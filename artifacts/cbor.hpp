@@ -22,7 +22,6 @@ inline std::string_view bytes_of(const Document& node) {
   return {reinterpret_cast<const char*>(binary.data()), binary.size()};
 }
 
-/// How many numbers a node of packed numbers holds.
 std::size_t packed_size(const Document& node);
 /// The list that a node of packed numbers stands for, or its first `at_most` elements.
 Document unpack(const Document& node, std::size_t at_most = SIZE_MAX);

@@ -153,7 +153,7 @@ std::string File::read() const {
 }
 
 Artifact Codec<File>::save(ArtifactStore& store, const File& file) {
-  // One that a client read from another store is copied, or its blobs would be missing here.
+  // A file that a client read from another store is copied, or its blobs would be missing here.
   if (const auto* held = file.untouched(); held && held->store == &store) return held->artifact;
   require(file.path(), fs::file_type::regular, "file");
   const fs::perms permissions = fs::status(file.path()).permissions();

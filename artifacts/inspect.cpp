@@ -75,7 +75,7 @@ class JsonChecker final : public Document::json_sax_t {
 
   std::string_view text_;
   std::vector<std::string>* outer_keys_;
-  /// For each list or object that is open.
+  /// The keys seen so far in each list or object that is open.
   std::vector<std::set<std::string>> keys_;
 };
 

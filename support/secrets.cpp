@@ -15,7 +15,7 @@ void replace_each(std::string& text, std::string_view old, std::string_view fres
 
 std::string placeholder_of(const std::string& name) { return "{secret:" + name + "}"; }
 
-/// As pairs of a value and its name. One value may contain another.
+/// The secrets as pairs of a value and its name, longest first, since a value may contain another.
 auto longest_first(const Secrets& secrets, std::size_t shortest) {
   std::vector<std::pair<std::string, std::string>> sorted;
   for (const auto& [name, value] : secrets.values) {

@@ -19,11 +19,11 @@ namespace flowrun {
 
 /// What is known of all the tasks that came before a value or a task.
 struct Ancestry {
-  /// The newest run in which one of them ran, by its id in the catalog.
+  /// The newest run in which one of those tasks ran, by its id in the catalog.
   std::int64_t newest_run = 0;
-  /// Whether `resume --from` named one of them.
+  /// Whether `resume --from` named one of those tasks.
   bool forced = false;
-  /// Whether `resume --reuse` kept the work of one of them from older code.
+  /// Whether `resume --reuse` kept the work of one of those tasks from older code.
   bool older_code = false;
 
   void absorb(const Ancestry& other) {
@@ -53,7 +53,7 @@ struct Frame {
   };
 
   struct NodeState {
-    /// How many values it still waits for.
+    /// How many values the node still waits for.
     std::size_t missing = 0;
     TaskId task = -1;
     /// For a block: its frames, and how many have not ended.
@@ -69,8 +69,8 @@ struct Frame {
   std::size_t index = 0;
   /// What everything in the frame comes after.
   Ancestry ancestry{};
-  /// Tells it from the other passes of the foreach blocks around it, whatever their order: by its
-  /// items, and by how many equal items came before each.
+  /// Tells this frame from the other passes of the foreach blocks around it, whatever their order:
+  /// by its items, and by how many equal items came before each.
   Digest lane{};
 
   std::vector<Slot> slots{};
@@ -86,7 +86,7 @@ class Frames {
   struct Values {
     std::vector<Artifact> artifacts{};
     Ancestry ancestry{};
-    /// Whether a caught failure stood in the way of any.
+    /// Whether a caught failure stood in the way of any of the values.
     bool lost = false;
   };
 
@@ -96,7 +96,7 @@ class Frames {
   std::unique_ptr<Frame> open(ScopeId scope, NodeInFrame block, std::size_t index,
                               Ancestry ancestry);
   void settle(Frame& frame, ValueId value, std::optional<Artifact> artifact, Ancestry ancestry);
-  /// First come, first served.
+  /// Takes the next node that waits for no value, in the order in which they were unblocked.
   std::optional<NodeInFrame> next_unblocked();
 
   Values collect(Frame& frame, const std::vector<ValueId>& values) const;
@@ -125,20 +125,20 @@ class Dataflow {
     NodeId step;
     /// The step's name and the indices of the foreach and loop blocks around it.
     std::string name;
-    /// The items or states of those blocks.
+    /// The items of those foreach blocks and the states of those loops.
     std::vector<Artifact> items;
   };
-  /// Answer with `succeed` or `fail`.
+  /// A task has its inputs. Answer with `succeed` or `fail`.
   struct Ready {
     TaskId task;
     NodeId step;
     std::vector<Artifact> inputs;
     std::vector<Digest> after;
     Ancestry ancestry;
-    /// Whether it is a trial, or inside a `catching` block.
+    /// Whether the task is a trial, or inside a `catching` block.
     bool caught;
     std::optional<StudyId> study;
-    /// The `lane` of its frame.
+    /// The `lane` of the task's frame.
     Digest lane;
   };
   /// A study has its inputs. Answer with `add_trial`s, and then `end_study` or `fail_study`.
@@ -148,7 +148,7 @@ class Dataflow {
     std::string name;
     std::vector<Artifact> settings;
   };
-  /// It is in an arm that was not taken, or follows a failure that was caught.
+  /// A task is in an arm that was not taken, or follows a failure that was caught.
   struct Skipped {
     TaskId task;
   };
@@ -163,10 +163,10 @@ class Dataflow {
   Dataflow(const Plan& plan, ArtifactStore& store,
            const std::map<std::string, Artifact>& parameters);
 
-  /// `next` calls it before it reads the list of a foreach.
+  /// `next` calls this hook before reading the list of a foreach.
   std::function<void()> before_splitting = [] {};
 
-  /// Nothing, until another task is answered.
+  /// Returns the next event, or nothing if there is none until another task is answered.
   std::optional<Event> next();
   /// `key` is what `.after` this task amounts to, and `ancestry` includes the task itself.
   void succeed(TaskId task, const std::vector<Artifact>& outputs, const Digest& key,

@@ -98,7 +98,7 @@ Scheduler::Commands Scheduler::admit(Time now) {
   while (!backing_off_.empty() && backing_off_.begin()->first <= now) {
     const TaskId task = backing_off_.extract(backing_off_.begin()).mapped();
     std::deque<TaskId>& queue = queue_for(tasks_.at(task).step);
-    // It goes first, but not before a task with a claim on GPUs, which it might wait for in vain.
+    // The retry goes first, but not before a task with a GPU claim, which it might await in vain.
     const bool behind_claim = !queue.empty() && tasks_.at(queue.front()).gpus != Gpus::unclaimed;
     queue.insert(queue.begin() + (behind_claim ? 1 : 0), task);
   }

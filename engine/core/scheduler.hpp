@@ -32,7 +32,7 @@ class Scheduler {
     /// Must fit the capacity, with `all_cpus` resolved, unless it names an executor.
     StepOptions options{};
     int depth = 0;
-    /// The most tasks that the executor it names takes at once. That is all that they wait for.
+    /// The most tasks that the step's remote executor takes at once. They wait for nothing else.
     int executor_limit = 0;
   };
 
@@ -41,7 +41,7 @@ class Scheduler {
   struct ClaimGpus {
     TaskId task;
   };
-  /// Answer with `attempt_ended`.
+  /// Start an attempt of the task, and answer with `attempt_ended`.
   struct Start {
     TaskId task;
     int attempt;
@@ -67,7 +67,7 @@ class Scheduler {
   /// A task has its inputs. If it is `caught`, its failure does not stop the run.
   void submit(TaskId task, NodeId step, bool caught);
   void gpus_granted(TaskId task);
-  /// Its running attempt is not to count against its retries.
+  /// Keeps the task's running attempt from counting against its retries.
   void allow_extra_attempt(TaskId task) { ++tasks_.at(task).extra_attempts; }
   Commands attempt_ended(TaskId task, std::optional<Failure::Kind> failure, Time now);
   /// Settles a task as skipped, once it has been stopped if it is in an executor's queue.

@@ -19,7 +19,7 @@ class TaskKeys {
  public:
   struct Keys {
     Digest key;
-    /// Where it has a lane: the key without it, which is how format 1 stored such a task.
+    /// For a task with a lane: its key without the lane, which is how format 1 stored such a task.
     std::optional<Digest> laneless{};
   };
 

@@ -19,7 +19,7 @@
 namespace flowrun {
 namespace {
 
-/// Null for each that only a run will tell.
+/// Gives null for each value that only a run will tell.
 std::vector<Document> known_values(const Plan& plan, const std::vector<ValueId>& values,
                                    const std::map<std::string, Document>& parameters = {}) {
   std::map<ValueId, Document> known;

@@ -12,7 +12,7 @@ namespace flowrun {
 /// Every fault in the wiring, in the order of the source. A plan with none can be run.
 std::vector<Plan::Mistake> find_mistakes(const Plan& plan);
 
-/// Throws a `UsageError` that lists them all, each with its file and line.
+/// Throws a `UsageError` that lists all faults in the wiring, each with its file and line.
 void validate(const Plan& plan);
 
 /// Throws `UsageError` if the parameter is a setting of a study, and this value is impossible.

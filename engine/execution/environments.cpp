@@ -82,7 +82,7 @@ class Recipe {
   }
 
  private:
-  /// Not its address, which may be a mirror that only this machine reaches, or hold a token.
+  /// A channel goes by name: its address may be a mirror that only we reach, or hold a token.
   static std::string channel_name(const std::string& address) {
     std::vector<std::string> parts = split(address, '/');
     std::erase_if(parts, [](const std::string& part) {

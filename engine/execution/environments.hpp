@@ -10,17 +10,17 @@
 
 namespace flowrun {
 
-/// The name of its folder, the same on every host.
+/// The name of the environment's folder, the same on every host.
 std::string environment_id(std::string_view recipe);
 
-/// A shell command that installs it in `parent`/ID unless it is there. It is safe to interrupt, and
-/// to run twice at once. `parent` is a word of shell that gives an absolute path.
+/// A shell command that installs the environment in `parent`/ID unless it is there. It is safe to
+/// interrupt, and to run twice at once. `parent` is a word of shell that gives an absolute path.
 std::string install_script(std::string_view recipe, std::string_view parent);
 
 bool is_installed(std::string_view recipe, const fs::path& parent);
 
-/// Runs that script here, and gives the folder. The tool's output goes to standard error or, if it
-/// is `quiet`, only into the exception of a failure.
+/// Runs `install_script` here, and gives the folder. The tool's output goes to standard error or,
+/// with `quiet`, only into the exception of a failure.
 fs::path install_environment(std::string_view recipe, const fs::path& parent, bool quiet);
 
 /// What `conda activate` would change, including what packages' own scripts set.
@@ -32,17 +32,15 @@ inline constexpr const char* active_environment = "active";
 /// Where `flowrun env create` keeps recipes, each as NAME.yml.
 fs::path recipe_folder();
 std::vector<std::string> recipe_names();
-/// Throws a `UsageError` if there is none of that name.
+/// Throws a `UsageError` if there is no recipe of that name.
 std::string named_recipe(const std::string& name);
-/// Where environments are installed on this machine.
 fs::path environment_folder();
 
 /// The exact packages of an installed environment, those from pip included.
 std::string recipe_of_environment(const fs::path& folder);
 
-/// The shared libraries that a program loads.
 std::vector<fs::path> libraries_of(const fs::path& program);
-/// The exact conda packages that these come from. Any other library is left to the host.
+/// The exact conda packages that the libraries come from. Any other library is left to the host.
 std::string recipe_for_libraries(const std::vector<fs::path>& libraries);
 
 }  // namespace flowrun

@@ -19,7 +19,7 @@ void Executor::Attempt::locate(int threads, const std::vector<std::string>& gpus
   // A flowrun that the task starts shares out the task's own GPUs, instead of waiting for them.
   variables["FLOWRUN_GPUS"] = variables["CUDA_VISIBLE_DEVICES"];
   variables["FLOWRUN_GPU_LEASES"] = scratch / "gpus";
-  launch.environment.merge(variables);  // The step's own win.
+  launch.environment.merge(variables);  // The step's own variables win.
 }
 
 EnvironmentChanges resource_variables(int threads, const std::vector<std::string>& gpus) {

@@ -25,24 +25,24 @@ class Executor {
     Program program{};
     TaskSpec spec{};
     Launch launch{};
-    /// Otherwise standard error arrives as output, in the exact order of writing.
+    /// If false, standard error arrives as output, in the exact order of writing.
     bool separate_streams = false;
-    /// A descriptor to keep open while any of its processes lives, or -1.
+    /// A descriptor to keep open while any of the attempt's processes lives, or -1.
     int lease = -1;
 
     // The rest is for an executor that finds a machine and resources itself.
 
-    /// The name of its job, which is new unless the job is adopted.
+    /// The name of the attempt's job, which is new unless the job is adopted.
     std::string job{};
     /// The host that an earlier run gave this job to.
     std::optional<std::string> adopted_on{};
     Needs needs{};
     /// The digest of the run's executable, for which `program` may stand in.
     std::string code{};
-    /// A host keeps no copy of these.
+    /// A host keeps no copy of these secrets.
     Secrets secrets{};
 
-    /// Sets all that depends on the machine where it runs.
+    /// Sets all that depends on the machine where the attempt runs.
     void locate(int threads, const std::vector<std::string>& gpus, const BlobLocation& blobs,
                 const fs::path& scratch);
 
@@ -61,7 +61,7 @@ class Executor {
     TaskId task = 0;
     /// Completes "it waits for ...".
     std::string reason{};
-    /// Whether it already has a machine that is paid for.
+    /// Whether the attempt already has a machine that is paid for.
     bool has_machine = false;
 
     FLOWRUN_FIELDS(reason, has_machine)
@@ -95,7 +95,7 @@ class Executor {
     TaskId task = 0;
     Result result;
     std::uint64_t peak_memory = 0;
-    /// How long it ran, if that is not the time since it was started.
+    /// How long the attempt ran, if that differs from the time since `start`.
     std::optional<double> seconds{};
 
     FLOWRUN_FIELDS(result, peak_memory, seconds)
@@ -106,7 +106,7 @@ class Executor {
     std::chrono::milliseconds limit{};
     /// A descriptor that ends the wait by becoming readable, or -1.
     int wake = -1;
-    /// Otherwise running attempts' output may be left unread, which holds them up.
+    /// If false, running attempts' output may be left unread, which holds them up.
     bool takes_output = true;
     /// Whether the catalog has every `Placed` and `Ended` of a job that was reported so far.
     bool is_all_stored = true;
@@ -116,7 +116,7 @@ class Executor {
 
   virtual void start(TaskId task, const Attempt& attempt) = 0;
   virtual void reply(TaskId task, const Reply& reply) = 0;
-  /// The first call lets the attempt clean up, and the second does not. It may have ended already.
+  /// The first call lets the attempt clean up, and the second does not. The attempt may be over.
   virtual void stop(TaskId task) = 0;
   /// Returns once there are events, or the wait is over. It may return early.
   virtual std::vector<Event> wait(const Wait& wait) = 0;

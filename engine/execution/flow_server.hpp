@@ -19,8 +19,8 @@ class FlowServer {
   /// started, since it would do its own work. `was_a_flow` is whether a stored run has used it.
   static void check(const fs::path& executable, bool was_a_flow);
 
-  /// Starts it, and waits for its plan. Throws a `UsageError`, which calls it `name`, if it speaks
-  /// another version of the protocol.
+  /// Starts the flow, and waits for its plan. Throws a `UsageError`, which calls the flow `name`,
+  /// if it speaks another version of the protocol.
   FlowServer(std::vector<std::string> command, std::string name);
 
   const std::vector<std::string>& command() const { return command_; }
@@ -38,7 +38,7 @@ class FlowServer {
 
   std::vector<std::string> command_;
   std::string name_;
-  /// What it prints outside any task, to explain its death.
+  /// What the server prints outside any task, to explain its death.
   MemoryFile printed_;
   std::optional<Process> process_;
   Socket socket_;
@@ -49,8 +49,8 @@ class FlowServer {
 /// `../lib` from where it is, so its copy is run from a folder that has a link to them there.
 class StagedProgram {
  public:
-  /// That folder is made in `scratch`, and only if there is a `../lib` from `original`,
-  /// which may itself be gone.
+  /// The folder with the link is made in `scratch`, and only if there is a `../lib` from
+  /// `original`, which may itself be gone.
   StagedProgram(fs::path copy, const fs::path& original, const fs::path& scratch);
 
   const fs::path& path() const { return path_; }

@@ -183,10 +183,10 @@ void serialize(auto& archive, Claim& c) {
 
 namespace {
 
-/// The folder, locked against all other readers and writers if `is_open`.
+/// The folder of claims, locked against all other readers and writers if `is_open`.
 class ClaimBook {
  public:
-  /// Others hold the lock only for moments, and it waits no longer unless it `must_open`.
+  /// Others hold the lock only for moments, so this gives up after about 20 ms unless `must_open`.
   ClaimBook(fs::path folder, bool must_open) : folder_(std::move(folder)) {
     // Anyone may clear away a dead claim, so the folder is open to all, and not sticky.
     if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::all);
@@ -201,7 +201,7 @@ class ClaimBook {
 
   bool is_open() const { return static_cast<bool>(lock_); }
 
-  /// Removes the dead ones.
+  /// Removes the claims whose holders have died, and returns the others.
   std::map<std::uint64_t, Claim> live_claims() const {
     std::map<std::uint64_t, Claim> claims;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {

@@ -43,10 +43,10 @@ struct Claim {
   std::string holder{};
   int process = 0;
   std::size_t count = 1;
-  /// Of each device, out of `whole`.
+  /// The share of each device, out of `whole`.
   int share = whole;
   std::vector<std::string> candidates{};
-  /// Empty while it waits.
+  /// Empty while the claim waits.
   std::vector<std::string> granted{};
 };
 
@@ -66,13 +66,13 @@ class Lease {
  public:
   Lease(fs::path folder, Claim claim);
 
-  /// Takes the devices if it is their turn. True from then on.
+  /// Takes the devices if it is this claim's turn. Returns whether the lease has them.
   bool try_acquire();
 
   const Claim& claim() const { return claim_; }
   /// Who held the candidates, or was ahead, at the last try.
   const std::vector<std::string>& blockers() const { return blockers_; }
-  /// The lease lasts until this and every copy of it is closed.
+  /// The lease lasts until this descriptor and every copy of it is closed.
   int descriptor() const { return file_.get(); }
 
  private:
@@ -89,15 +89,15 @@ class Lease {
 /// The leases of a run's tasks on this machine.
 class GpuClaims {
  public:
-  /// Tells whether it was granted at once.
+  /// Queues the claim, and returns whether it was granted at once.
   bool add(TaskId task, const Claim& claim) {
     Lease& lease = leases_.try_emplace(task, lease_folder(), claim).first->second;
     if (!lease.try_acquire()) waiting_.insert(task);
     return !waiting_.contains(task);
   }
 
-  /// The tasks that have now been granted theirs. Unless told to `look`, it only does so if one of
-  /// its own was released.
+  /// Returns the tasks that have now been granted their GPUs. Without `look`, it tries the waiting
+  /// leases only if one of this run's leases was released.
   std::vector<TaskId> newly_granted(bool look) {
     std::vector<TaskId> granted;
     if (!std::exchange(has_released_, false) && !look) return granted;

@@ -22,7 +22,7 @@ LocalExecutor::LocalExecutor(const fs::path& agent, std::shared_ptr<FlowServer> 
   if (!running) return;
   Server& server = servers_[running->command()];
   server.process = std::move(running);
-  // Started ahead, so that the first tasks do not wait for them.
+  // Supervisors are started ahead, so that the first tasks do not wait for them.
   for (std::size_t i = 0; i < std::min<std::size_t>(2, server.process->plan().nodes.size()); ++i)
     server.idle_supervisors.push_back(server.process->start_supervisor(agent_));
 }
@@ -99,7 +99,7 @@ std::vector<Executor::Event> LocalExecutor::wait(const Wait& wait) {
        rest = rest.subspan(sources_per_attempt)) {
     auto& [task, attempt] = *next;
     const auto is_ready = [](const pollfd& source) { return source.revents != 0; };
-    // All that it wrote came before its report, so one quiet round later nothing is left to read.
+    // All of an attempt's output precedes its report, so one quiet round later nothing is unread.
     if (attempt.report && std::ranges::none_of(rest.first(sources_per_attempt), is_ready)) {
       events.emplace_back(conclude(task, attempt));
       next = running_.erase(next);

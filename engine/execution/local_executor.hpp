@@ -45,7 +45,7 @@ class LocalExecutor final : public Executor {
     std::optional<std::string> garbled{};
   };
 
-  /// Gives the control connection of the supervisor that took it.
+  /// Hands the launch to a supervisor, and returns that supervisor's control connection.
   Socket launch(Server& server, const std::string& frame, std::span<const int> descriptors) const;
   static Ended conclude(TaskId task, Running& attempt);
   static void read_control(Running& attempt);
@@ -59,9 +59,9 @@ class LocalExecutor final : public Executor {
   std::map<TaskId, Running> running_;
 };
 
-/// Is a supervisor, which takes one attempt after another from its control connection. It has its
-/// child `forker_process` start each worker, and holds the worker to its limits. When it reports,
-/// or when the coordinator dies, no process of the attempt survives.
+/// Runs this process as a supervisor, which takes one attempt after another from its control
+/// connection. It has its child `forker_process` start each worker, and holds the worker to its
+/// limits. When it reports, or when the coordinator dies, no process of the attempt survives.
 [[noreturn]] void supervise(int forker_process);
 
 }  // namespace flowrun

@@ -25,9 +25,9 @@ struct Resources {
   bool require_gpu = false;
   /// The most tasks that each remote executor takes at once.
   std::map<std::string, int> executor_limits{};
-  /// Those of all steps, and the credentials among the user's variables.
+  /// The secrets that any step declares, and the credentials among the user's variables.
   Secrets secrets{};
-  /// The names of those of all steps.
+  /// The names of the secrets that any step declares.
   std::set<std::string> declared_secrets{};
 };
 
@@ -44,7 +44,6 @@ std::vector<Scheduler::Step> place_steps(const Plan& plan, const Resources& reso
 /// What to tell the user if some steps go without their GPU.
 std::optional<std::string> fallback_notice(const Plan& plan, const Resources& resources);
 
-/// The claim that a task with these needs makes from this process.
 Claim claim_for(const Needs& needs, const std::vector<Gpu>& gpus, std::string holder);
 /// The granted devices, as they go into `CUDA_VISIBLE_DEVICES`.
 std::vector<std::string> tokens_of(const Claim& claim, const std::vector<Gpu>& gpus);

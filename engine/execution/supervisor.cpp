@@ -155,7 +155,7 @@ class Watch {
   std::optional<Failure> stop_reason_;
 };
 
-/// Nothing once the coordinator or the forker is gone.
+/// Returns the next frame, or nothing once the coordinator or the forker is gone.
 std::optional<std::string> await_order(Socket& control, const Forker& forker) {
   if (auto frame = control.pop()) return frame;
   std::array<pollfd, 2> sources{{{control.get(), POLLIN, 0}, {forker.socket.get(), POLLIN, 0}}};
@@ -186,13 +186,13 @@ Report run_attempt(const std::string& frame, std::vector<Descriptor>& descriptor
 void supervise(int forker_process) {
   block_stop_signals();
   adopt_orphans();
-  name_this_process("supervisor");  // `pkill flowrun` must leave it to end the attempt.
+  name_this_process("supervisor");  // `pkill flowrun` must spare the supervisor.
   Socket control{Descriptor(inherited_socket)};
   Forker forker{forker_process, Socket(Descriptor(forker_socket))};
   std::vector<Descriptor> descriptors;
   try {
     while (const auto frame = await_order(control, forker)) {
-      if (*frame == stop_request) continue;  // It crossed the report.
+      if (*frame == stop_request) continue;  // The request crossed our report.
       descriptors = control.take_descriptors();
       control.send(to_frame(run_attempt(*frame, descriptors, control, forker)));
     }

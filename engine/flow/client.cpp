@@ -29,7 +29,7 @@ struct Client::State {
         artifacts(BlobStore(finder.store().blobs()), copies.path()) {}
 
   Finder finder;
-  /// Of the files whose paths are asked for.
+  /// Holds the copies of the files whose paths are asked for.
   TemporaryFolder copies;
   ArtifactStore artifacts;
 };

@@ -35,7 +35,7 @@ std::vector<int> processes_of(const Process& program) {
   return ids;
 }
 
-/// The program has had its SIGTERM.
+/// Waits for the end of a program that has already been sent SIGTERM.
 void await_end(const Process& program, std::chrono::steady_clock::time_point deadline) {
   for (std::vector<int> ids; !(ids = processes_of(program)).empty();
        std::this_thread::sleep_for(20ms)) {
@@ -129,7 +129,7 @@ void run_program(Task& task, Command command, Outputs& outputs, const ChunkHandl
   task.stopping();  // From here on, the worker outlives SIGTERM.
   Process process(command);
   output.write_end.close();
-  if (task.stopping()) process.send_signal(SIGTERM);  // It may have come too late for the first.
+  if (task.stopping()) process.send_signal(SIGTERM);  // It may have missed the first SIGTERM.
   auto ending = std::async(std::launch::async, [&] {
     if (read_output) relay_output(task, process, output.read_end.get(), read_output);
     return process.wait();

@@ -15,19 +15,19 @@ namespace flowrun {
 class Outputs {
  public:
   struct Place {
-    /// What it is kept as.
+    /// The name of the artifact that the output is kept as.
     std::string name;
     fs::path path;
-    /// Otherwise it outlives the attempt, and other programs may change it.
+    /// If false, the path outlives the attempt, and other programs may change what is there.
     bool is_private = true;
   };
 
   /// Puts back what an earlier attempt saved. What has changed since `began`, in seconds since
-  /// 1970, also counts as written by one.
+  /// 1970, also counts as written by an earlier attempt.
   Outputs(Task& task, const std::vector<Place>& places, std::optional<double> began = {});
   Outputs(const Outputs&) = delete;
   Outputs& operator=(const Outputs&) = delete;
-  /// Saves them if an exception is ending the step.
+  /// Saves the outputs if an exception is ending the step.
   ~Outputs();
 
   bool is_save_due() const { return !outputs_.empty() && Clock::now() >= next_save_; }
@@ -37,7 +37,7 @@ class Outputs {
   /// If the command may have been killed, a file that it has cut short does not replace the
   /// version that was saved.
   void note_killed(bool is_killed) { is_killed_ = is_killed; }
-  /// For a command that has succeeded. Gives the paths of those that it has not written.
+  /// Keeps the outputs of a command that succeeded. Returns the paths that it has not written.
   std::vector<std::string> keep();
 
  private:
@@ -56,18 +56,18 @@ class Outputs {
 
   struct Output {
     Place place;
-    /// As the attempt found it. Empty if what was there is the work of an earlier attempt.
+    /// The files as the attempt found them. Empty if they were the work of an earlier attempt.
     Stamps before;
   };
 
   static Stamps stamps_at(const fs::path& path);
   static bool has_changed_since(const Stamps& stamps, double time);
   Stamps all_stamps() const;
-  /// Those of the files that are open for writing. Nothing if one of them may be half written.
+  /// The files open for writing, if all have been open long enough to count as logs; else nothing.
   std::optional<std::set<fs::path>> logs_among(const Stamps& stamps,
                                                const std::vector<int>& writers);
   std::uint64_t unsaved_bytes(const Stamps& stamps) const;
-  /// Those that the command has written, by name.
+  /// Stores the outputs that the command has written, and returns them by name.
   std::map<std::string, Artifact> store();
   bool is_cut_short(const fs::path& file, const Artifact& saved) const;
   Artifact store_file(const fs::path& path);

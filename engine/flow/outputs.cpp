@@ -26,8 +26,8 @@ struct SavedOutputs {
   void serialize(auto& archive) { archive(CEREAL_NVP(outputs)); }
 };
 
-/// A log grows by less than this, and a checkpoint that is being written by more. Saving also adds
-/// about this much to the store at most.
+/// At this rate, a log grows more slowly and a checkpoint is written faster. Saving also adds to
+/// the store at about this rate at most.
 std::chrono::seconds time_at_a_mebibyte_a_second(std::uint64_t bytes) {
   return std::chrono::seconds(bytes >> 20);
 }
@@ -70,7 +70,7 @@ Outputs::Outputs(Task& task, const std::vector<Place>& places, std::optional<dou
     const auto saved = earlier.find(place.name);
     if (saved != earlier.end()) {
       if (place.is_private) fs::remove_all(place.path);
-      // What lies in the user's folder is at least as new.
+      // What lies in the user's folder is at least as new as the saved copy.
       if (place.is_private || found.empty())
         export_artifact(task.store(), saved->second, place.path);
       task.keep_artifact(place.name, saved->second);

@@ -60,7 +60,7 @@ class PlanBuilder final : public detail::Builder {
     std::vector<ValueId> settings = study.limits;
     settings.insert(settings.end(), study.method.begin(), study.method.end());
     const NodeId block = add_block(NodeKind::study, std::move(settings), where);
-    // So a trial is ready as soon as it is added.
+    // The study waits for its trials' inputs, so a trial is ready as soon as it is added.
     plan_->nodes[block].after = study.inputs;
 
     enter_body(block, {});

@@ -88,7 +88,7 @@ std::vector<std::string> as_overrides(const StepOptions& o) {
   return overrides;
 }
 
-/// Gives its standard output. Its progress, and what tasks print, go to standard error.
+/// Captures flowrun's standard output. Its progress, and what tasks print, go to standard error.
 Captured run_flowrun(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), find_coordinator());
   return run_and_capture({.arguments = arguments, .descriptors = {{STDERR_FILENO, STDERR_FILENO}}});

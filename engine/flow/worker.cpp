@@ -116,7 +116,7 @@ class ConnectedTask final : public Trial {
   std::mutex mutex_;
   std::uint64_t sent_ = 0;
   MetricSteps next_step_;
-  /// Those of an earlier attempt's checkpoint, until it is restored or replaced.
+  /// The metric steps of an earlier attempt's checkpoint, until it is restored or replaced.
   MetricSteps earlier_steps_;
   std::once_flag listens_;
   std::atomic<bool> was_told_to_stop_ = false;

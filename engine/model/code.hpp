@@ -15,7 +15,7 @@ namespace flowrun {
 struct Code {
   /// A digest of the step's machine code and data, and of the libraries that it calls.
   std::string machine{};
-  /// A short digest of each function and variable in that, nearest first, to tell which changed.
+  /// A short digest of each function and variable reached, nearest first, to tell which changed.
   std::vector<std::uint64_t> parts{};
   /// The `version_of` each of a command's files, by its path from the command's folder.
   std::map<std::string, std::string> files{};
@@ -29,12 +29,12 @@ struct Code {
 
 /// What a flow's executable says of its own code.
 struct ProgramCode {
-  /// Steps with the same function share one.
+  /// Steps with the same function share one `Code`.
   std::vector<Code> codes{};
   std::map<std::string, std::size_t> code_of_step{};
   /// The steps that run a command, whose files count too.
   std::set<std::string> commands{};
-  /// For each of the codes' parts. A symbol's name is mangled.
+  /// The name of each of the codes' parts. A symbol's name is mangled.
   std::map<std::uint64_t, std::string> names{};
 
   FLOWRUN_FIELDS(codes, code_of_step, commands, names)

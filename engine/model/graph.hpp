@@ -12,7 +12,7 @@ namespace flowrun {
 /// Each group of nodes that wait for one another.
 std::vector<std::vector<NodeId>> find_cycles(const Plan& plan);
 
-// These take a plan with no cycle.
+// The functions below take a plan with no cycle.
 
 /// For each node, the length of the longest chain that leads to it.
 std::vector<int> depths(const Plan& plan);

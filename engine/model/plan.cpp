@@ -139,7 +139,7 @@ class BoundedArchive : public boost::archive::text_iarchive_impl<BoundedArchive>
 
   void load(std::string& text) {
     text.resize(take_size());
-    is.get();  // The blank before it.
+    is.get();  // Skips the blank before the string.
     is.read(text.data(), std::ssize(text));
   }
 

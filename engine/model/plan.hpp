@@ -21,7 +21,7 @@ struct CloudOptions {
 
   bool chooses_machines() const { return !(vm_type + region + image).empty() || spot; }
 
-  /// With what these leave open taken from `earlier`.
+  /// Returns these options, with what they leave open taken from `earlier`.
   CloudOptions over(const CloudOptions& earlier) const {
     return {vm_type.empty() ? earlier.vm_type : vm_type, region.empty() ? earlier.region : region,
             image.empty() ? earlier.image : image, spot ? spot : earlier.spot,
@@ -76,7 +76,7 @@ struct Plan {
     Place place{};
 
     bool is_step() const { return kind == NodeKind::step; }
-    /// Once it has been routed.
+    /// Meaningful only once the step has been routed.
     bool is_remote() const { return !options.executor.empty(); }
   };
 
@@ -90,7 +90,6 @@ struct Plan {
     std::optional<std::string> label{};
   };
 
-  /// A fault in the wiring.
   struct Mistake {
     Place place{};
     std::string message{};
@@ -104,7 +103,7 @@ struct Plan {
   std::vector<Value> values{};
   std::vector<Node> nodes{};
   std::vector<Scope> scopes{Scope{}};
-  /// Those that could not be left for `validate` to find.
+  /// The mistakes found while wiring, which could not be left for `validate` to find.
   std::vector<Mistake> mistakes{};
   /// In a run's plan: the recipe of each conda environment that a step names.
   std::map<std::string, std::string> environments{};
@@ -151,7 +150,7 @@ struct Plan {
   }
 };
 
-/// That of the step's conda environment. Empty if it has none.
+/// The recipe of the step's conda environment. Empty if the step has none.
 inline std::string recipe_for(const Plan& plan, const Plan::Node& step) {
   const auto found = plan.environments.find(step.options.conda);
   return found == plan.environments.end() ? "" : found->second;

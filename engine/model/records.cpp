@@ -34,7 +34,7 @@ bool is_alive(const Owner& owner, double heartbeat) {
     if (const auto process = examine_process(owner.process)) {
       return !process->is_zombie && process->start_time == owner.process_start;
     }
-    // Unless it exists, and /proc hides other users' processes.
+    // The process may still exist, since /proc can hide other users' processes.
     if (::kill(owner.process, 0) != 0 && errno == ESRCH) return false;
   }
   return Seconds(unix_time() - heartbeat) < 6 * heartbeat_period;

@@ -56,7 +56,7 @@ struct RunRecord {
 
   /// How to find the flow again: a shipped flow's name, or an absolute path.
   std::string source{};
-  /// The digest of its executable.
+  /// The digest of the flow's executable.
   Digest code{};
   std::string folder{};
   /// Empty outside a git checkout.
@@ -66,7 +66,7 @@ struct RunRecord {
   std::string name() const { return flow + "/" + std::to_string(number); }
 };
 
-/// What a list of runs shows of each.
+/// The part of a `RunRecord` that a list of runs shows.
 struct RunBrief {
   RunId id = 0;
   std::string name{};
@@ -92,7 +92,7 @@ using Parameters = std::map<std::string, ParameterRecord>;
 
 /// What a run was asked to do. Kept apart from `RunRecord`, so that listing runs stays quick.
 struct RunInputs {
-  /// With the overrides applied.
+  /// The plan as text, with the overrides applied.
   std::string plan{};
   Parameters parameters{};
   /// Each `--with`, as typed.
@@ -142,7 +142,7 @@ struct TaskLocation {
 struct TrialRecord {
   bool maximize = false;
   std::vector<Suggestion> suggestions{};
-  /// The time that its study had taken when it ended, over all runs.
+  /// The time that the study had taken, over all runs, when this trial ended.
   double study_seconds = 0;
 
   void serialize(auto& archive) { archive(maximize, suggestions, study_seconds); }
@@ -150,23 +150,23 @@ struct TrialRecord {
 
 struct TaskRecord {
   TaskLocation location{};
-  /// Where it really ran, and so where its attempts, logs and metrics are.
+  /// Where the task really ran, and so where its attempts, logs and metrics are.
   TaskLocation origin{};
   std::string name{};
   Status status = Status::pending;
-  /// Whether a failure of it lets the run go on.
+  /// Whether the run goes on if this task fails.
   bool caught = false;
   int attempts = 0;
-  /// Known once its inputs are.
+  /// Known once the task's inputs are.
   std::optional<Digest> key{};
-  /// The executable that it ran in.
+  /// The digest of the executable that the task ran in.
   Digest code{};
-  /// Of the `Code` that it can reach. Nothing if that is not known.
+  /// The fingerprint of the `Code` that the task can reach, if known.
   std::optional<Digest> fingerprint{};
-  /// Whether `resume --reuse` kept it from older code, or it was made from what was kept so.
+  /// Whether `resume --reuse` kept this result, or one that it was made from, from older code.
   bool older_code = false;
 
-  /// The items of the foreach blocks around it and the states of the loops, outermost first.
+  /// The items of the foreach blocks around the task and the states of the loops, outermost first.
   std::vector<Artifact> items{};
   std::vector<Artifact> inputs{};
   /// The step's results in order, then what it kept.
@@ -184,7 +184,7 @@ struct AttemptRecord {
   TaskLocation task{};
   int number = 0;
   std::string executor{};
-  /// The GPUs that it held.
+  /// The GPUs that the attempt held.
   std::vector<std::string> devices{};
   double started = 0;
   std::optional<double> finished{};
@@ -198,7 +198,7 @@ struct AttemptRecord {
   /// The machine that the job began on.
   std::string machine{};
 
-  /// Whether its job is still to be heard from, once its run has ended.
+  /// Whether the attempt's job is still to be heard from, once its run has ended.
   bool may_be_running() const {
     return host && (!finished || (failure && failure->kind == Failure::Kind::unreachable));
   }
@@ -214,15 +214,15 @@ struct RunFilter {
   using Parameters = std::map<std::string, Artifact>;
 
   std::string flow{};
-  /// Any of these.
+  /// A run must have one of these statuses.
   std::vector<Status> statuses{};
-  /// All of these.
+  /// A run must have all of these tags.
   std::vector<std::string> tags{};
   std::string user{};
   /// In seconds since 1970.
   std::optional<double> started_after{};
   std::optional<double> started_before{};
-  /// Must not use the catalog.
+  /// This function must not use the catalog.
   std::function<bool(const Parameters&)> accepts_parameters{};
 
   /// A page of the selected runs, newest first. A negative limit is none.
@@ -230,17 +230,16 @@ struct RunFilter {
   std::int64_t offset = 0;
 };
 
-/// The statuses that a run can have.
 std::vector<std::string> run_status_names();
-/// Throws `UsageError` unless it is one of those.
+/// Throws `UsageError` unless `name` is among the `run_status_names`.
 Status parse_run_status(const std::string& name);
 
-/// A stretch of time on a cloud's machine: that of a whole machine, or of an attempt.
+/// A stretch of time on a cloud's machine, charged to a whole machine or to an attempt.
 struct Charge {
-  /// The machine's or the job's.
+  /// The name of the machine or of the job.
   std::string name{};
   std::optional<TaskId> task{};
-  /// It is part of a machine's own charge, and adds nothing to the run's.
+  /// Whether this charge is part of a machine's own, and so adds nothing to the run's cost.
   bool is_share = false;
   std::string machine_type{};
   /// Dollars, if the price is known.
@@ -266,7 +265,7 @@ std::string format_dollars(double dollars);
 
 /// What a run is estimated to have cost.
 struct Bill {
-  /// Nothing if it used no cloud.
+  /// Nothing if the run used no cloud.
   std::optional<Cost> total{};
   std::map<TaskId, Cost> tasks{};
   std::vector<std::pair<Charge, Cost>> machines{};

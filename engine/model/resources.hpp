@@ -36,9 +36,9 @@ struct Capacity {
 };
 
 struct Gpu {
-  /// What stands for it in a task's `CUDA_VISIBLE_DEVICES`.
+  /// What stands for the GPU in a task's `CUDA_VISIBLE_DEVICES`.
   std::string token{};
-  /// The same however it was spelled: its UUID or, if the driver does not know it, its token.
+  /// The GPU's UUID, however the token spells it, or the token if the driver does not know the GPU.
   std::string identity{};
   std::string model{};
   /// Zero if unknown.

@@ -27,7 +27,7 @@ struct RunRequest {
   /// For a new run: a shipped flow's name, an executable or a C++ file. With a `command`, it is
   /// "exec" or "sweep".
   std::string flow{};
-  /// Otherwise the address of a stored run. Empty for the latest.
+  /// The address of a stored run, if the request is not for a new one. Empty for the latest.
   std::string run{};
 
   std::vector<GivenParameter> parameters{};

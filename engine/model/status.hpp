@@ -15,7 +15,7 @@ using TaskId = std::int64_t;
 
 using StudyId = std::size_t;
 
-/// Of a run or a task.
+/// The status of a run or a task.
 enum class Status : std::uint8_t {
   pending,
   running,
@@ -46,10 +46,9 @@ struct Failure {
     cancelled = 5,
     /// What ran the attempt broke down, through no fault of the step.
     lost = 6,
-    /// Its executor could not be reached, or could not take it. If it had a job, that may still
-    /// run.
+    /// The executor could not be reached, or could not take the attempt. Its job may still run.
     unreachable = 7,
-    /// Its machine was taken away: a spot machine reclaimed, a pod evicted.
+    /// The attempt's machine was taken away: a spot machine reclaimed, a pod evicted.
     preempted = 8,
   };
 

@@ -25,7 +25,7 @@
 
 namespace flowrun {
 
-// These two let a frame hold a digest.
+// cereal calls `save_minimal` and `load_minimal` to put a digest in a frame.
 std::string save_minimal(const auto& /*archive*/, const Digest& digest) {
   return std::string(digest.bytes());
 }
@@ -39,9 +39,9 @@ struct Program {
   std::vector<std::string> command{};
   /// The digest of that executable, by which it travels.
   Digest code{};
-  /// The recipe of the conda packages that it loads. Only another machine needs it.
+  /// The recipe of the conda packages that the executable loads. Only another machine needs it.
   std::string libraries{};
-  /// The recipe of the conda environment that it runs in, if any.
+  /// The recipe of the conda environment that the worker runs in, if any.
   std::string conda{};
 
   fs::path file() const { return command.at(0); }
@@ -107,10 +107,10 @@ struct DescribeCode {};
 
 using ServerRequest = std::variant<ParseParameter, StartSupervisor, DescribeCode>;
 
-/// It carries the descriptors of the channel, standard output and standard error, and any more for
-/// the supervisor to hold while the attempt's processes live.
+/// Starts an attempt. The frame carries the descriptors of the channel, standard output and
+/// standard error, and any more for the supervisor to hold while the attempt's processes live.
 struct Launch {
-  /// That of the step's `Program`.
+  /// The command of the step's `Program`.
   std::vector<std::string> command{};
   /// The worker runs that command in place of being a plain fork, because neither CUDA nor OpenMP
   /// survives a fork.
@@ -134,7 +134,7 @@ struct Launch {
 /// Sent when the worker has been forked, and again when it, and all of its descendants, have ended.
 struct WorkerState {
   int process = 0;
-  /// As `wait` gives it, once the worker has ended.
+  /// The status as `wait` gives it, once the worker has ended.
   std::optional<int> status{};
   bool is_all_over = false;
   std::uint64_t peak_memory = 0;
@@ -146,7 +146,7 @@ struct WorkerState {
 struct Report {
   /// How the worker ended. It counts only if the worker sent no `Result`.
   Failure ending{};
-  /// Whether the supervisor ended it, in which case a failure that the worker sent is a symptom.
+  /// Whether the supervisor ended the worker. If so, a failure that the worker sent is a symptom.
   bool stopped = false;
   std::uint64_t peak_memory = 0;
 
@@ -181,7 +181,7 @@ struct Notice {
 struct Checkpoint {
   Artifact state;
   MetricSteps metric_steps{};
-  /// So far. It stays with the task if the attempt is killed.
+  /// The artifacts kept so far. They stay with the task if the attempt is killed.
   std::vector<NamedArtifact> kept{};
 
   FLOWRUN_FIELDS(state, metric_steps, kept)
@@ -219,7 +219,7 @@ struct Message {
 };
 
 struct Reply {
-  /// Of the message that it answers.
+  /// The sequence number of the message that is answered.
   std::uint64_t sequence = 0;
   Scalar value{};
   /// Why there is no answer.

@@ -312,7 +312,7 @@ std::vector<RunRecord> Catalog::select_runs(const std::string& condition,
       });
   for (RunRecord& run : found) {
     if (run.status != Status::crashed) continue;
-    // It may have finished, and exited, between the query and the look at its process.
+    // The run may have finished, and exited, between the query and the look at its process.
     RunRecord again =
         first_of(database_.rows("SELECT * FROM runs WHERE id = ?", {run.id}, read_run))
             .value_or(run);

@@ -27,7 +27,7 @@ class Catalog {
   void create_run(RunRecord& run, const RunInputs& inputs);
   /// For a run that counts as crashed. If its coordinator lives after all, it can write no more.
   void disown(RunId run);
-  /// Stores its status, error and end.
+  /// Stores the run's status, error and end.
   void finish_run(const RunRecord& run);
   /// Comes first in each of a coordinator's transactions. Throws if the run has been disowned.
   void renew_heartbeat(RunId run);
@@ -44,15 +44,15 @@ class Catalog {
   }
   /// Newest first.
   std::vector<RunRecord> runs(const RunFilter& filter);
-  /// The same runs, several times as fast.
+  /// Selects the same runs as `runs(filter)`, several times as fast.
   std::vector<RunBrief> briefs(const RunFilter& filter);
   std::vector<std::string> flows();
-  /// Those in use, sorted. An empty `flow` is all flows.
+  /// The tags in use, sorted. An empty `flow` is all flows.
   std::vector<std::string> tags(const std::string& flow);
   RunInputs inputs_of(RunId run);
   std::set<std::string> forced_steps_of(RunId run);
 
-  // Each replaces the row that it had.
+  // Each `save` replaces the record's earlier row, if any.
   void save(const TaskRecord& task);
   void save(const AttemptRecord& attempt);
   void save(const MetricRecord& point);
@@ -76,7 +76,7 @@ class Catalog {
   std::vector<TaskRecord> find_results(const Digest& key);
   /// The attempts that were given to a host.
   std::vector<AttemptRecord> jobs_of(RunId run);
-  // These take a task's `origin`.
+  // `attempts` and `metrics` take a task's `origin`, not its `location`.
   std::vector<AttemptRecord> attempts(TaskLocation origin);
   std::vector<Metric> metrics(TaskLocation origin);
 
@@ -87,9 +87,9 @@ class Catalog {
   void save(RunId run, const Code& code);
   std::optional<Code> find_code(const Digest& fingerprint);
   std::vector<Code> codes_of(RunId run);
-  /// The copies of its commands' scripts, by their names.
+  /// The copies of the scripts of the run's commands, by their names.
   std::map<std::string, Artifact> kept_code(RunId run);
-  /// Those of the tasks that have done any work, each once for its step.
+  /// The distinct pairs of step and fingerprint among the tasks that have done any work.
   std::vector<StepFingerprint> fingerprints_of(RunId run);
   /// The steps that have a task which is marked as being from older code.
   std::vector<std::string> steps_from_older_code(RunId run);
@@ -101,7 +101,7 @@ class Catalog {
   struct RunQuery;
   /// What follows `FROM runs` to select the filter's page.
   RunQuery query_for(const RunFilter& filter);
-  /// The same without its parameters and its page, which SQL cannot always see to.
+  /// Like `query_for`, but ignores the filter's parameters and page, which SQL cannot always apply.
   RunQuery conditions_of(const RunFilter& filter);
   /// Those that are stored as running, but have crashed.
   std::vector<RunId> abandoned_runs();

@@ -79,7 +79,7 @@ class Database {
     return found;
   }
 
-  /// Durable once it returns. Undone if `changes` throws. Ctrl-Z takes effect only afterwards.
+  /// The changes are durable on return, and undone if `changes` throws. Ctrl-Z waits until then.
   void transaction(const std::function<void()>& changes);
   /// All that `queries` reads is from one moment.
   void snapshot(const std::function<void()>& queries);
@@ -89,7 +89,7 @@ class Database {
   void leave_wal_mode(std::size_t known_version);
   void migrate(std::span<const char* const> migrations);
   std::size_t version();
-  /// SQLite calls it while another process has the lock. Gives whether to try again.
+  /// SQLite calls this while another process has the lock. Returns whether to try again.
   bool wait_for_turn(int earlier_tries) noexcept;
   std::string describe_holder() const;
   [[noreturn]] void fail(const std::exception& error);
@@ -97,7 +97,7 @@ class Database {
   fs::path path_;
   std::optional<LockWait> wait_;
   std::exception_ptr interruption_;
-  /// During a transaction, except while it waits to begin.
+  /// Set during a transaction, except while the transaction waits to begin.
   std::optional<NoSuspension> writing_;
   std::unique_ptr<SQLite::Database> connection_;
   std::map<std::string, std::unique_ptr<PreparedStatement>> statements_;

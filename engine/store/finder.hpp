@@ -26,7 +26,6 @@ struct Address {
 
   /// Throws `UsageError`.
   static Address parse(std::string_view text);
-  /// Whether the word could be the RUN of an address.
   static bool names_run(std::string_view word);
 };
 
@@ -47,9 +46,9 @@ class Finder {
   std::vector<RunRecord> runs(const std::string& flow, std::int64_t limit = -1) {
     return runs({.flow = flow, .limit = limit});
   }
-  /// With no number it is the flow's latest, and with no flow the store's.
+  /// An address with no run means the flow's latest run, and one with no flow the store's latest.
   RunRecord run(const Address& address);
-  /// For what takes a run and nothing longer.
+  /// Finds a run, and refuses an address that goes on to a task or an artifact.
   RunRecord run_only(std::string_view address);
   Plan plan(const RunRecord& run) { return plan_from_text(catalog().inputs_of(run.id).plan); }
 
@@ -60,7 +59,7 @@ class Finder {
 
   /// The task `parameters` stands for the run's parameters, unless the flow has such a step.
   Artifact artifact(const Address& address);
-  /// Also refuses one of any other type.
+  /// Also refuses an artifact of any other type.
   Artifact artifact(const Address& address, const std::string& type);
   /// All that can be addressed under a task's name. Nothing if there is no such task.
   std::optional<std::vector<NamedArtifact>> artifacts_of(const RunRecord& run,

@@ -17,7 +17,7 @@ Redactor::Redactor(const Secrets& secrets) {
     secrets_.push_back(value);
     first_bytes_ += value[0];
   }
-  std::ranges::sort(secrets_, std::greater(), &std::string::size);  // One may contain another.
+  std::ranges::sort(secrets_, std::greater(), &std::string::size);  // Secrets may contain others.
 }
 
 std::string Redactor::take(std::string_view bytes, bool is_end) {

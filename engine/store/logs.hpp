@@ -17,7 +17,7 @@ class Redactor {
 
   /// Gives what is safe to show, holding back an end that may be the start of a secret.
   std::string feed(std::string_view bytes) { return take(bytes, false); }
-  /// The same, for the end of the stream.
+  /// Like `feed` at the end of the stream, so nothing is held back.
   std::string finish(std::string_view bytes = {}) { return take(bytes, true); }
 
  private:
@@ -44,7 +44,7 @@ class LogLimit {
 
  private:
   std::uint64_t limit_;
-  /// Of all that was printed.
+  /// How many bytes were printed in all.
   std::uint64_t size_ = 0;
   std::string end_;
 };

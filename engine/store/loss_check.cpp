@@ -22,7 +22,7 @@ std::optional<std::string> LossCheck::loss_in(const Artifact& artifact) {
 std::optional<std::string> LossCheck::examine(const Artifact& artifact) {
   Envelope envelope;
   auto first = loss_while(artifact.digest(), [&] { envelope = store_->envelope(artifact); });
-  // All are read, since only a blob that is marked as damaged is replaced from a host.
+  // All blobs are read, since only a blob that is marked as damaged is replaced from a host.
   if (envelope.blob) first = loss_of_payload(*envelope.blob);
   for (const Digest& part : envelope.references) {
     if (auto loss = loss_in(Artifact::stored(part)); !first) first = std::move(loss);

@@ -33,8 +33,8 @@ class LossCheck {
 
   LossCheck(const ArtifactStore& store, Depth depth) : store_(&store), depth_(depth) {}
 
-  /// What is wrong with the first of its blobs that is missing or damaged. At full depth it throws
-  /// if that cannot be told, as when a server is out of reach.
+  /// What is wrong with the artifact's first missing or damaged blob. At full depth, throws if a
+  /// blob cannot be checked, as when a server is out of reach.
   std::optional<std::string> loss_in(const Artifact& artifact);
   std::size_t blobs_seen() const { return envelopes_.size() + payloads_.size(); }
   /// Why the first blob that could not be checked was out of reach.

@@ -26,7 +26,7 @@ std::string with_unix_line_ends(std::string_view bytes) {
   return text;
 }
 
-/// As much of its start as is UTF-8.
+/// The longest start of the text that is valid UTF-8.
 std::string_view valid_start(std::string_view text) {
   const auto& decoder =
       std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());

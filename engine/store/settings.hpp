@@ -17,7 +17,7 @@ struct StoreSettings {
   std::string blobs{};
   std::string endpoint{};
   std::string region{};
-  /// Bytes of local copies.
+  /// The most bytes of local copies to keep.
   std::uint64_t cache = std::uint64_t{20} << 30;
   /// How long to keep trying a server that does not answer.
   std::chrono::milliseconds patience = std::chrono::minutes(5);
@@ -27,7 +27,7 @@ struct StoreSettings {
 
 /// flowrun.toml. Mistakes in it throw a `UsageError` that names the file and the line.
 struct SettingsFile {
-  /// Empty if there is none.
+  /// Empty if there is no such file.
   fs::path path{};
   std::string text{};
 
@@ -40,7 +40,7 @@ struct SettingsFile {
 /// flowrun's folder in the user's XDG configuration. It may not exist yet.
 fs::path user_config_folder();
 
-/// Without a byte order mark. Throws `UsageError`, also if it is not UTF-8 text.
+/// Drops a byte order mark. Throws `UsageError`, also if the file is not UTF-8 text.
 std::string read_text_file(const fs::path& path);
 
 }  // namespace flowrun

@@ -18,7 +18,7 @@ namespace {
 struct RememberedPlaces {
   /// The most recently used come first.
   std::vector<BlobPlace> places{};
-  /// As they were last set, for commands that run with no `[store]`.
+  /// The settings as they were last given, for commands that run with no `[store]`.
   std::uint64_t cache_bytes = 0;
   std::int64_t patience_milliseconds = 0;
 

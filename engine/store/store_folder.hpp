@@ -12,7 +12,6 @@
 
 namespace flowrun {
 
-/// Where things are in a store.
 class StoreFolder {
  public:
   /// Takes the place for new blobs from `[store]` in flowrun.toml.
@@ -21,7 +20,7 @@ class StoreFolder {
   static StoreFolder locate(const StoreSettings& settings = StoreSettings::load());
 
   bool exists() const { return fs::exists(catalog()); }
-  /// Must come before any blob is written: it checks their place, and has the store remember it.
+  /// Must come before any blob is written: checks the place for blobs, and records it in the store.
   void create() const;
 
   const fs::path& root() const { return root_; }
@@ -51,12 +50,12 @@ fs::path bucket_program();
 /// For the store at `root`. Throws `UsageError` if the settings name no proper place.
 BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings);
 
-/// Throws if it is a folder that the store has used, and that no longer looks like one. Its blobs
-/// would otherwise count as lost, and be computed again.
+/// Throws if the place is a folder that the store has used, and that no longer looks like one. Its
+/// blobs would otherwise count as lost, and be computed again.
 void require_mounted(const fs::path& root, const BlobPlace& place);
 
 /// The name of the store's file under `stores/`. A copy of the store has another, and so has the
-/// store itself once it is moved. Empty if it has never joined one.
+/// store itself once it is moved. Empty if the store has never joined a shared place.
 std::string member_name_of(const StoreFolder& store);
 
 }  // namespace flowrun

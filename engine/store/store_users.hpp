@@ -4,8 +4,8 @@
 
 #include "store/store_folder.hpp"
 
-// The processes that may have put something in a store that its catalog does not show yet. Each
-// holds the lock on a file in `users/`, and `gc` spares all that is newer than the oldest of those.
+// A store's users are the processes that may have put something in it that the catalog does not
+// show yet. Each locks a file in `users/`, and `gc` spares all that is newer than the oldest file.
 
 namespace flowrun {
 
@@ -13,12 +13,11 @@ namespace flowrun {
 /// A store of a later version is refused untouched.
 void use_store(const StoreFolder& store);
 
-/// The name of a process among the users.
 std::string user_name_of(const Owner& process);
 
-/// When each began, by the clock of the store's file system.
+/// When each user began, by the clock of the store's file system.
 using StoreUsers = std::map<std::string, fs::file_time_type>;
-/// Those that are alive. The files of the others are removed.
+/// Returns the users that are alive, and removes the files of the others.
 StoreUsers users_of(const StoreFolder& store);
 
 }  // namespace flowrun

@@ -51,7 +51,7 @@ double median_of(std::vector<double> losses) {
   return std::midpoint(losses[(losses.size() - 1) / 2], losses[losses.size() / 2]);
 }
 
-/// Counting from 1.
+/// The loss in the trial's report with this number, counting from 1.
 double report_number(const TrialState& trial, std::size_t number) {
   return nan_as_worst(
       std::next(trial.reports.begin(), static_cast<std::ptrdiff_t>(number - 1))->second);

@@ -15,11 +15,11 @@ namespace flowrun {
 /// A trial as samplers and pruners see it. Lower is better, whatever the study's direction.
 struct TrialState {
   Status status = Status::pending;
-  /// In the order that it asked.
+  /// In the order in which the trial asked for them.
   std::vector<Suggestion> suggestions{};
-  /// By step.
+  /// The reported losses, by step.
   std::map<std::int64_t, double> reports{};
-  /// Once it has succeeded.
+  /// Set once the trial has succeeded.
   double loss = std::numeric_limits<double>::quiet_NaN();
 
   bool is_open() const { return status == Status::pending || status == Status::running; }
@@ -43,7 +43,7 @@ inline double nan_as_worst(double loss) {
 // Which points have been tried. Nobody declares the space, so it is known only from the trials:
 // their suggestions are paths in a tree, and a path that no trial has gone beyond is a point.
 
-/// Whether one more trial is sure of a new point, after each open one has had its own.
+/// Whether one more trial is sure of a new point, after each open trial has taken one.
 bool has_untried_point(History history);
 
 /// The values of its next suggestion with which `trial` could only repeat a point.
@@ -52,12 +52,12 @@ std::set<Scalar> exhausted_values(History history, const TrialState& trial);
 /// Whether to stop `trial`, which is one of `history` and has made at least `min_reports` reports.
 using Pruner = bool (*)(History history, const TrialState& trial, std::size_t min_reports);
 
-/// Once five trials have finished: if its best report is worse than the median of theirs at its
-/// last step.
+/// Prunes a trial whose best report is worse than the median of the finished trials' reports at its
+/// last step. It prunes nothing until five trials have finished.
 bool prune_below_median(History history, const TrialState& trial, std::size_t min_reports);
 
 /// Successive halving without waiting: after `min_reports` reports, and again after 3, 9, ... times
-/// as many, if it is not in the best third of the trials that have come as far.
+/// as many, prunes a trial that is not in the best third of the trials that have come as far.
 bool prune_by_halving(History history, const TrialState& trial, std::size_t min_reports);
 
 bool prune_nothing(History history, const TrialState& trial, std::size_t min_reports);

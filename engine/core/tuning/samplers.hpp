@@ -30,7 +30,7 @@ class ParzenEstimator {
 
   /// `count` points that agree with `given` wherever that is known.
   std::vector<Positions> sample(const Positions& given, std::size_t count, Random& random) const;
-  /// Over the axes along which the point is known.
+  /// The logarithm of the density, over the axes along which the point is known.
   double log_density(const Positions& point) const;
 
  private:
@@ -41,7 +41,7 @@ class ParzenEstimator {
     /// A standard deviation, or the chance of drawing among all choices.
     double width = 1;
     double log_peak = 0;
-    /// For the choices that it does not prefer.
+    /// The log density of the choices that the kernel does not prefer.
     double log_floor = 0;
   };
 

@@ -17,7 +17,7 @@ struct StudySettings {
   std::size_t min_reports = 1;
   std::vector<Point> first{};
 
-  /// From the inputs of a study's node. One that is null keeps its default. Throws `UsageError`.
+  /// Reads the inputs of a study's node. A null input keeps its default. Throws `UsageError`.
   static StudySettings from(const std::vector<Document>& inputs);
 };
 
@@ -29,7 +29,7 @@ class Study {
 
   /// Whether the limit on trials, and a grid, leave room for another.
   bool has_room() const;
-  /// Gives its number. The suggestions of an earlier attempt are given again when it asks.
+  /// Returns the new trial's number. The trial is given the `earlier` suggestions when it asks.
   std::size_t add_trial(std::uint64_t seed, std::vector<Suggestion> earlier = {});
 
   /// Throws `UsageError` if the sampler or a first point does not fit the domain.
@@ -42,7 +42,7 @@ class Study {
 
   const StudySettings& settings() const { return settings_; }
   History trials() const { return trials_; }
-  /// Of those that succeeded, the earliest with the best score.
+  /// The earliest trial with the best score, among the trials that succeeded.
   std::optional<std::size_t> best() const { return best_; }
   double score_of(std::size_t trial) const { return oriented(trials_.at(trial).loss); }
 

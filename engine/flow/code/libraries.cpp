@@ -21,7 +21,7 @@ constexpr std::array runtime_names{"libstdc++.so.6",  "libgcc_s.so.1",       "li
                                    "libm.so.6",       "libdl.so.2",          "librt.so.1",
                                    "libpthread.so.0", "ld-linux-x86-64.so.2"};
 
-/// Null unless it is loaded. No name means the executable.
+/// Returns null unless the library is loaded. No name means the executable.
 void* find_loaded(const char* name) { return ::dlopen(name, RTLD_LAZY | RTLD_NOLOAD); }
 
 const link_map& map_of(void* library) {

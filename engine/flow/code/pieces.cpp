@@ -42,7 +42,7 @@ std::string_view first_constant(const Elf64_Shdr& pool, std::string_view bytes) 
   return bytes.substr(0, length);
 }
 
-// These take the machine code up to an instruction's address field.
+// `code` is the machine code up to an instruction's address field.
 bool is_call_or_jump(std::string_view code) {
   return code.ends_with('\xe8') || code.ends_with('\xe9');
 }

@@ -35,12 +35,12 @@ class ElfFile {
     }
   }
 
-  /// Whether it is for x86-64, was linked with `--emit-relocs`, and is not stripped.
+  /// Whether the file is for x86-64, was linked with `--emit-relocs`, and is not stripped.
   bool has_relocations() const { return has_relocations_; }
 
   std::span<const Elf64_Shdr> sections() const { return sections_; }
   std::span<const Elf64_Sym> symbols() const { return symbols_; }
-  /// Those that the linker applied to the section with this number.
+  /// The relocations that the linker applied to the section with this number.
   std::span<const Elf64_Rela> relocations(std::size_t section) const {
     return relocations_[section];
   }
@@ -87,11 +87,11 @@ struct Piece {
   };
 
   std::string name{};
-  /// Of its own contents, with the constants that it uses and without any address.
+  /// Covers the piece's own contents and the constants that it uses, but no address.
   Digest digest{};
-  /// The pieces that it refers to, in order.
+  /// The pieces that this piece refers to, in order.
   std::vector<Link> links{};
-  /// Whether the program may change it.
+  /// Whether the program may change this piece.
   bool is_variable = false;
 };
 
@@ -116,7 +116,7 @@ class Pieces {
 
  private:
   struct Section {
-    /// The first symbol in it.
+    /// The name of the section's first symbol.
     std::string_view name{};
     bool is_flowruns = false;
     bool has_variable = false;

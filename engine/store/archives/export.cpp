@@ -20,7 +20,7 @@ bool is_made_of(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
-/// None of these can lead out of the folder that it is unpacked in.
+/// No name that is accepted here can lead out of the folder that the archive is unpacked in.
 bool is_exported_name(const std::string& name, const std::string& sum) {
   if (sum.size() != 2 * Digest::size || !is_made_of(sum, "0123456789abcdef")) return false;
   return name == RunManifest::catalog_name || name == "blobs/" + sum || name == "programs/" + sum ||
@@ -96,7 +96,7 @@ RunContents contents_of(Catalog& catalog, RunId id) {
 
     if (run.resumed_from >= run.id) throw Error(run.name() + " resumes a later run");
     if (run.resumed_from) need(*run.resumed_from);
-    if (!catalog.find_run(run.flow, run.number)) continue;  // It is removed.
+    if (!catalog.find_run(run.flow, run.number)) continue;  // The run has been removed.
     contents.programs.insert(run.code);
     for (const auto& [name, value] : catalog.inputs_of(run.id).parameter_values())
       contents.artifacts.push_back(value);

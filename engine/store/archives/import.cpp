@@ -72,7 +72,7 @@ void check_imported_task(Catalog& catalog, const Plan& plan, const TaskRecord& t
     throw Error(fmt::format("it lacks attempts of {}", one_line(task.name, 200)));
 }
 
-/// Opening it brings an older catalog up to date, and refuses a newer one.
+/// Opening a `Catalog` brings an older file up to date, and refuses a newer one.
 RunContents read_unpacked_catalog(const fs::path& file, RunId id) try {
   Catalog catalog(file);
   RunContents contents = contents_of(catalog, id);
@@ -107,7 +107,7 @@ RunCopier::Arrivals add_runs(const StoreFolder& store, const std::vector<RunReco
       if (!arrival.is_new || !fs::exists(logs)) continue;
       const fs::path& target = placed.emplace_back(store.logs(arrival.id));
       create_folders(target.parent_path());
-      fs::remove_all(target);  // An import that was killed here left it, since no run has this id.
+      fs::remove_all(target);  // No run has this id, so any logs are from a killed import.
       fs::rename(logs, target);
       sync_folder(target.parent_path());
     }

@@ -18,12 +18,12 @@ struct RunManifest {
   static constexpr const char* catalog_name = "catalog.sqlite";
   static constexpr int format = 1;
 
-  /// In the archive's catalog.
+  /// The exported run's id in the archive's catalog.
   RunId run = 0;
   /// Every other file's name, with its SHA-256 in hexadecimal.
   std::map<std::string, std::string> files{};
 
-  /// Whether it is "logs/RUN/FILE", with a plain name for the file.
+  /// Whether `name` is "logs/RUN/FILE", with a plain name for the file.
   static bool is_log_name(std::string_view name);
 
   std::string to_text() const;
@@ -33,9 +33,9 @@ struct RunManifest {
 
 /// What inspecting and resuming a run takes.
 struct RunContents {
-  /// Oldest first: those that it resumes, those that their reused tasks came from, and itself.
+  /// Oldest first: the runs that the run resumes, those that reused tasks came from, and the run.
   std::vector<RunRecord> runs{};
-  /// The parameters, inputs, results and checkpoints of them all.
+  /// The parameters, inputs, results and checkpoints of all these runs.
   std::vector<Artifact> artifacts{};
   std::set<Digest> programs{};
 };
@@ -43,14 +43,14 @@ struct RunContents {
 /// Throws if the catalog lacks something that the run refers to.
 RunContents contents_of(Catalog& catalog, RunId id);
 
-/// Throws `UsageError` if it, or a run that it builds on, is still running.
+/// Throws `UsageError` if the run, or a run that it builds on, is still running.
 void write_run_archive(const StoreFolder& store, RunId run, const ChunkHandler& out);
 
 struct ImportedRun {
-  /// FLOW/NUMBER in the store that it came from, and in this one.
+  /// The run's FLOW/NUMBER in the store that it came from, and in this store.
   std::string name_there{};
   std::string name_here{};
-  /// False if this store had it already.
+  /// False if this store had the run already.
   bool is_new = false;
 };
 

@@ -55,7 +55,7 @@ RunCopier::Arrivals RunCopier::merge(const std::vector<RunRecord>& runs,
         "UPDATE main.runs SET status = 'crashed', finished = heartbeat"
         " WHERE id > ? AND status = 'running'",
         {last_own_id});
-    // Their jobs on other hosts remain the exporting store's to adopt or stop.
+    // The imported runs' jobs on other hosts remain the exporting store's to adopt or stop.
     target_.run("UPDATE main.attempts SET host = NULL WHERE run > ?", {last_own_id});
     before_commit(arrivals);
   });

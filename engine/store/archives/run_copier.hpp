@@ -9,10 +9,10 @@ namespace flowrun {
 /// of its columns, so it needs no change when the schema grows.
 class RunCopier {
  public:
-  /// Both must be of the newest version. The target is created if need be.
+  /// Both catalogs must be of the newest version. The target is created if need be.
   RunCopier(const fs::path& source, const fs::path& target);
 
-  /// Copies them with their ids and numbers, into an empty target.
+  /// Copies the runs with their ids and numbers, into an empty target.
   void copy_as_they_are(const std::vector<RunRecord>& runs);
 
   struct Arrival {

@@ -11,12 +11,12 @@ namespace flowrun::upkeep {
 class BlobFolder {
  public:
   struct Item {
-    /// Its path within the place.
+    /// The file's path within the place.
     std::string name;
     std::uint64_t size = 0;
     fs::file_time_type modified{};
 
-    /// In hexadecimal. Empty if that is not what the name spells.
+    /// The digest that the name spells, in hexadecimal, or empty if it spells none.
     std::string digest() const;
   };
 
@@ -26,7 +26,7 @@ class BlobFolder {
   virtual ~BlobFolder() = default;
 
   const BlobPlace& place() const { return place_; }
-  /// Whether it is in the store's folder.
+  /// Whether the place is in the store's folder.
   bool is_inside() const { return is_inside_; }
 
   /// `folder` is empty, or ends with a slash. On a disk, it is read two levels deep.
@@ -42,7 +42,7 @@ class BlobFolder {
 std::vector<std::unique_ptr<BlobFolder>> blob_folders(const StoreFolder& store);
 std::unique_ptr<BlobFolder> program_folder(const StoreFolder& store);
 
-/// Of a file, or of all files under a folder. Links are not followed.
+/// The size of a file, or of all files under a folder. Links are not followed.
 std::uint64_t bytes_under(const fs::path& path);
 
 }  // namespace flowrun::upkeep

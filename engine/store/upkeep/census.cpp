@@ -42,14 +42,14 @@ void count_jobs(Census& census, Catalog& catalog, Database& database) {
   }
 }
 
-/// Empty if nothing speaks against removing it, short of its running.
+/// Why the run should not be removed, or empty. Whether it is running is not considered.
 std::string objection_to(const Census& census, const RunRecord& run, bool minds_tags) {
   if (census.adoptable.contains(run.id)) return "left jobs that `resume` may still adopt";
   if (!minds_tags || run.tags.empty()) return "";
   return one_line(fmt::format("is tagged {}", fmt::join(run.tags, ", ")));
 }
 
-/// A run that has not succeeded may not have come to the results that it would reuse.
+/// Spares the runs that an unfinished run resumes: it may not have reused their results yet.
 void spare_ancestors(const Census& census, const RunRecord& run,
                      std::map<RunId, std::string>& spared) {
   if (run.status == Status::succeeded) return;

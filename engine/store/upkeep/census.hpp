@@ -13,21 +13,21 @@ struct Census {
   static Census take(const StoreFolder& store, Catalog& catalog, Database& database);
 
   StoreUsers users{};
-  /// Whether one of them has no run yet, or is no coordinator, so that its needs are unknown.
+  /// Whether a user has no run yet, or is no coordinator, so that its needs are unknown.
   bool has_unknown_user = false;
 
-  /// With the removed ones that still have rows.
+  /// Includes the removed runs that still have rows.
   std::map<RunId, RunRecord> runs{};
-  /// The highest that has been given out.
+  /// The highest run id that has been given out.
   RunId last_id = 0;
-  /// Each with what `last_id` was when it was removed.
+  /// The removed runs, each with what `last_id` was when it was removed.
   std::map<RunId, RunId> removed{};
-  /// Also those whose heartbeat has stopped while their process lives.
+  /// Includes the runs whose heartbeat has stopped while their process lives.
   std::set<RunId> running{};
 
   /// The runs that have ended, but left jobs that `resume` would adopt.
   std::set<RunId> adoptable{};
-  /// Of those jobs, and of all jobs of running runs.
+  /// The hosts of the adoptable jobs, and of all jobs of running runs.
   std::set<std::string> busy_hosts{};
   /// The ids of all jobs that the catalog knows.
   std::set<std::string> jobs{};
@@ -36,25 +36,24 @@ struct Census {
   std::vector<RunId> ancestors_of(RunId run) const;
 };
 
-/// Keeps other `rm` and `gc` commands waiting, until it is closed.
+/// Keeps other `rm` and `gc` commands waiting, until the descriptor is closed.
 [[nodiscard]] Descriptor lock_for_upkeep(const StoreFolder& store);
 
-/// What a run's rows refer to.
 struct RunNeeds {
   static RunNeeds of(Catalog& catalog, const RunRecord& run);
 
-  /// Those that are not inline, by an address within the run such as "train.1/model".
-  /// One that no task of the run made is called an input of the first that takes it.
+  /// The artifacts that are not inline, by an address within the run such as "train.1/model". One
+  /// that no task of the run made is called an input of the first task that takes it.
   std::vector<NamedArtifact> artifacts{};
   std::set<Digest> programs{};
-  /// Where its reused tasks have their attempts, metrics and logs.
+  /// Where the run's reused tasks have their attempts, metrics and logs.
   std::vector<TaskLocation> origins{};
 };
 
 // Removing a run only hides it. `collect_garbage` frees what it held.
 
-/// Removes all of them, or throws `UsageError` and removes none. A running run is always refused;
-/// a tagged one, and one whose jobs may still be adopted, unless `force` is set.
+/// Removes all of the runs, or throws `UsageError` and removes none. A running run is always
+/// refused; so is a tagged one, or one whose jobs may still be adopted, unless `force` is set.
 void remove_runs(const StoreFolder& store, const std::vector<RunRecord>& runs, bool force);
 
 /// Which runs have expired: those that neither limit keeps. With no limit, none has.
@@ -63,7 +62,7 @@ struct Retention {
   std::string flow{};
   /// In seconds since a run ended.
   std::optional<double> older_than{};
-  /// Of each flow.
+  /// How many of each flow's newest runs to keep.
   std::optional<std::int64_t> keep_last{};
   bool expires_tagged = false;
 };
@@ -71,7 +70,7 @@ struct Retention {
 struct Expiry {
   /// Oldest first.
   std::vector<RunId> expired{};
-  /// Sentences on those that stay although the limits do not keep them.
+  /// Sentences on the runs that stay although the limits do not keep them.
   std::vector<std::string> exceptions{};
 };
 

@@ -56,7 +56,7 @@ void choose_whole_runs(Cleanup& cleanup, Catalog& catalog) {
     const bool uses_cache =
         std::ranges::any_of(plan.nodes, [](const Plan::Node& node) { return node.options.cache; });
     for (const auto& [other, last_id] : census.removed) {
-      if (id > last_id) continue;  // It has never seen that run.
+      if (id > last_id) continue;  // This run began after the other was removed.
       if (uses_cache || std::ranges::count(ancestors, other) > 0) held.try_emplace(other, name);
     }
   }
@@ -168,7 +168,7 @@ Collection collect_garbage(const StoreFolder& store, const Retention& retention,
       cleanup.result.removed_runs.push_back(cleanup.census.runs.at(id).name());
     }
   });
-  // Until that was committed, a process could begin and still find those runs.
+  // Until the removal was committed, a process could begin and still find the removed runs.
   if (!dry_run && !cleanup.result.removed_runs.empty())
     cleanup.census = Census::take(store, catalog, database);
 

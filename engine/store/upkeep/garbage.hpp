@@ -45,7 +45,7 @@ struct Cleanup {
   Census census{};
   /// A file from this time on may be a live process's.
   fs::file_time_type cutoff{};
-  /// Of the blobs and programs that stay, in hexadecimal.
+  /// The digests of the blobs and programs that stay, in hexadecimal.
   std::unordered_set<std::string> needed{};
   /// The runs that keep all that they have.
   std::set<RunId> whole{};
@@ -58,9 +58,9 @@ struct Cleanup {
 
 /// Deletes the rows of the runs that are not whole, but for those that others refer to.
 void prune_catalog(Cleanup& cleanup, Database& database);
-/// Logs, scratch, machines' keys and old claims.
+/// Removes the logs, scratch, machines' keys and old claims that are no longer needed.
 void remove_leftover_files(Cleanup& cleanup);
-/// Blobs and programs.
+/// Removes the blobs and programs that no run needs.
 void remove_unneeded_blobs(Cleanup& cleanup);
 
 }  // namespace flowrun::upkeep

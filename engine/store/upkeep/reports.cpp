@@ -19,7 +19,7 @@
 namespace flowrun::upkeep {
 namespace {
 
-/// By digest in hexadecimal, over all copies.
+/// The size of each blob over all its copies, by digest in hexadecimal.
 using BlobSizes = std::unordered_map<std::string, std::uint64_t>;
 
 /// Adds up what each holder needs. All additions for one holder must come together.
@@ -107,14 +107,14 @@ void check_catalog(const StoreFolder& store, Verdict& verdict) {
   }
 }
 
-/// Empty if it is sound.
+/// What is wrong with a stored executable. Empty if it is sound.
 std::string fault_of_program(const fs::path& file, const Digest& code) {
   if (!fs::exists(file)) return fmt::format("its executable {} is missing", file.native());
   if (Digest::of_file(file) == code) return "";
   return fmt::format("its executable {} is damaged", file.native());
 }
 
-/// Nothing, with a report, if its rows cannot be read.
+/// Returns nothing, and adds to the verdict, if the run's rows cannot be read.
 std::optional<RunNeeds> read_run(Catalog& catalog, const RunRecord& run, Verdict& verdict) try {
   plan_from_text(catalog.inputs_of(run.id).plan);
   return RunNeeds::of(catalog, run);
@@ -159,7 +159,7 @@ Space measure_space(const StoreFolder& store) {
 }
 
 Verdict verify_store(const StoreFolder& store) {
-  use_store(store);  // So that `gc` takes nothing from under it.
+  use_store(store);  // So that `gc` removes nothing that is being checked.
   Verdict verdict;
   check_catalog(store, verdict);
 

@@ -15,7 +15,7 @@ struct Space {
   struct Holder {
     std::string name{};
     std::uint64_t size = 0;
-    /// Of that, what no other run or flow needs.
+    /// The part of `size` that no other run or flow needs.
     std::uint64_t alone = 0;
   };
 

@@ -175,7 +175,7 @@ class BlobRemover {
     return "";
   }
 
-  /// One may have come, started a job, and died.
+  /// Since the census, a new run may have begun, started a job, and died.
   bool has_new_runs() const {
     const std::vector<RunRecord> newest = Catalog(cleanup_->store->catalog()).runs("", 1);
     return !newest.empty() && newest[0].id > cleanup_->census.last_id;

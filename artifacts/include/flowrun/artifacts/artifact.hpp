@@ -1,6 +1,6 @@
 #pragma once
 
-// What a `Codec` works with. To it an `Artifact` is opaque, but for `digest` and `==`.
+// What a `Codec` works with. A codec treats an `Artifact` as opaque, but for `digest` and `==`.
 
 #include <cstdint>
 #include <memory>

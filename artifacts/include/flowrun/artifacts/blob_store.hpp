@@ -21,7 +21,7 @@ class LostBlob : public Error {
   using Error::Error;
 };
 
-/// Beside the blobs of a bucket or an outside folder. It lists the stores that use them.
+/// A folder beside the blobs of a bucket or an outside folder, listing the stores that use them.
 inline constexpr std::string_view members_folder = "stores/";
 
 /// A blob's path within a folder, or its key within a bucket's prefix.
@@ -45,7 +45,7 @@ struct BlobPlace {
 struct BucketAccess {
   /// flowrun-s3, which keeps the S3 library out of every other process.
   fs::path program{};
-  /// For local copies. It holds nothing that is not in a bucket too.
+  /// The folder for local copies. It holds nothing that is not in a bucket too.
   fs::path cache{};
   std::uint64_t cache_bytes = 0;
   /// How long to keep trying a server that does not answer.
@@ -56,11 +56,11 @@ struct BucketAccess {
 
 /// All that a process needs to know to reach a store's blobs.
 struct BlobLocation {
-  /// The store's own.
+  /// The store's own folder of blobs.
   fs::path folder{};
   /// Where new blobs go, if not to `folder`.
   std::optional<BlobPlace> home{};
-  /// Where they went at other times. These are only read.
+  /// The places where new blobs went at other times. These are only read.
   std::vector<BlobPlace> former{};
   BucketAccess access{};
 
@@ -74,15 +74,15 @@ class BlobClaims {
  public:
   explicit BlobClaims(const fs::path& store) : folder_(store / "claims") {}
 
-  /// Until this is done, claims are not recorded.
+  /// Claims are recorded only once this has been called for the store.
   void enable() const;
   void add(const Digest& digest) const;
-  /// Holds new claims back until it is closed, so that a file can be judged and then removed.
+  /// Holds new claims back while the descriptor is open, so that a file can be judged and removed.
   [[nodiscard]] Descriptor block() const { return lock_file(lock()); }
-  /// Waits until nobody blocks them, and keeps it so until it is closed.
+  /// Waits until nobody blocks claims, and keeps `block` waiting until the descriptor is closed.
   Descriptor wait_for_turn() const;
 
-  /// Each claim in it is named by its digest.
+  /// Each claim in this folder is named by its blob's digest.
   const fs::path& folder() const { return folder_; }
 
  private:
@@ -103,9 +103,9 @@ class BlobStore {
   /// Throws unless the place for new blobs can be reached. A folder is created if need be.
   void check_access() const;
 
-  /// Whether it is there, sound or not. A former bucket that cannot be asked counts as empty.
+  /// Whether the blob exists, sound or not. A former bucket that cannot be asked counts as empty.
   bool contains(const Digest& digest) const;
-  /// Whether it was found damaged or missing, and has not been written since.
+  /// Whether the blob was found damaged or missing, and has not been written since.
   bool is_marked_as_lost(const Digest& digest) const;
 
   /// The blob's file, checked against its digest. Throws if it is missing or damaged. A copy from
@@ -114,21 +114,20 @@ class BlobStore {
   /// May read and check in one pass, so damage may only be reported after the last piece.
   void read(const Digest& digest, const ChunkHandler& handle) const;
 
-  /// Where the blob is if it was written to a folder, and to the current one.
+  /// The path that the blob has if it was written to the current folder.
   fs::path path_of(const Digest& digest) const;
 
  private:
   friend class BlobWriter;
 
   bool writes_to_bucket() const;
-  /// The folder of the store itself.
   fs::path root() const;
   std::vector<fs::path> files_of(const Digest& digest) const;
 
-  /// New blobs go to the first, unless they go to a bucket.
+  /// New blobs go to the first folder, unless they go to a bucket.
   std::vector<fs::path> folders_;
   bool writes_elsewhere_ = false;
-  /// Null if there are none.
+  /// Null if the store has no buckets.
   std::shared_ptr<Buckets> buckets_;
 };
 

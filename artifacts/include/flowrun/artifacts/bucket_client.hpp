@@ -35,7 +35,7 @@ struct BucketRequest {
   Verb verb = Verb::find;
   /// The object's key within the prefix.
   std::string name{};
-  /// For a download it must exist.
+  /// For a download, this file must already exist.
   std::string file{};
   std::int64_t patience_milliseconds = 0;
 
@@ -79,7 +79,7 @@ class BucketClient {
       : place_(std::move(place)), program_(std::move(program)) {}
 
   const BlobPlace& place() const { return place_; }
-  /// Threads take turns.
+  /// Sends the request and waits for its reply. Threads take turns.
   BucketReply ask(const BucketRequest& request);
 
  private:

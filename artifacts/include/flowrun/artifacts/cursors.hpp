@@ -44,7 +44,7 @@ class Writer {
   void begin_object();
   Writer field(const std::string& name);
 
-  /// Throws if there is none.
+  /// Throws if the writer has no store.
   ArtifactStore& store() const;
 
  private:

@@ -22,7 +22,6 @@ using Document = nlohmann::json;
 std::string to_cbor(const Document& document);
 Document from_cbor(std::string_view bytes);
 
-/// A node that stands for another artifact.
 Document artifact_node(const Artifact& artifact);
 /// The artifact that a node stands for, if it does.
 std::optional<Artifact> artifact_in(const Document& node);
@@ -34,7 +33,6 @@ Artifact save_document(ArtifactStore& store, Document document, std::string type
 /// Throws unless the artifact is in the `value` format.
 Document load_document(const ArtifactStore& store, const Artifact& artifact);
 
-/// The elements of a list, each as an artifact.
 std::vector<Artifact> split_list(ArtifactStore& store, const Artifact& list);
 /// A list that refers to its elements and copies none.
 Artifact gather_list(ArtifactStore& store, std::span<const Artifact> elements, std::string type);

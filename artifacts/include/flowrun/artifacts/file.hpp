@@ -16,7 +16,7 @@ namespace detail {
 class OnDisk {
  public:
   OnDisk() = default;
-  /// What is at that path when it is stored.
+  /// Stands for whatever is at `path` at the time when this object is stored.
   explicit OnDisk(fs::path path);
   OnDisk(ArtifactStore& store, const Artifact& artifact);
 
@@ -45,13 +45,13 @@ class File : public detail::OnDisk {
  public:
   using OnDisk::OnDisk;
 
-  /// Without its folder.
+  /// The file's name, without its folder.
   std::string name() const;
   /// In bytes.
   std::uint64_t size() const;
   /// Reads straight from the store, with no copy.
   std::unique_ptr<std::istream> open() const;
-  /// All of it, in memory.
+  /// Reads the whole file into memory.
   std::string read() const;
 
  private:
@@ -89,7 +89,7 @@ struct Codec<Directory> {
 /// What is stored of a folder, by paths from it: each is `regular`, a `directory` or a `symlink`.
 using FolderListing = std::map<std::string, fs::file_type>;
 FolderListing list_folder(const fs::path& folder);
-/// Lists as a link each relative one that leads to something else in the listing, such as `latest`
+/// Lists as a link each relative link that leads to something else in the listing, such as `latest`
 /// among checkpoints.
 FolderListing with_inner_links(const fs::path& folder, const FolderListing& listing);
 /// Whether the path is a link that is broken, or that leads to a folder above it.
@@ -105,7 +105,7 @@ fs::path path_inside(const fs::path& folder, const fs::path& name);
 /// Writes a directory artifact as a folder, and any other's payload as a file. What a folder holds
 /// already stays unless it is in the way, and no link in it is written through.
 void export_artifact(const ArtifactStore& store, const Artifact& artifact, const fs::path& target);
-/// The same, for some of the entries of a directory artifact's document.
+/// Like `export_artifact`, for some of the entries of a directory artifact's document.
 void export_entries(const ArtifactStore& store, const Document& entries, const fs::path& target);
 
 }  // namespace flowrun

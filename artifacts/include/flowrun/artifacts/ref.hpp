@@ -15,7 +15,7 @@ class Ref {
   Ref() = default;
   Ref(ArtifactStore& store, Artifact artifact) : store_(&store), artifact_(std::move(artifact)) {}
 
-  /// A copy of the caller's own, read anew on each call.
+  /// Reads the value anew on each call, and returns a copy that the caller owns.
   T load() const { return load_artifact<T>(*store_, artifact()); }
 
   /// Loads on first use, and keeps the value.
@@ -25,7 +25,7 @@ class Ref {
   }
   const T* operator->() const { return &**this; }
 
-  /// The handle, with nothing loaded. Throws if it refers to nothing.
+  /// The handle, with nothing loaded. Throws if this `Ref` refers to nothing.
   const Artifact& artifact() const {
     if (!store_) throw Error("a Ref<" + type_tag<T>() + "> that refers to nothing was used");
     return artifact_;

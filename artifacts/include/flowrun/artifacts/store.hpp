@@ -37,19 +37,17 @@ class ArtifactStore {
   Artifact put(Envelope envelope, const Producer& produce);
   Artifact put(Envelope envelope, std::string_view payload);
 
-  /// What is known of the artifact without its payload.
   Envelope envelope(const Artifact& artifact) const;
-  /// The whole payload at once.
   Payload payload(const Envelope& envelope) const;
   /// Streams the payload in bounded memory. Damage is reported after the last piece.
   void read(const Envelope& envelope, const ChunkHandler& handle) const;
 
   const BlobStore& blobs() const { return blobs_; }
   const Secrets& secrets() const { return secrets_; }
-  /// Is given the name of a secret and of the file that holds it, or an empty one. It may throw.
+  /// Is given a secret's name, and the name of the file that holds it, if any. It may throw.
   using OnSecret = std::function<void(const std::string& secret, const std::string& file)>;
-  /// From now on, plain values are stored with stars in place of these. Small text files are stored
-  /// with placeholders, and get the values back when they are copied out.
+  /// From now on, plain values are stored with stars in place of the secrets. Small text files are
+  /// stored with placeholders, and get the values back when they are copied out.
   void mask(Secrets secrets, OnSecret on_found = [](const auto&...) {}) {
     secrets_ = std::move(secrets);
     on_secret_ = std::move(on_found);

@@ -35,10 +35,9 @@ class Client {
   struct Query {
     std::string flow{};
     std::string status{};
-    /// A run must have them all.
+    /// A run must have all of these tags.
     std::vector<std::string> tags{};
     std::string user{};
-    /// The most runs to give.
     std::optional<std::int64_t> limit{};
   };
 

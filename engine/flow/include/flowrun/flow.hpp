@@ -87,7 +87,6 @@ class Flow {
         {builder_, std::move(name), std::move(options), where}, objective, std::move(search));
   }
 
-  /// A step that runs a program.
   CommandStep command(std::string name, StepOptions options = {}, Where where = Where::current()) {
     return CommandStep({builder_, std::move(name), std::move(options), where});
   }

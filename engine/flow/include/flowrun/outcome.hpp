@@ -11,7 +11,6 @@ namespace flowrun {
 template <class T>
 class Outcome {
  public:
-  /// Whether there is a value.
   explicit operator bool() const { return fields_.value.has_value(); }
 
   /// Throws if there is no value.

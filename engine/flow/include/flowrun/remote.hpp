@@ -67,7 +67,7 @@ class Remote<Function, detail::TypeList<Declared...>> {
     });
   }
 
-  /// Calls it side by side for each item as its first argument, and gives the results in order.
+  /// Calls the function side by side, with each item as its first argument. Results are in order.
   template <std::ranges::range Items, class... Rest>
   auto map(const Items& items, const Rest&... rest) const {
     std::vector<std::vector<Artifact>> calls;

@@ -75,7 +75,6 @@ struct Bitmap {
   }
 };
 
-/// One curve or cloud of points in a `Chart`.
 struct Series {
   std::string name{};
   /// If empty, the points count from 0.

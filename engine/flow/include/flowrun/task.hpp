@@ -65,7 +65,7 @@ class Task {
   void keep(const std::string& name, const T& value) {
     keep_artifact(name, save_artifact(*store_, value));
   }
-  /// The same, for what is already in `store()`.
+  /// Like `keep`, for an artifact that is already in `store()`.
   virtual void keep_artifact(const std::string& name, const Artifact& artifact) = 0;
 
   /// Replaces the task's checkpoint, and returns once the new one is durable.
@@ -96,11 +96,11 @@ class Task {
     return true;
   }
 
-  /// Where its artifacts go, for `save_artifact` and `load_artifact`.
+  /// Where the task's artifacts go, for `save_artifact` and `load_artifact`.
   ArtifactStore& store() { return *store_; }
 
  protected:
-  // Deriving from it is internal to flowrun.
+  // Deriving from `Task` is internal to flowrun.
   Task(TaskFacts facts, ArtifactStore& store) : facts_(std::move(facts)), store_(&store) {}
 
  private:

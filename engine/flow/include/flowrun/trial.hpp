@@ -10,7 +10,7 @@
 
 namespace flowrun {
 
-/// Throw it to end a trial that `should_prune`.
+/// Throw this to end a trial when `should_prune` returns true.
 struct Pruned {};
 
 /// The task of a study's objective. It asks for hyperparameters as it goes, so that one can depend
@@ -37,14 +37,13 @@ class Trial : public Task {
     return whole(name, low, high, 1, true);
   }
 
-  /// One of the choices.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) {
     return choose<std::string>(name, choices);
   }
   std::string choice(const std::string& name, std::initializer_list<const char*> choices) {
     return choose<std::string>(name, choices);
   }
-  /// Among numbers or bools, which it takes to have no order.
+  /// Chooses among numbers or bools, which are treated as having no order.
   template <class T>
     requires std::is_arithmetic_v<T>
   T choice(const std::string& name, const std::vector<T>& choices) {
@@ -60,7 +59,7 @@ class Trial : public Task {
 
   /// What all of the above call, for a domain that is built at run time.
   Scalar suggest(const std::string& name, const Domain& domain);
-  /// All that it has asked for so far.
+  /// All hyperparameters that the trial has asked for so far.
   const Point& parameters() const { return parameters_; }
 
   /// Records the score so far. Trials are compared at equal steps, which count from 0 if not given.

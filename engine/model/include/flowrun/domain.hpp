@@ -24,7 +24,7 @@ struct Domain {
   enum class Kind : std::uint8_t { real = 0, integer = 1, choice = 2 };
 
   Kind kind = Kind::real;
-  /// Both ends belong to it.
+  /// Both ends belong to the range.
   double low = 0;
   double high = 0;
   /// Zero for a continuous range.
@@ -33,19 +33,18 @@ struct Domain {
   bool log = false;
   std::vector<Scalar> choices{};
 
-  /// Throws a `UsageError` if it is empty, reversed or otherwise impossible. All else assumes that
-  /// it is not.
+  /// Throws a `UsageError` if the domain is empty, reversed or otherwise impossible. The other
+  /// functions assume that it has passed this check.
   void check() const;
 
-  /// How many values it has, unless it is continuous.
+  /// How many values the domain has. Nothing if it is continuous.
   std::optional<std::uint64_t> size() const;
-  /// One of those values, counting from 0.
+  /// The domain's value with this index, counting from 0.
   Scalar at(std::uint64_t index) const;
 
   /// Where a value lies, from 0 to 1 on the domain's scale. Each of finitely many values is in the
   /// middle of a cell of its own. Nothing for a value that is not in the domain.
   std::optional<double> position_of(const Scalar& value) const;
-  /// The inverse of `position_of`.
   Scalar value_at(double position) const;
   /// The value as the domain spells it, such as 2.0 for 2, if it is in the domain.
   std::optional<Scalar> admit(const Scalar& value) const;

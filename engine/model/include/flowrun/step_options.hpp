@@ -52,9 +52,9 @@ struct StepOptions {
   std::map<std::string, std::string> environment{};
   /// Variables that only this step is given. Their values are never stored.
   std::vector<std::string> secrets{};
-  /// The name of a conda environment for the programs that it runs.
+  /// The name of a conda environment for the programs that the step runs.
   std::string conda{};
-  /// Where it runs: "local", or a name from flowrun.toml. Without one, that file's routes decide.
+  /// Where the step runs: "local", or a name from flowrun.toml. If empty, the routes there decide.
   std::string executor{};
   /// The most tasks of this step that run at once. Zero is no limit.
   int max_parallel = 0;

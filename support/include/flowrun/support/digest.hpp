@@ -19,7 +19,6 @@ class Digest {
 
   static Digest of(std::string_view bytes);
   static Digest of_file(const std::filesystem::path& path);
-  /// The inverse of `bytes()`.
   static Digest from_bytes(std::string_view bytes);
 
   std::string_view bytes() const { return {bytes_.data(), size}; }
@@ -33,7 +32,6 @@ class Digest {
   std::array<char, size> bytes_{};
 };
 
-/// Computes a digest piece by piece.
 class Hasher {
  public:
   Hasher();

@@ -14,7 +14,6 @@ namespace flowrun {
 
 namespace fs = std::filesystem;
 
-/// Owns a file descriptor.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -45,7 +44,7 @@ using ChunkHandler = std::function<void(std::string_view)>;
 /// Can be interrupted between chunks.
 void read_in_chunks(const fs::path& path, const ChunkHandler& handle);
 std::string read_file(const fs::path& path);
-/// Nothing if it cannot be read, for whatever reason.
+/// Returns nothing if the file cannot be read, for whatever reason.
 std::optional<std::string> try_read_file(const fs::path& path);
 /// Replaces the file atomically and durably.
 void write_file(const fs::path& path, std::string_view bytes);
@@ -72,7 +71,7 @@ class PendingFile {
   void write(std::string_view bytes);
   /// Syncs the file, renames it, and syncs its new folder.
   void commit(const fs::path& path);
-  /// Only renames it, for a copy that need not outlast a power cut.
+  /// Only renames the file, for a copy that need not outlast a power cut.
   void publish(const fs::path& path);
 
  private:

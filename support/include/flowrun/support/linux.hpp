@@ -46,7 +46,6 @@ std::string describe_process(std::optional<int> id);
 /// The boot and the process namespace, within which a process id has a meaning.
 const std::string& this_boot();
 bool has_one_thread();
-/// The cores that this process may run on.
 int allowed_cores();
 
 /// From now on, descendants whose parent ends become this process's children.
@@ -58,7 +57,7 @@ void name_this_process(const std::string& name);
 /// A file with no name, for what a child reads or writes.
 struct MemoryFile {
   MemoryFile();
-  /// Opens it from its start, while this lives.
+  /// A path that opens the file from its start, while this object lives.
   fs::path path() const;
 
   Descriptor descriptor;

@@ -18,7 +18,7 @@ class ReservedPort {
   int number_ = 0;
 };
 
-/// One that was free a moment ago.
+/// Returns a port that was free a moment ago.
 inline int free_port() { return ReservedPort().number(); }
 
 /// A socket connected to that port of 127.0.0.1, or none if nothing listens there.

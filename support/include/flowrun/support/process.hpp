@@ -12,9 +12,8 @@
 
 namespace flowrun {
 
-/// An environment variable's value, if it is set.
 std::optional<std::string> variable(const std::string& name);
-/// The same, counting an empty variable as unset.
+/// Like `variable`, but counts an empty variable as unset.
 std::optional<std::string> nonempty_variable(const std::string& name);
 
 std::map<std::string, std::string> all_variables();
@@ -25,7 +24,7 @@ void change_environment(const EnvironmentChanges& changes);
 
 /// Blocks SIGTERM, SIGINT and SIGHUP, for a process that must outlive the task that it watches.
 void block_stop_signals();
-/// Undoes that, and what flowrun does to SIGPIPE and SIGCHLD.
+/// Undoes `block_stop_signals`, and what flowrun does to SIGPIPE and SIGCHLD.
 void restore_default_signals();
 
 /// A program to start. No shell is involved.
@@ -36,14 +35,13 @@ struct Command {
   EnvironmentChanges environment{};
   /// The child's descriptor numbers, each with the descriptor of ours that it becomes.
   std::map<int, int> descriptors{};
-  /// Keeps the terminal's Ctrl-C from reaching it.
+  /// Keeps the terminal's Ctrl-C from reaching the program.
   bool own_session = false;
 };
 
-/// How a process ended.
 struct ExitStatus {
   int code = 0;
-  /// The signal that killed it, or 0.
+  /// The signal that killed the process, or 0.
   int signal = 0;
 
   static ExitStatus from_wait_status(int status);
@@ -64,7 +62,7 @@ class Process {
   int id() const { return id_; }
   void send_signal(int signal) const;
   ExitStatus wait();
-  /// Nothing, if it is still running after that long.
+  /// Returns nothing if the program is still running after `limit`.
   std::optional<ExitStatus> wait_for(std::chrono::milliseconds limit);
 
  private:

@@ -18,8 +18,8 @@ class Interrupted : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// While it lives, it gets this thread's messages, and decides when its slow work is interrupted.
-/// A thread without one writes to standard error, and is never interrupted.
+/// While a scope lives, it gets its thread's messages, and decides when slow work is interrupted. A
+/// thread without a scope writes to standard error, and is never interrupted.
 struct UserScope {
   UserScope(std::function<void(std::string_view)> on_told, std::function<bool()> wants_to_stop);
   UserScope(const UserScope&) = delete;
@@ -54,8 +54,7 @@ class LockWait {
   bool has_told_ = false;
 };
 
-/// While any lives, Ctrl-Z is put off, so that no process is suspended with a lock that others
-/// need.
+/// While any instance lives, Ctrl-Z is put off, so that no process is suspended holding a lock.
 class NoSuspension {
  public:
   NoSuspension();

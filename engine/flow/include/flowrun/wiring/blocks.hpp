@@ -6,7 +6,6 @@
 
 namespace flowrun {
 
-/// One arm of `Flow::switch_on`.
 template <class Body>
 struct Arm {
   std::optional<std::string> label;

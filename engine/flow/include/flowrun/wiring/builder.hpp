@@ -36,7 +36,7 @@ struct StepBody {
   }
 
   std::function<Results(Task&, Inputs)> run;
-  /// The addresses from which all its code can be reached.
+  /// The addresses from which all of the step's code can be reached.
   std::vector<std::uintptr_t> functions;
   bool runs_command = false;
 };
@@ -56,10 +56,10 @@ struct ParameterDeclaration {
 };
 
 struct StudyDeclaration {
-  /// The settings that stay out of its trials' keys, and those that go in.
+  /// The `limits` stay out of the trials' keys, and the settings in `method` go in.
   std::vector<ValueId> limits;
   std::vector<ValueId> method;
-  /// Of each trial.
+  /// The inputs of each trial.
   std::vector<ValueId> inputs;
   std::vector<std::string> result_types;
 };

@@ -29,7 +29,6 @@ using SaveOutput = Artifact (*)(ArtifactStore&, const fs::path&);
 /// Runs the program that the arguments spell out, and gives its outputs, each through its saver.
 std::vector<Artifact> run_command(Task& task, std::span<const Artifact> arguments,
                                   std::initializer_list<SaveOutput> savers);
-/// Reads a JSON file, and hands it to `take`.
 void read_json_file(const fs::path& path, const Take& take);
 
 template <class T>

@@ -58,7 +58,7 @@ template <class Returned, class... Declared>
 struct ObjectiveSignature<std::function<Returned(Trial&, Declared...)>>
     : Signature<std::function<Returned(Declared...)>> {};
 
-/// Puts the trial's hyperparameters after its score. Throws if that is NaN.
+/// Puts the trial's hyperparameters after its score. Throws if the score is NaN.
 std::vector<Artifact> with_parameters(Trial& trial, std::vector<Artifact> results);
 
 }  // namespace detail
@@ -70,7 +70,7 @@ class StudyStep {
                 "alone or first in a tuple");
 
  public:
-  /// Keeps the compiler from adding to that.
+  /// This constructor keeps the compiler from adding more errors to the assertion's.
   StudyStep(const detail::StepDeclaration& /*declaration*/, Function /*objective*/,
             const StudyOptions& /*search*/) {}
 };

@@ -41,7 +41,7 @@ namespace detail {
 template <class T>
 concept IsValue = std::derived_from<T, Value<typename T::Type>>;
 
-/// The type of the artifact behind a step's argument or result: the same, less any `Ref`.
+/// The type of the artifact behind a step's argument or result: `T` without any `Ref`.
 template <class T>
 struct StoredAs {
   using Type = T;

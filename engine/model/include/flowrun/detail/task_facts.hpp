@@ -16,7 +16,7 @@ namespace flowrun {
 /// For each metric, the step that its next point gets unless it names one.
 using MetricSteps = std::map<std::string, std::int64_t>;
 
-/// What a `Task` is told when it starts. Its accessors explain each.
+/// What a `Task` is told when it starts. The accessors of `Task` explain the fields.
 struct TaskFacts {
   std::string run{};
   std::string name{};
@@ -26,12 +26,12 @@ struct TaskFacts {
   std::vector<std::string> gpus{};
   bool require_gpu = false;
   std::optional<Artifact> checkpoint{};
-  /// As they were when the checkpoint was made.
+  /// The metrics' steps as they were when the checkpoint was made.
   MetricSteps metric_steps{};
   std::int64_t grace_milliseconds = 0;
-  /// The names of its secret variables.
+  /// The names of the step's secret variables.
   std::vector<std::string> secrets{};
-  /// Those, and the user's credentials, which it may have inherited.
+  /// The names of the step's secrets, and of the user's credentials, which the task may inherit.
   std::vector<std::string> hidden_variables{};
 
   FLOWRUN_FIELDS(run, name, attempt, seed, cpus, gpus, require_gpu, checkpoint, metric_steps,
