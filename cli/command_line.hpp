@@ -27,7 +27,7 @@ struct Syntax {
     /// Such as "-f", or empty.
     std::string short_spelling{};
     std::string help{};
-    /// The heading that it stands under.
+    /// The heading that the option stands under in the help.
     std::string group{};
   };
 
@@ -77,7 +77,7 @@ class CommandLine {
                   bool required = true);
   /// Takes the words after the last positional.
   void rest(std::vector<std::string>& target);
-  /// The same, with an entry of their own in the help.
+  /// Takes the words after the last positional, and gives them an entry in the help.
   void rest(const std::string& name, std::vector<std::string>& target, const std::string& help);
   /// The heading of the options that are declared from here on.
   void group(const std::string& title);

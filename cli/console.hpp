@@ -14,8 +14,7 @@ namespace flowrun::cli {
 void print(std::string_view text);
 void print_json(const Document& json);
 
-/// Aligns columns, leaves out those that are empty below the first row, and keeps cells to one
-/// line.
+/// `format_table` aligns columns, drops any with only a heading, and keeps cells to one line.
 using Table = std::vector<std::vector<std::string>>;
 std::string format_table(const Table& rows, std::string_view indent = "");
 

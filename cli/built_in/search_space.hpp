@@ -6,17 +6,16 @@
 
 namespace flowrun::cli {
 
-/// In the order given.
+/// The hyperparameters and their ranges, in the order given.
 using SearchSpace = std::vector<std::pair<std::string, Domain>>;
 
-/// Each is such as "rate=log(1e-5, 0.1)".
+/// Each declaration looks like "rate=log(1e-5, 0.1)".
 SearchSpace parse_search_space(const std::vector<std::string>& declarations);
 
 /// Reads "rate=0.01,optimizer=adam".
 Point parse_point(std::string_view text, const SearchSpace& space);
 
-/// Replaces each `{NAME}` of the point with its value. Other braces, and the values, stay as they
-/// are.
+/// Replaces each `{NAME}` of the point with its value. Other braces, even in values, are kept.
 std::vector<std::string> fill_in(std::vector<std::string> words, const Point& point);
 
 }  // namespace flowrun::cli

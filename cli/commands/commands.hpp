@@ -2,7 +2,7 @@
 
 #include "command_line.hpp"
 
-// Each takes the arguments after its name, and gives the program's exit status.
+// Each command takes the arguments after its name, and gives the program's exit status.
 namespace flowrun::cli::commands {
 
 // What the help says of the arguments that several commands take.

@@ -166,7 +166,7 @@ class NotebookWatcher {
       const std::string line = unread_.substr(0, std::min<std::size_t>(end, 1000));
       if (std::smatch match; std::regex_search(line, match, announcement)) {
         place_ = {match[1], match[2], match[3]};
-        is_open_ = false;  // After a spot machine was reclaimed, this is another.
+        is_open_ = false;  // After a spot machine was reclaimed, this is a new server.
         tunnel_.reset();
         mirror_.reset();
       } else if (!is_open_ && std::regex_search(line, match, address)) {

@@ -72,7 +72,7 @@ int run(Arguments arguments) {
   line.internal_flag(remote_call_flag);
 
   const SortedArguments scanned = sort_arguments(arguments, line);
-  if (!scanned.target) line.parse(scanned.own);  // It answers --help, or asks for the flow.
+  if (!scanned.target) line.parse(scanned.own);  // Answers --help, or asks for the flow.
   options.flow = scanned.target.value_or(flow);
   if (scanned.wants_help()) {
     const FlowSource source = find_flow(options.flow);

@@ -26,7 +26,7 @@ int show(Arguments arguments) {
     json ? print_json(run_with_tasks_json(browser, run)) : print(describe_run(browser, run));
   } else if (!address.artifact.empty()) {
     const Artifact artifact = browser.artifact(address);
-    browser.artifacts().envelope(artifact);  // Asked for by itself, a lost one is an error.
+    browser.artifacts().envelope(artifact);  // Throws if the artifact is lost.
     json ? print_json(artifact_json(browser, artifact))
          : print(describe_artifact(browser, artifact));
   } else if (const auto task = browser.catalog().find_task(run, address.task)) {

@@ -7,7 +7,7 @@ namespace flowrun::cli {
 struct CommandEntry {
   std::string_view name;
   int (*run)(Arguments);
-  /// The heading that it stands under in the help.
+  /// The heading that the command stands under in the help.
   std::string_view group;
   std::string_view summary;
 };

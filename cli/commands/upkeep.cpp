@@ -154,7 +154,7 @@ int gc(Arguments arguments) {
     throw UsageError("say which runs to remove, with --older-than or --keep-last");
 
   Browser browser;
-  if (!retention.flow.empty()) browser.run({retention.flow, "", "", ""});  // Or it is misspelt.
+  if (!retention.flow.empty()) browser.run({retention.flow, "", "", ""});  // Refuses unknown flows.
   const upkeep::Collection done = browser.store().exists()
                                       ? upkeep::collect_garbage(browser.store(), retention, dry_run)
                                       : upkeep::Collection();

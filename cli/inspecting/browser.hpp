@@ -16,7 +16,7 @@ class Browser : public Finder {
   explicit Browser(StoreFolder store = StoreFolder::locate()) : Finder(std::move(store)) {}
 
   std::optional<AttemptRecord> last_attempt(const TaskRecord& task);
-  /// For describing an artifact among others. If it cannot be read, the preview says so.
+  /// Describes an artifact for a listing. If the artifact cannot be read, the preview says so.
   Envelope outline(const Artifact& artifact) const;
   std::string preview(const Artifact& artifact) const { return outline(artifact).preview; }
   /// What stands for an artifact that cannot be read. The first such cause is told to the user.
@@ -32,8 +32,7 @@ class Browser : public Finder {
 /// Has the filter accept only runs whose parameters meet all the conditions, such as `epochs=3`,
 /// `rates=0.1,0.01`, `optimizer!=sgd` or `rate<1e-3`. A value is written as it would be to run the
 /// flow, and a file goes by its name. A run that lacks the parameter meets no condition on it.
-///
-/// Throws `UsageError` if one is malformed. `store` must outlive the filter.
+/// Throws `UsageError` if a condition is malformed. `store` must outlive the filter.
 void require_parameters(RunFilter& filter, const std::vector<std::string>& conditions,
                         const ArtifactStore& store);
 
@@ -42,7 +41,7 @@ struct RunColumn {
   std::string task;
   std::string artifact;
 
-  /// Throws `UsageError`.
+  /// Throws `UsageError` if the text has neither form.
   static RunColumn parse(const std::string& text);
   std::string name() const { return task + "/" + artifact; }
   std::optional<Artifact> in(Browser& browser, const RunRecord& run) const {

@@ -12,12 +12,12 @@ struct Comparison {
     std::string text;
     /// For a long value, its type, preview and digest.
     Document value;
-    /// Equal exactly if the values are.
+    /// Two sides have the same identity exactly if their values are equal.
     std::string identity;
   };
 
   std::string name;
-  /// Nothing for a run that lacks it.
+  /// A side is empty if its run lacks the thing compared.
   std::array<std::optional<Side>, 2> sides{};
 
   bool differs() const {

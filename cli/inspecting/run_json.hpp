@@ -11,7 +11,7 @@ namespace flowrun::cli {
 Document run_json(const RunRecord& run);
 Document run_with_tasks_json(Browser& browser, const RunRecord& run);
 Document task_json(Browser& browser, const TaskRecord& task);
-/// Adds its inputs, every attempt and its metrics.
+/// Adds the task's inputs, attempts and metrics to `task_json`.
 Document task_details_json(Browser& browser, const TaskRecord& task);
 Document artifact_json(Browser& browser, const Artifact& artifact);
 

@@ -12,7 +12,7 @@ std::string describe_foreach(Browser& browser, const RunRecord& run, const std::
 std::string describe_task(Browser& browser, const RunRecord& run, const TaskRecord& task);
 std::string describe_artifact(Browser& browser, const Artifact& artifact);
 
-/// How long it took, or has been running.
+/// Formats the time from `started` to `finished`, or to now if there is no `finished`.
 std::string elapsed(double started, std::optional<double> finished);
 
 }  // namespace flowrun::cli

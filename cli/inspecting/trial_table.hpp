@@ -26,7 +26,7 @@ std::string trials_as_table(const std::vector<TrialRow>& rows);
 std::string trials_as_csv(const std::vector<TrialRow>& rows);
 Document trials_as_json(Browser& browser, const std::vector<TrialRow>& rows);
 
-/// To six digits, unless it is text.
+/// Formats a number to six digits, and leaves text as it is.
 std::string brief(const Scalar& value);
 /// "layers=2 rate=0.001".
 std::string describe_point(const Point& point);

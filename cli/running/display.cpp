@@ -94,7 +94,7 @@ bool Display::is_cut_off() const {
   return pass_through_ && !for_tasks_->fault().empty() && !has_lost_terminal();
 }
 
-// A slow reader gets everything. One that has stopped holds up only a command, as any pipe would.
+// A slow reader gets everything. A stuck reader holds up only a command, as any pipe would.
 bool Display::is_behind() {
   return std::ranges::any_of(std::array{for_tasks_, errors_.get()}, [&](const Outlet* outlet) {
     return outlet->backlog() > 1_MiB && (pass_through_ || !outlet->is_stuck());

@@ -16,12 +16,12 @@ struct Tally {
   std::size_t pruned = 0;
   std::size_t cancelled = 0;
   std::size_t caught = 0;
-  /// Those that were not caught.
+  /// The failed tasks whose failures were not caught.
   std::vector<TaskRecord> failed;
-  /// The last, to explain a study in which all failed.
+  /// The last trial that failed, to explain a study in which all trials failed.
   std::optional<TaskRecord> failed_trial;
   std::map<std::string, StudyProgress> studies;
-  /// Those that are marked so.
+  /// The names of the tasks whose results are marked as being from older code.
   std::vector<std::string> from_older_code;
 
   void add(const TaskRecord& settled);
@@ -34,14 +34,13 @@ struct Tally {
 /// anywhere else there are only plain lines.
 class Display final : public RunObserver {
  public:
-  /// With `json`, standard output is kept for that, and tasks' output goes to standard error.
+  /// With `json`, standard output is kept for the JSON, and tasks' output goes to standard error.
   Display(bool json, Detachment& detachment);
   Display(const Display&) = delete;
   Display& operator=(const Display&) = delete;
   ~Display() override;
 
-  /// Prints the last words, and waits for the readers to take all. Those of a cancelled run are not
-  /// waited for if they have stopped reading.
+  /// Prints the summary and JSON, and waits for their readers, unless stuck after a cancel.
   void close(const RunRecord& run, std::string_view summary, std::string_view json);
 
   const Tally& tally() const { return tally_; }
@@ -74,10 +73,9 @@ class Display final : public RunObserver {
     ProgressMeter meter;
   };
 
-  /// Whether its routine events are worth a line: those of a wide foreach or a study are not.
+  /// Whether a task's routine events get a line. Tasks of a wide foreach or a study get none.
   bool is_worth_a_line(const TaskRecord& task) const;
   std::string overall() const;
-  /// One for each study under way.
   std::vector<std::string> study_lines() const;
   void say(const std::string& line) { told(line + "\n"); }
   void admit_skipping();
@@ -91,15 +89,15 @@ class Display final : public RunObserver {
   Detachment* detachment_;
   bool pass_through_ = false;
   bool live_ = false;
-  /// These exist once the run does. They are the same if both streams end up in one place.
+  /// The outlets exist once the run does. They are one outlet if both streams end up in one place.
   std::shared_ptr<Outlet> errors_;
   std::shared_ptr<Outlet> output_;
-  /// One of those two.
+  /// Where tasks' output goes: `errors_` or `output_`.
   Outlet* for_tasks_ = nullptr;
   std::set<std::string> unlabelled_steps_;
 
   OutputRelay relay_;
-  /// Of the tasks' output, since its reader was too far behind.
+  /// How much of the tasks' output was dropped because its reader was too far behind.
   std::uint64_t skipped_bytes_ = 0;
   std::map<TaskId, Running> running_;
   std::map<std::string, std::size_t> tasks_by_step_;

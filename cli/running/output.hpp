@@ -24,11 +24,11 @@ class Outlet {
   void write(std::string_view bytes);
   /// How many bytes wait to be written.
   std::size_t backlog() const;
-  /// Whether the reader has taken nothing of them for a second.
+  /// Whether the reader has taken none of the backlog for a second.
   bool is_stuck() const;
   /// Why nothing more can be written, or "".
   std::string fault() const;
-  /// Waits until all is written, or until it is stuck and `may_give_up`.
+  /// Waits until all is written, or until the reader is stuck and `may_give_up` is true.
   void drain(const std::function<bool()>& may_give_up) const;
 
  private:

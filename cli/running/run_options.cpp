@@ -171,7 +171,7 @@ void RunOptions::declare_upload_limit(CommandLine& line) {
 }
 
 void RunOptions::declare_for_flow(CommandLine& line) {
-  // `sort_arguments` takes every well-formed one out.
+  // `sort_arguments` takes every well-formed `-p` out.
   const auto malformed = [](const std::string&) { throw UsageError("write it as -p NAME=VALUE"); };
   line.group("Flow options");
   line.option("-p,--param", "NAME=VALUE", malformed, "Set a parameter, whatever its name");

@@ -12,7 +12,7 @@ struct RunOptions : RunRequest {
   bool dry_run = false;
   bool json = false;
 
-  /// Those that make sense for a single command too.
+  /// Declares the options that make sense for a single command as well as for a flow.
   void declare_common(CommandLine& line);
   void declare_for_flow(CommandLine& line);
   void declare_workers_and_json(CommandLine& line);

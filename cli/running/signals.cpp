@@ -31,7 +31,7 @@ void catch_interrupts() {
 int interrupt_count() { return interrupts_seen; }
 
 void outlive_terminal() {
-  // Children inherit that it is ignored. Being blocked, it stays pending here all the same.
+  // Children inherit that SIGHUP is ignored. It is also blocked, so it still shows as pending here.
   sigset_t hang_up;
   sigemptyset(&hang_up);
   sigaddset(&hang_up, SIGHUP);

@@ -11,7 +11,7 @@ int interrupt_count();
 
 /// From now on a hang-up reaches neither this process nor the programs that it starts.
 void outlive_terminal();
-/// Whether both are the same file, pipe or terminal.
+/// Whether standard output and standard error are the same file, pipe or terminal.
 bool output_and_errors_meet();
 /// For when standard output cannot be written: whether a closed terminal or a dropped login is why.
 bool has_lost_terminal();

@@ -21,7 +21,7 @@ std::vector<Asset> assets();
 /// The notices that must go with every copy of those libraries.
 std::string_view licences();
 
-// Each is one document that holds all its scripts and styles, under a content security policy that
+// Each page is one document with all its scripts and styles, under a content security policy that
 // lets no other script run and nothing be loaded from elsewhere.
 
 /// The page that asks the server for its data.

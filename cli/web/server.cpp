@@ -61,7 +61,7 @@ void send_download(const Download& download, httplib::Response& response) {
   response.set_chunked_content_provider(
       "application/octet-stream",
       [produce = download.produce](std::size_t, httplib::DataSink& sink) {
-        constexpr std::size_t piece = 1 << 20;  // The library copies each that it is given.
+        constexpr std::size_t piece = 1 << 20;  // The library copies each piece that it is given.
         try {
           produce([&](std::string_view bytes) {
             for (std::size_t at = 0; at < bytes.size(); at += piece) {
@@ -70,7 +70,7 @@ void send_download(const Download& download, httplib::Response& response) {
             }
           });
         } catch (const std::exception&) {
-          return false;  // The missing last chunk tells the browser that it failed.
+          return false;  // The missing last chunk tells the browser that the download failed.
         }
         sink.done();
         return true;

@@ -29,9 +29,9 @@ class Backend : public hosts::ExecutorSettings {
 
   /// Reads its own keys, refuses all that are unknown, and checks the result.
   virtual void read(Section& section) = 0;
-  /// Null unless it runs tasks in a cloud.
+  /// Null unless the executor runs tasks in a cloud.
   virtual cloud::CloudSettings* cloud_settings() { return nullptr; }
-  /// This and the store must outlive the pool.
+  /// The backend and the store must outlive the pool.
   virtual std::unique_ptr<hosts::Pool> make_pool(const StoreFolder& store) const = 0;
   /// Runs on a host, where no setting is known but for the `runner_options` that it is given.
   virtual std::unique_ptr<hosts::JobRunner> make_runner(const std::string& options) const;
@@ -48,7 +48,7 @@ class Backend : public hosts::ExecutorSettings {
   virtual std::string describe(const hosts::HostFacts& facts) const;
 };
 
-/// With its defaults. Throws a `UsageError` for a type that CMakeLists.txt does not list.
+/// Makes a backend with default settings. Throws a `UsageError` for an unknown type.
 std::unique_ptr<Backend> make_backend(const std::string& type);
 
 }  // namespace flowrun

@@ -29,10 +29,10 @@ struct Route {
 };
 
 struct Config {
-  /// Empty if there is none.
+  /// Empty if there is no flowrun.toml.
   fs::path file{};
   StoreSettings store{};
-  /// With "aws", which is EC2 with its defaults unless the file says otherwise.
+  /// Always includes "aws", which is EC2 with its defaults unless the file says otherwise.
   std::map<std::string, std::shared_ptr<Backend>> executors{};
   std::vector<Route> routes{};
   std::vector<cloud::MachineType> prices{};
@@ -40,13 +40,13 @@ struct Config {
   /// Throws a `UsageError` that names the file and the line.
   static Config load(const SettingsFile& source = SettingsFile::find());
 
-  /// Throws a `UsageError` unless it is "local" or one of `executors`.
+  /// Throws a `UsageError` unless the name is "local" or one of `executors`.
   void check_executor(const std::string& name) const;
-  /// Changes the executors, which copies of this share.
+  /// Changes the executors, which all copies of this `Config` share.
   void apply(const CloudOptions& options) const;
 };
 
-/// Gives each step that names no executor that of the first route that fits it. Afterwards the
+/// Gives each step that names no executor the executor of its first matching route. Afterwards the
 /// local executor's name is empty. Throws a `UsageError` for an executor that is not configured.
 void route_steps(Plan& plan, const Config& config);
 

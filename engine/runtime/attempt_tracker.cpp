@@ -66,7 +66,7 @@ void AttemptTracker::note_begun(OpenTask& task) {
 
 void AttemptTracker::wait(std::chrono::milliseconds limit) {
   const bool takes_output = unlogged_bytes_ < 1_MiB && !context_.observer->is_behind();
-  // Neither other machines, nor room for more output, end a wait.
+  // Neither remote events nor room for more output wake the local executor, so both are polled.
   if (context_.executors.size() > 1) limit = std::min(limit, 10ms);
   if (!takes_output) limit = std::min(limit, 1ms);
   for (const auto& [name, executor] : context_.executors) {

@@ -16,16 +16,16 @@ struct OpenTask : RunnableTask {
     AttemptRecord record;
     /// Only the thread that writes files uses what this points to.
     std::shared_ptr<AttemptLog> log;
-    /// By `Stream`.
+    /// Indexed by `Stream`.
     std::array<Redactor, 2> redactors;
     /// For the standard output of `exec`, which may be an archive: only its own secrets are hidden.
     std::optional<Redactor> pipe_redactor{};
     bool has_printed = false;
   };
 
-  /// The latest. Most tasks of a wide foreach have none yet.
+  /// The latest attempt. Most tasks of a wide foreach have none yet.
   std::unique_ptr<Attempt> attempt{};
-  /// Whether it has ever run, rather than only waited in a queue.
+  /// Whether the task has ever run, rather than only waited in a queue.
   bool has_begun = false;
   bool pruned = false;
 
@@ -34,7 +34,7 @@ struct OpenTask : RunnableTask {
 
 using OpenTasks = std::unordered_map<TaskId, OpenTask>;
 
-/// Starts attempts on their executors, records all that those report, and answers the workers. A
+/// Starts attempts on their executors, records what the executors report, and answers workers. A
 /// thread of its own writes their logs, and looks at their commands' files.
 class AttemptTracker {
  public:
@@ -45,10 +45,10 @@ class AttemptTracker {
   AttemptTracker(const RunSpec& spec, RunContext context, OpenTasks& tasks, PlannerThread& planner,
                  Recorder& recorder, Inbox& inbox, OnEnd on_end);
 
-  /// `lease` is a descriptor to keep open while its processes live, or -1.
+  /// `lease` is a descriptor to keep open while the attempt's processes live, or -1.
   void start(OpenTask& task, const Grant& grant, int lease);
   void stop(const OpenTask& task) const { executor_of(task).stop(task.id()); }
-  /// Handles the executors' events, and waits at most so long for one, or for the inbox.
+  /// Handles the executors' events, and waits at most `limit` for an event or for the inbox.
   void wait(std::chrono::milliseconds limit);
 
  private:

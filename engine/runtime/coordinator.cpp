@@ -112,7 +112,7 @@ class Coordinator {
     if (std::exchange(interrupts_, interrupts) < interrupts ||
         (!cancelled_ && recorder_.is_cancel_requested()))
       cancel();
-    // Leaving a locked catalog loses what is not in it, so much of that takes a second interrupt.
+    // Giving up on a locked catalog loses unrecorded work. Over a minute of it takes two Ctrl-Cs.
     recorder_.allow_giving_up(scheduler_.idle() && interrupts > (unrecorded_work_ > 1min ? 1 : 0));
   }
 
@@ -211,7 +211,7 @@ class Coordinator {
     TaskRecord& record = task.record;
     const auto last = task.attempt ? std::optional(task.attempt->record) : std::nullopt;
     record.status = task.pruned ? Status::pruned : command.status;
-    // It is no failure of the step that its host is out of reach, so nothing catches that.
+    // An unreachable host is no failure of the step, so the flow cannot catch it.
     if (record.status == Status::failed)
       record.caught &= last->failure->kind != Failure::Kind::unreachable;
     recorder_.save(record);
@@ -258,7 +258,7 @@ class Coordinator {
   Seconds unrecorded_work_{};
 
   Inbox inbox_;
-  // Each of these has a thread, which uses what comes before it.
+  // Each member below has a thread, which uses the members declared before it.
   Recorder recorder_;
   PlannerThread planner_;
   AttemptTracker attempts_;

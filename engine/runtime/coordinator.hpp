@@ -6,13 +6,11 @@
 
 namespace flowrun {
 
-/// What a coordinator works with.
 struct RunContext {
   const StoreFolder* store;
   Catalog* catalog;
   RunObserver* observer;
-  /// By the names that the plan's steps have for them. The local one has the empty name, and is the
-  /// one that the coordinator waits on.
+  /// Keyed by the names in the plan. The coordinator waits on the local executor, whose name is "".
   std::map<std::string, Executor*> executors;
   hosts::Spending* spending;
 };

@@ -14,15 +14,15 @@ namespace flowrun {
 /// A CMake build folder of flowrun, or the same layout in `libexec/flowrun` of an installation.
 class Build {
  public:
-  /// The one that this program is from.
+  /// The build that this program is from.
   static Build own();
   /// The launcher's build with CUDA, which may not exist yet. Nothing without a launcher.
   static std::optional<Build> with_cuda();
 
   fs::path program(const std::string& name) const { return folder_ / "bin" / name; }
-  /// Where it describes itself: its flows, and how to compile one.
+  /// The folder where the build lists its flows, and says how to compile a flow.
   fs::path share() const { return folder_ / "share/flowrun"; }
-  /// Of an installation: the folder with its `include` and `lib`.
+  /// The folder with an installation's `include` and `lib`.
   fs::path prefix() const { return folder_.parent_path().parent_path(); }
   /// Has the launcher bring a target up to date. Without a launcher, building is the user's job.
   void make(const std::string& target) const;
@@ -44,7 +44,7 @@ std::vector<std::string> shipped_flow_names();
 
 /// A flow that is built and up to date.
 struct FlowSource {
-  /// Finds it again from any folder.
+  /// A name or path that finds the flow again from any folder.
   std::string reference;
   fs::path executable;
 };

@@ -16,14 +16,14 @@ namespace {
 
 std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last) {
   std::vector<AttemptRecord> left;
-  std::set<std::string> seen;  // The newest word on a job stands.
+  std::set<std::string> seen;  // The newest record of a job counts.
   for (RunRecord run = last;;) {
     for (const AttemptRecord& attempt : catalog.jobs_of(run.id)) {
       if (seen.insert(attempt.job).second && attempt.may_be_running()) left.push_back(attempt);
     }
     if (!run.resumed_from) break;
     run = catalog.run(*run.resumed_from);
-    if (run.status == Status::succeeded) break;  // It has cleared up already.
+    if (run.status == Status::succeeded) break;  // That run has stopped its leftovers.
   }
   for (const RunRecord& other : left.empty() ? std::vector<RunRecord>() : catalog.runs(last.flow)) {
     for (const AttemptRecord& adopted : catalog.jobs_of(other.id)) {

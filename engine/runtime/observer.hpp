@@ -18,7 +18,7 @@ class RunObserver {
 
   /// How often the user has asked to stop. The second time, tasks get no grace.
   virtual int interrupts() { return 0; }
-  /// While it is true, tasks' output is left unread, which holds up those that print.
+  /// While this returns true, tasks' output is left unread, which holds up tasks that print.
   virtual bool is_behind() { return false; }
 
   /// Whole lines for the user, about no task in particular.
@@ -37,11 +37,11 @@ class RunObserver {
   virtual void attempt_ended(const TaskRecord& /*task*/) {}
   virtual void retrying(const TaskRecord& /*task*/, const AttemptRecord& /*failed*/,
                         std::chrono::milliseconds /*delay*/) {}
-  /// Only once the catalog holds it durably. `last` is its last attempt in this run, if any.
+  /// Called once the task's status is durable. `last` is its last attempt in this run, if any.
   virtual void settled(const TaskRecord& /*task*/, const std::optional<AttemptRecord>& /*last*/) {}
-  /// After each of its trials.
+  /// Called after each trial of the study.
   virtual void studied(const StudyProgress& /*study*/) {}
-  /// At least ten times a second.
+  /// Called at least ten times a second.
   virtual void tick() {}
 
   /// Tells each thing once, however many tasks give cause.

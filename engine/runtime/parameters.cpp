@@ -86,7 +86,7 @@ ParameterRecord look_up_input(const std::string& text, const std::string& type) 
   const RunRecord run = finder.run(address);
   address = {run.flow, std::to_string(run.number), address.task, address.artifact};
   if (!finder.find_artifact(run, address.task, address.artifact))
-    blaming_input([&] { return finder.artifact(address); });  // It says what is missing.
+    blaming_input([&] { return finder.artifact(address); });  // Throws, and says what is missing.
   return {.value = finder.artifact(address, type),
           .paths = {fmt::format("{}/{}/{}", run.name(), address.task, address.artifact)}};
 }

@@ -17,7 +17,7 @@ struct ParameterSources {
   std::vector<GivenParameter> flags{};
   /// A later file beats an earlier one.
   std::vector<std::string> files{};
-  /// Those of the run that is resumed.
+  /// The parameters of the run that is resumed.
   Parameters inherited{};
 };
 

@@ -20,8 +20,7 @@ class Planner {
     TaskId task;
     NodeId step;
   };
-  /// A task has its inputs and its key. Unless an earlier result stands in for it, answer with
-  /// `settle`.
+  /// A task has its inputs and key. Call `settle` for it, unless an earlier result stands in.
   struct Decided {
     TaskRecord task;
     NodeId step;
@@ -37,10 +36,10 @@ class Planner {
   using Event =
       std::variant<Appeared, Decided, Skipped, Withdrawn, StudyProgress, Dataflow::Remark>;
 
-  /// All that it is given must outlive it.
+  /// The arguments must outlive the planner.
   Planner(const RunSpec& spec, Catalog& catalog, ArtifactStore& store);
 
-  /// Nothing, until another task is settled. If it throws, the run can be unfolded no further.
+  /// Gives nothing if a task must be settled first. After a throw, the run can unfold no further.
   std::optional<Event> next();
   /// Takes a task's last status, and completes the record of a trial. `cause` is why it failed.
   void settle(TaskRecord& task, const std::string& cause = "");
@@ -56,7 +55,7 @@ class Planner {
   struct Open {
     NodeId step = no_id;
     Ancestry ancestry{};
-    /// Until it has its inputs.
+    /// Kept until the task has its inputs.
     std::unique_ptr<TaskRecord> record{};
   };
 
@@ -80,7 +79,7 @@ struct Forecast {
   enum class Action : std::uint8_t {
     reuse,
     run,
-    /// It follows a task that runs, and is reused only if that gives the same results again.
+    /// The task follows one that runs, and is reused only if that task's results stay the same.
     undecided,
     skip,
   };

@@ -6,13 +6,13 @@
 
 namespace flowrun {
 
-/// A task that has to run, as the loop gets it.
+/// A task that has to run, as the coordinator's loop gets it.
 struct RunnableTask {
   TaskRecord record;
   NodeId step = no_id;
   /// The job of an earlier run that its first attempt takes over.
   std::shared_ptr<const AttemptRecord> adopted{};
-  /// For a command on this machine.
+  /// The code that the task begins with, if it runs a command on this machine.
   std::shared_ptr<const EditWatch::Before> code{};
 };
 
@@ -21,7 +21,7 @@ struct RunnableTask {
 /// so results are durable before a task that follows them starts.
 class PlannerThread {
  public:
-  /// The loop's side. These are called from the inbox.
+  /// How the coordinator's loop hears of decisions. The functions are called from the inbox.
   struct Listener {
     std::function<void(RunnableTask)> must_run;
     std::function<void(TaskId)> withdrawn;
@@ -43,16 +43,15 @@ class PlannerThread {
 
   /// Whether the listener has heard all that follows from what the planner was told.
   bool is_idle() const { return unanswered_ == 0; }
-  /// Since when it has been working out tasks that may have to go before those that are queued.
+  /// Since when the planner has been working out tasks that may have to go before the queued ones.
   std::optional<std::chrono::steady_clock::time_point> adding_since() const;
-  /// Whether the whole flow is done.
   bool finished() const { return is_finished_; }
 
  private:
   /// Has the thread make a change, and unfold all that follows.
   void change(Work work, bool may_add_successor = true);
   void unfold();
-  /// Has the listener hear it without delay.
+  /// Has the loop run `news` after the next commit, which is then not delayed.
   void announce(Work news);
   void notice(const std::string& text);
   void handle(const Planner::Appeared& event);

@@ -9,7 +9,7 @@
 namespace flowrun {
 
 /// Applies options and routes to a spec that has its plan, run and configuration, and finds its
-/// resources. `earlier` is of the run that it resumes, if any.
+/// resources. `earlier` holds the inputs of the run that is resumed, if any.
 void apply_options(RunSpec& spec, const RunRequest& request, const RunInputs& earlier);
 /// Applies those of an earlier run's overrides whose steps still exist, and gives them.
 std::vector<std::string> inherit_overrides(const std::vector<std::string>& earlier, Plan& plan);
@@ -19,10 +19,10 @@ void use_active_environment(RunSpec& spec, const std::string& step);
 /// exists comes from `earlier`, as the copy of an active environment always does.
 void record_environments(Plan& plan, const std::map<std::string, std::string>& earlier);
 
-/// By executor.
+/// Keyed by the executors' names.
 using Pools = std::map<std::string, std::unique_ptr<hosts::Pool>>;
 
-/// Those that the steps use. It reaches no service, but refuses what could not work: a step that
+/// Opens the steps' pools. It reaches no service, but refuses what could not work: a step that
 /// fits no machine, a missing bucket or region, a limit on a cost that is unknown.
 Pools open_pools(const RunSpec& spec, const StoreFolder& store);
 /// What a step's tasks would be submitted as, if it goes to a cloud.
@@ -30,7 +30,7 @@ std::optional<Document> planned_submission(const RunSpec& spec, const Plan::Node
                                            const Pools& pools);
 
 /// Gives each step its program, and installs the environments of local steps. Most get `program`.
-/// If that has a libtorch without CUDA, the flow is built again for the steps on remote GPUs.
+/// If `program` has a libtorch without CUDA, the flow is built again for the steps on remote GPUs.
 void provide_programs(RunSpec& spec, const Program& program, const FlowSource& source,
                       const StoreFolder& store);
 /// Notes the commit, and whether files differ from it, of the checkout that the flow's source is in

@@ -11,7 +11,7 @@ namespace flowrun {
 /// them in groups, since each commit costs a sync. It also keeps up the run's heartbeat.
 class Recorder {
  public:
-  /// It has the catalog to itself. A fault in the catalog is thrown from the inbox.
+  /// Nothing else may use `catalog` meanwhile. A fault in the catalog is thrown from the inbox.
   Recorder(Catalog& catalog, RunId run, Inbox& inbox);
 
   void save(const TaskRecord& task);
@@ -21,13 +21,12 @@ class Recorder {
 
   /// The inbox gets the work, in order, once all that has been saved is durable.
   void then(Work work);
-  /// The same, but the commit does not wait for more changes.
+  /// Like `then`, but the commit does not wait for more changes.
   void commit_then(Work work);
 
-  /// Waits for a commit if an attempt has changed since the last. Not for the loop.
+  /// Waits until every saved attempt is committed. The coordinator's loop must not call this.
   void flush_attempts();
-  /// Waits for a commit if so many tasks have gathered that they take much memory. Not for the
-  /// loop.
+  /// Waits for a commit if saved tasks take much memory. The coordinator's loop must not call this.
   void make_room();
 
   bool is_cancel_requested() const { return is_cancel_requested_; }
@@ -45,7 +44,7 @@ class Recorder {
     std::vector<Work> afterwards;
   };
 
-  /// Locks the batch, and has it committed within that time.
+  /// Locks the batch, and has it committed within `delay`.
   std::unique_lock<std::mutex> change_within(std::chrono::milliseconds delay);
   void await_commit(std::unique_lock<std::mutex>& lock);
   void commit_until(const std::stop_token& stop, Catalog& catalog);

@@ -35,7 +35,7 @@ bool Reuse::is_void(const Plan::Node& step, const TaskRecord& task) const {
   return forced_in_.contains(step.name) && task.location.run < forced_in_.at(step.name);
 }
 
-// The newest word on a key and a version of the code stands.
+// For each key and version of the code, the newest run's record counts.
 std::vector<Reuse::Past> Reuse::pasts_with(const Digest& key, const Plan::Node& step,
                                            const Digest& fingerprint) {
   auto found = known_.extract(key);
@@ -61,7 +61,7 @@ std::vector<Reuse::Past> Reuse::pasts_with(const Digest& key, const Plan::Node& 
     if (is_final(task)) {
       result = std::move(task);
     } else if (!unfinished || unfinished->attempts == 0) {
-      unfinished = std::move(task);  // A run that never started it has only a copy of what it had.
+      unfinished = std::move(task);  // A run that never started the task has only an older copy.
     }
   }
   return pasts;
@@ -143,7 +143,7 @@ void Reuse::take_result(const Dataflow::Ready& task, const TaskRecord& earlier,
     return;
   }
   decision.objection = "its stored result is damaged or missing";
-  if (earlier.trial) {  // It is tried again with the same values.
+  if (earlier.trial) {  // The trial is tried again with the same values.
     decision.unfinished = earlier;
     decision.unfinished->checkpoint.reset();
   }
@@ -181,7 +181,7 @@ Reuse::Decision Reuse::decide(const Dataflow::Ready& task) {
     decision.key = *earlier->key;
     const bool has_changed = code_->change(earlier->fingerprint, decision.fingerprint).has_value();
     older_code |= has_changed || earlier->older_code;
-    // Its fingerprint leaves out the files that its command turned out to write.
+    // The earlier fingerprint leaves out the files that the command turned out to write.
     if (decision.result && !has_changed) decision.fingerprint = *earlier->fingerprint;
   }
   if (task.study && older_code) mixed_studies_.insert(*task.study);

@@ -21,7 +21,7 @@ class Reuse {
     std::optional<TaskRecord> unfinished{};
     /// That task's last attempt, if it is a job to be adopted.
     std::optional<AttemptRecord> job{};
-    /// Why it runs, if an earlier result exists or is never looked for.
+    /// Why the task runs, if an earlier result exists or is never looked for.
     std::string objection{};
     /// The run that has a checkpoint of this task from other code, which is passed over.
     std::optional<RunId> checkpoint_left_in{};
@@ -74,11 +74,10 @@ class Reuse {
   std::optional<RunId> newest_;
   std::vector<RunId> older_;
   std::set<RunId> succeeded_;
-  /// By key: all tasks of the newest run, and the unfinished ones of the others. The others'
-  /// results are looked up only when the newest has none, so a long chain of resumes costs little
-  /// more.
+  /// Keyed by task key: all tasks of the newest run, and the unfinished tasks of older runs. Older
+  /// results are looked up only if the newest run has none, so a long chain of resumes stays cheap.
   std::unordered_map<Digest, std::vector<TaskRecord>> known_;
-  /// For each step that an earlier `--from` forced, the newest such run. All before it is void.
+  /// The newest run that forced each step with `--from`. The step's results before it are void.
   std::map<std::string, RunId> forced_in_;
   /// The studies that hold trials of older code, by which their later trials are guided.
   std::set<StudyId> mixed_studies_;

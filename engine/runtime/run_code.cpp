@@ -56,7 +56,7 @@ RunCode::RunCode(const RunSpec& spec, Catalog& catalog, ArtifactStore& store)
       std::ranges::copy_if(other.parts, std::back_inserter(code.parts),
                            [&](std::uint64_t part) { return !known.contains(part); });
     }
-    // The files of these two are read once, so that all trials have the same code.
+    // The files of `exec` and `sweep` are read once, so that all trials have the same code.
     if (spec.command && spec.command->step == node.name) {
       add_files(code, node, spec.command->words);
       for (const std::string& input : spec.command->inputs)

@@ -36,10 +36,10 @@ class RunCode {
 
  private:
   struct Step {
-    /// Without the files that are known only once a task has its inputs.
+    /// Leaves out the files that are known only once a task has its inputs.
     Digest fingerprint{};
     bool runs_command = false;
-    /// The steps that it comes after.
+    /// The steps that this step comes `.after`.
     std::set<NodeId> after{};
     /// The scripts of its tasks so far, which count for the steps that come after it.
     std::map<std::string, std::string> sources{};
@@ -54,15 +54,14 @@ class RunCode {
   const RunSpec* spec_;
   Catalog* catalog_;
   ArtifactStore* store_;
-  /// Where commands run.
   fs::path folder_;
-  /// By `NodeId`.
+  /// Indexed by `NodeId`.
   std::vector<Step> steps_;
   std::unordered_map<Digest, Code> codes_;
   std::map<std::pair<Digest, Digest>, std::optional<std::string>> changes_;
   /// The files that only some trials may name, so that one trial says nothing about them.
   std::set<std::string> guessed_;
-  /// By a file's name and version. Nothing for one that is ignored.
+  /// Stored copies, keyed by a file's name and version. An ignored file has none.
   std::map<std::pair<std::string, std::string>, std::optional<Artifact>> copies_;
 };
 
@@ -75,7 +74,7 @@ class EditWatch {
     std::set<std::string> guessed_files;
   };
   struct After {
-    /// Without the files that the command wrote.
+    /// The command's code, without the files that the command wrote.
     Code code;
     /// A file that someone edited meanwhile. It is then not known which code ran.
     std::optional<std::string> edited{};

@@ -15,17 +15,17 @@ namespace flowrun {
 
 /// The command of `exec` or `sweep`.
 struct CommandSpec {
-  /// The step that runs it. Its last input is a list with the copy of the folder, if it has one.
+  /// The step that runs the command. Its last input is a list with the folder's copy, if any.
   std::string step{};
   std::vector<std::string> words{};
   fs::path folder{};
   std::vector<std::string> outputs{};
   /// Each `--input`.
   std::vector<std::string> inputs{};
-  /// The copy that the task gets. It replaces that input only once the task's key is made, so the
-  /// folder's content is in no key.
+  /// The folder's copy that the task gets. It replaces the last input only after the task's key is
+  /// made, so the folder's content is in no key.
   std::optional<Artifact> new_copy{};
-  /// When an earlier run began it, if this run takes up that work.
+  /// When an earlier run began the command, if this run takes up that work.
   std::optional<double> began{};
 
   bool writes(const fs::path& file) const {
@@ -43,17 +43,17 @@ struct RunSpec {
   RunInputs inputs{};
   Resources resources{};
   Config config{};
-  /// By the name of each conda environment that a local step uses.
+  /// The variables that activate each conda environment of a local step, keyed by its name.
   std::map<std::string, EnvironmentChanges> activations{};
-  /// By step.
+  /// Keyed by the steps' names.
   std::map<std::string, Program> programs{};
-  /// A flow has the first, and `exec` or `sweep` the second.
+  /// A flow has `code`. A run of `exec` or `sweep` has `command` instead.
   ProgramCode code{};
   std::optional<CommandSpec> command{};
   bool keep_going = false;
   /// Tasks get the coordinator's standard input, and keep their two output streams apart.
   bool pass_through = false;
-  /// What is shown goes into a log of the store.
+  /// Whether the run is in the background, with its display going to a log in the store.
   bool is_detached = false;
 
   /// The steps named by `resume --from`.
@@ -65,7 +65,6 @@ struct RunSpec {
   /// For `debug`: a stored task that runs again, in place of the whole plan.
   std::optional<TaskRecord> only_task{};
 
-  /// Where commands run.
   fs::path working_folder() const { return command ? command->folder : fs::path(run.folder); }
   bool runs_command(const Plan::Node& step) const {
     return command ? command->step == step.name : code.commands.contains(step.name);
@@ -92,7 +91,6 @@ struct Grant {
 Executor::Attempt prepare_attempt(const RunSpec& spec, const TaskRecord& task, const Grant& grant,
                                   const StoreFolder& store, const fs::path& scratch);
 
-/// Makes it the task's checkpoint.
 void take_checkpoint(const Checkpoint& checkpoint, TaskRecord& task);
 /// Gives the task the artifacts of an attempt that has ended.
 void take_result(const Plan& plan, const Result& result, TaskRecord& task);

@@ -229,7 +229,7 @@ RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
   observer.created(spec, finder_.store());
   if (resumed_) {
     tell(fmt::format("{} resumes {}\n", spec.run.name(), resumed_->name()));
-    std::set<std::string> in_use;  // Jobs there may be adopted.
+    std::set<std::string> in_use;  // Jobs on these executors may be adopted.
     for (const Plan::Node& step : spec.plan.nodes) in_use.insert(step.options.executor);
     if (stop_jobs_left_by(*resumed_, spec, in_use) && spec.pass_through)
       bring_outputs_back(finder_, *resumed_, spec.resources.secrets);

@@ -16,14 +16,14 @@ namespace flowrun {
 
 /// Runs the request's `flow` to its end, and gives the run. A run that fails is no exception.
 RunRecord start(const RunRequest& request, RunObserver& observer);
-/// The same for a new run that takes over the request's stored `run`.
+/// Like `start`, but the new run takes over the work of the request's stored `run`.
 RunRecord resume(RunRequest request, RunObserver& observer);
 /// What `start` would do with each task or, if the request has no `flow`, what `resume` would.
 std::vector<Forecast> forecast(const RunRequest& request, RunObserver& observer);
 /// Stops the request's `run` and the jobs that it has left, waits for them, and gives the run.
 RunRecord cancel(const RunRequest& request, RunObserver& observer);
 
-/// While it lives, this process has a request's folder and variables.
+/// While this object lives, the process has a request's folder and variables.
 class Surroundings {
  public:
   explicit Surroundings(const RunRequest& request) { adopt(request); }
@@ -37,8 +37,7 @@ class Surroundings {
   RunRequest before_;
 };
 
-/// The first three of those calls in two stages, for a front end that needs the flow's plan to
-/// complete its request.
+/// Starts, resumes or forecasts in two stages, so a front end can read the flow's plan in between.
 class Launcher {
  public:
   /// Copies the flow's executable into the store, and starts it. Of the request, it takes only the
@@ -63,7 +62,7 @@ class Launcher {
   /// Gives the run its parameters, and its code or its command.
   void take_parameters(RunSpec& spec, RunRequest& request, ArtifactStore& store);
   RunRecord carry_out(const Prepared& prepared, Executor& local, RunObserver& observer);
-  /// Tells whether there were any. A host that is out of reach is only reported.
+  /// Tells whether the run had left any jobs. A host that is out of reach is only reported.
   bool stop_jobs_left_by(const RunRecord& run, const RunSpec& spec,
                          const std::set<std::string>& spared_executors);
 

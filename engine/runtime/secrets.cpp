@@ -102,7 +102,7 @@ std::vector<std::string> overrides_for_credentials(const std::vector<std::string
 
 Secrets secrets_of(const Plan& plan) {
   Secrets secrets = own_credentials();
-  // Nobody has declared these, and a password such as "postgres" is also a word in results.
+  // Short undeclared credentials are dropped: a password like "postgres" is also a word in results.
   std::erase_if(secrets.values, [](const auto& secret) { return secret.second.size() < 16; });
   for (const Plan::Node& step : plan.nodes)
     secrets.values.merge(Secrets::from_variables(step.options.secrets).values);

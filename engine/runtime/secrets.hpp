@@ -5,8 +5,8 @@
 namespace flowrun {
 
 /// Overrides, as for `--with`, that make secrets of the credentials in a command: the values of
-/// this process's own, and those in `NAME=VALUE` or after an option such as `--token`. Those that
-/// are `declared` need none.
+/// this process's own credentials, and values in `NAME=VALUE` or after an option such as `--token`.
+/// A secret that is already `declared` needs no override.
 std::vector<std::string> overrides_for_credentials(const std::vector<std::string>& words,
                                                    const Secrets& declared);
 
@@ -14,7 +14,7 @@ std::vector<std::string> overrides_for_credentials(const std::vector<std::string
 Secrets secrets_of(const Plan& plan);
 
 /// Gives the run its secrets. A step's variable that is a credential, or that holds a secret,
-/// becomes one, and leaves the plan and the overrides. One that the `earlier` plan has stays, since
+/// becomes a secret, and leaves the plan and the overrides. A variable of the `earlier` plan stays:
 /// it is in the keys of the stored tasks. Throws `UsageError`.
 void gather_secrets(RunSpec& spec, const Plan& earlier);
 

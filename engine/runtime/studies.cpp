@@ -110,7 +110,7 @@ const StudyProgress& Studies::settled(TaskRecord& task) {
   const auto [open, number] = trials_.extract(task.location.task).mapped();
   Study& study = open->study;
   StudyProgress& progress = open->progress;
-  // One that did not get its chance keeps the study from closing.
+  // A trial that did not get its chance keeps the study from closing.
   if (task.status == Status::cancelled || !task.caught) return progress;
   if (open->waiting == task.location.task) open->waiting.reset();
   --open->unsettled;

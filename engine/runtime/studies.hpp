@@ -9,15 +9,14 @@
 
 namespace flowrun {
 
-/// How far a study has come.
 struct StudyProgress {
-  /// The name of its trials, less their numbers.
+  /// The name of the study's trials, without their numbers.
   std::string name{};
   std::size_t limit = 0;
   std::size_t finished = 0;
   std::size_t pruned = 0;
   std::size_t failed = 0;
-  /// Of all those, how many are from an earlier run.
+  /// How many of the ended trials are from an earlier run.
   std::size_t reused = 0;
   bool is_over = false;
 
@@ -48,12 +47,11 @@ class Studies {
 
   /// Gives the task its `trial`. `earlier` is the same trial in a run that is resumed.
   void enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRecord* earlier);
-  /// For a stored trial that runs again outside its study. It gets its old values, and is never
-  /// pruned.
+  /// Enrols a stored trial that reruns outside its study, with its old values and no pruning.
   void enrol_alone(const TaskRecord& task);
   /// The trial was given to its executor.
   void started(TaskId task);
-  /// The trial no longer waits in that executor's queue.
+  /// The trial no longer waits in its executor's queue.
   void began(TaskId task);
   Reply answer(TaskId task, const AskValue& question);
   const std::vector<Suggestion>& suggestions_of(TaskId task) const;
@@ -69,9 +67,9 @@ class Studies {
     std::size_t unsettled = 0;
     /// The new trial that has not started.
     std::optional<TaskId> waiting{};
-    /// The time that it had taken when a trial last ended, over all runs.
+    /// The time that the study had taken when a trial last ended, over all runs.
     double seconds = 0;
-    /// The wall-clock time at which that would have been zero.
+    /// The wall-clock time at which `seconds` would have been zero.
     std::optional<double> origin{};
     bool is_out_of_time = false;
   };

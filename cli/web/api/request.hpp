@@ -30,7 +30,7 @@ class Request {
   Request(const StoreFolder& folder, RunIndexes& indexes, const Query& query)
       : browser_(folder), indexes_(&indexes), query_(&query) {}
 
-  /// Empty if it is not given.
+  /// The query's value of that name, or "" if there is none.
   std::string text(const std::string& name) const;
   std::vector<std::string> texts(const std::string& name) const;
   template <class Number>
@@ -58,7 +58,7 @@ class Request {
   const RunIndex& index();
   Bill bill() { return browser_.catalog().bill(run()); }
   TaskRecord task() { return browser_.task(run(), address().task); }
-  /// With `input`, the address is a task's, and this is its input at that position. `parts` is a
+  /// With `input` in the query, the address is a task's, and this gives that input. `parts` is a
   /// list of JSON pointers, each of which leads on to an artifact inside.
   Artifact artifact();
 
@@ -66,7 +66,7 @@ class Request {
   TaskRecord record_of(const RunIndex::Entry& entry);
   /// An artifact's type, size and preview. For one that is lost, the preview says so.
   Document summary(const Artifact& artifact);
-  /// The same with its `name` and `address`. `task` may be "parameters".
+  /// The `summary` with the artifact's `name` and `address`. `task` may be "parameters".
   Document link(const RunRecord& owner, const std::string& task, const std::string& name,
                 const Artifact& artifact);
   Document link(const std::string& task, const std::string& name, const Artifact& artifact) {

@@ -36,7 +36,7 @@ class RunIndex {
     const Entry* task = nullptr;
     const Seat* seat = nullptr;
     double started = 0;
-    /// For one that has not ended, when the run did or else the index was made.
+    /// An unfinished attempt has the time when the run ended, or else when the index was made.
     double finished = 0;
     Status status = Status::running;
   };
@@ -46,16 +46,16 @@ class RunIndex {
   RunIndex& operator=(const RunIndex&) = delete;
 
   const Plan& plan() const { return plan_; }
-  /// By step, then by indices.
+  /// Sorted by step, then by indices.
   const std::vector<Entry>& tasks() const { return tasks_; }
-  /// Those of one step whose indices begin with `prefix`.
+  /// The tasks of one step whose indices begin with `prefix`.
   std::span<const Entry> tasks(NodeId step, const Indices& prefix = {}) const;
   std::span<const Entry> first_tasks(std::size_t most, NodeId step,
                                      const Indices& prefix = {}) const {
     const std::span<const Entry> all = tasks(step, prefix);
     return all.first(std::min(most, all.size()));
   }
-  /// Those that this run made, in the order that they started.
+  /// The attempts that this run made, in the order that they started.
   const std::vector<Attempt>& attempts() const { return attempts_; }
   /// What a task's attempts in this run have taken together.
   double seconds_of(const Entry& entry) const;
@@ -79,7 +79,7 @@ class RunIndex {
 /// Keeps the indexes of the last few runs, so that a large run is read once and not for each page.
 class RunIndexes {
  public:
-  /// That of a live run may lag by a few times as long as it takes to make.
+  /// The index of a live run may lag by a few times as long as an index takes to make.
   std::shared_ptr<const RunIndex> of(cli::Browser& browser, const RunRecord& run);
 
  private:

@@ -62,7 +62,7 @@ Document results_json(Request& request, const RunRecord& run, const Plan& plan) 
 Document run_heading(Request& request, const RunRecord& run) {
   const RunInputs inputs = request.catalog().inputs_of(run.id);
   Document json = cli::run_json(run);
-  json["seed"] = std::to_string(run.seed);  // JavaScript would round it.
+  json["seed"] = std::to_string(run.seed);  // JavaScript would round a number this large.
   json["overrides"] = inputs.overrides;
   json["parameters"] = Document::array();
   for (const auto& [name, value] : inputs.parameter_values())

@@ -66,7 +66,7 @@ Document topics::study(Request& request) {
   cli::sort_trials(rows, "score");
   for (const cli::TrialRow& row : rows | std::views::take(most_trials))
     json["trials"].push_back(trial_json(row));
-  // From all ranks alike, and so with the best trial and some that were pruned.
+  // Curves are taken evenly from all ranks, so they include the best trial and some pruned ones.
   for (std::size_t rank = 0; rank < rows.size(); rank += (rows.size() - 1) / most_trial_curves + 1)
     add_curves(request, rows[rank].task, 100, json["curves"]);
   return json;

@@ -20,10 +20,10 @@ double element_at(const TensorView& tensor, std::size_t index);
 /// Each tensor's shape, size, statistics and histogram; for a lone one, its first values too.
 Document tensors_json(const StoredTensors& stored);
 
-/// Whether it is a `steps::Dataset`, or a `steps::DataLoader` around one.
+/// Whether the artifact is a `steps::Dataset`, or a `steps::DataLoader` around one.
 bool is_dataset(const Envelope& envelope);
 
-/// The tensors of such an artifact, given its document.
+/// The tensors of a data set artifact, given its document.
 class StoredDataset {
  public:
   StoredDataset(const ArtifactStore& store, const Document& fields);

@@ -28,7 +28,7 @@ Document curves(Request& request);
 Document task(Request& request);
 /// A window on a task's log, by default the last: `attempt`, and `from`, `until` or `find`.
 Document log(Request& request);
-/// An artifact as what it is: see `Request::artifact`.
+/// An artifact in the view that suits its type. `Request::artifact` explains the query.
 Document artifact(Request& request);
 /// What an artifact was made from, one step back.
 Document lineage(Request& request);
@@ -56,8 +56,7 @@ Document inputs_json(Request& request, const TaskRecord& task);
 /// The start of a value, however large it is. Each node is one of
 ///
 ///     {"text", "kind"}          a number, string, bool or null, as it is to be shown
-///     {"children", "length"}    the first [key, node] pairs of a list or, with "is_object", an
-///     object
+///     {"children", "length"}    a list's first [key, node] pairs; an object's with "is_object"
 ///     {"part", "type", ...}     an artifact of its own, at that JSON pointer
 Document value_tree(Request& request, const Document& value);
 

@@ -42,7 +42,7 @@ ExitStatus accompany(Process& job, Courier& courier) {
   for (Clock::time_point due = began;;) {
     if (const std::optional<ExitStatus> status = job.wait_for(50ms)) return *status;
     if (is_being_removed.exchange(false)) {
-      attempt_to([&] { courier.fetch_stop_order(); });  // It tells a cancel from an eviction.
+      attempt_to([&] { courier.fetch_stop_order(); });  // Tells a cancel from an eviction.
       job.send_signal(SIGTERM);
     }
     // Requests are paid for, so a long task's output goes less often.
@@ -119,7 +119,7 @@ void deliver_all(const HostFolder& host, JobBucket& bucket) {
   for (const std::string& job : host.job_names()) {
     try {
       Courier(host, job, bucket).send_all();
-    } catch (const std::exception& error) {  // The others may still be saved.
+    } catch (const std::exception& error) {  // The other jobs may still be saved.
       fmt::print(stderr, "flowrun-agent: cannot deliver {}: {}\n", job, error.what());
       is_complete = false;
     }
@@ -132,7 +132,7 @@ void run_node(const HostFolder& host, JobBucket& bucket) {
   const JobSpec spec = Mailbox(bucket, name).spec();
   const JobFolder folder = host.job(name);
   Courier courier(host, name, bucket);
-  if (courier.has_sent()) return;  // It was submitted or started twice.
+  if (courier.has_sent()) return;  // The job was submitted or started twice.
   folder.create(spec);
   folder.append(pack<Executor::Event>(Executor::Waits{0, "its libraries and inputs", true}), false);
   courier.send_all();

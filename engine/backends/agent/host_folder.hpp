@@ -13,7 +13,7 @@ class JobFolder {
 
   const fs::path& path() const { return folder_; }
   fs::path spec() const { return folder_ / "spec"; }
-  /// What its runner calls it. It exists once the job has been submitted.
+  /// Holds the runner's name for the job. The file exists once the job has been submitted.
   fs::path handle() const { return folder_ / "handle"; }
   /// Locked while a job that is a plain process lives.
   fs::path lock() const { return folder_ / "lock"; }
@@ -36,7 +36,7 @@ class JobFolder {
   void order_stop() const;
   void leave_reply(const Reply& reply) const;
   bool must_stop() const { return has_order("stop"); }
-  /// A rented machine's watch leaves this one, shortly before the machine ends.
+  /// A rented machine's shutdown watch leaves this order shortly before the machine ends.
   bool must_leave() const { return has_order("leave"); }
   std::optional<Reply> take_reply(std::uint64_t sequence) const;
 
@@ -63,7 +63,7 @@ struct HostFolder {
 
   /// A program is beside its libraries, where its run path finds them.
   fs::path file_of(const Program& program) const;
-  /// Puts the program there from the blobs, and installs its libraries and its environment.
+  /// Copies the program from the blobs to `file_of`, and installs its libraries and environment.
   void install(const Program& program) const;
 };
 

@@ -174,7 +174,7 @@ class JobRun {
         reply->sequence = std::exchange(question_, std::nullopt)->sequence;
         executor.reply(0, *reply);
       }
-      // A sign of life, for when its scheduler cannot be asked.
+      // A sign of life, for when the job's scheduler cannot be asked.
       if (!has_ended_ && Clock::now() - last_word_ > 30s)
         record(Executor::Printed{0, Stream::output, ""});
     }
@@ -215,7 +215,7 @@ class JobRun {
   void take(LocalExecutor& executor, Message message) {
     if (auto* notice = std::get_if<Notice>(&message.content))
       notice->text = Redactor(redactor_).finish(notice->text);
-    // Its place among the events is a number that no other start of this job has used.
+    // The message's offset in the events is a number that no other start of this job has used.
     const Question question{std::exchange(message.sequence, written_), written_};
     const auto* checkpoint = std::get_if<Checkpoint>(&message.content);
     record(Executor::Sent{0, message}, checkpoint != nullptr);
@@ -263,7 +263,7 @@ class JobRun {
                               attempt_.spec.facts.name, cause, earlier_starts_ + 1,
                               Scheduler::most_free_preemptions)},
            true);
-    // If the scheduler refuses, the coordinator submits it again.
+    // If the scheduler refuses, the coordinator submits the job again.
     return runner_->requeue() ? std::nullopt : std::optional(Failure{preempted, cause});
   }
 

@@ -14,24 +14,23 @@ class JobRunner {
 
   /// Throws unless a job could be started.
   virtual void examine() {}
-  /// Starts jobs of one step that need the same, and writes the handle of each.
+  /// Starts jobs of one step that have the same needs, and writes the handle of each.
   virtual void submit(const JobSpec& like, const std::vector<JobFolder>& jobs,
                       const EnvironmentChanges& secrets);
   virtual JobStatus status(const JobFolder& job, const std::string& handle);
-  /// Takes those that are queued off the queue. The others have read an order to stop.
+  /// Takes queued jobs off the queue. Running jobs read an order to stop instead.
   virtual void cancel(const Names& /*handles*/) {}
-  /// How long the coordinator may be silent before the relay ends. Nothing is for ever.
+  /// How long the coordinator may be silent before the relay ends. Empty means no limit.
   virtual std::optional<std::chrono::milliseconds> silence_limit() const { return std::nullopt; }
 
-  /// The name of the scheduler that picks each job's machine, cores and GPUs. Empty if there is
-  /// none.
+  /// The name of the scheduler that picks each job's machine, cores and GPUs, or "" if none.
   virtual std::string scheduler() const { return ""; }
 
   // A job calls these, if there is a scheduler.
 
   virtual std::optional<std::string> machine_name() const { return std::nullopt; }
   virtual int allocated_cores() const { return 1; }
-  /// After SIGUSR1 has warned it of its time limit: how much longer it may go on before it saves.
+  /// How much longer a job may run before it saves, once SIGUSR1 has warned of its time limit.
   virtual std::chrono::seconds time_until_saving(std::chrono::seconds /*elapsed*/) const {
     return {};
   }

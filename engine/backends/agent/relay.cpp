@@ -102,7 +102,7 @@ class Relay {
   }
 
   Nothing answer(const Submit& request) {
-    // The relay of a connection that broke may still be at it.
+    // The relay of a connection that broke may still be submitting.
     const Descriptor turn = lock_file(host_.root / "submit.lock");
     using Kind = std::pair<std::string, Needs>;
     std::map<Kind, std::pair<const JobSpec*, std::vector<JobFolder>>> groups;
@@ -194,7 +194,7 @@ void relay(const HostFolder& host) {
     if (count == 0) return;
     std::string_view unread = received.append(buffer.data(), count);
     if (const std::optional<Request> request = unpack<Request>(unread)) {
-      received.clear();  // The next comes only after the answer.
+      received.clear();  // The next request comes only after the answer.
       write_all(STDOUT_FILENO, pack(relay.respond(*request)), "the connection");
     }
   }

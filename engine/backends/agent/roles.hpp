@@ -22,7 +22,7 @@ class Courier {
   /// Whether the mailbox held events before.
   bool has_sent() const { return sent_ > 0; }
   bool has_sent_the_end() const { return has_ended_ && sent_ == gathered_; }
-  /// Reads on. True if there is something that should not wait: more than output and metrics.
+  /// Reads new events. True if any is urgent, which means more than output and metrics.
   bool gather();
   /// Sends what has been gathered, after the blobs that it refers to.
   void send();
@@ -44,8 +44,7 @@ class Courier {
   std::optional<std::uint64_t> question_;
 };
 
-/// Leaves all that the host's jobs have made in the bucket, for a run that adopts them. Throws if
-/// some of it could not be sent.
+/// Sends the results of the host's jobs to the bucket, for a run to adopt. Throws if any is unsent.
 void deliver_all(const HostFolder& host, JobBucket& bucket);
 
 /// Names the jobs that a container may be, with spaces between them.

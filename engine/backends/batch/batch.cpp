@@ -108,7 +108,7 @@ class Batch final : public Service {
       by_array[handle.substr(0, handle.find(':'))].push_back(handle);
     for (const auto& [array, parts] : by_array) {
       const bool is_whole = parts[0].ends_with(fmt::format("/{}", parts.size()));
-      // It cancels a job that has not started, too.
+      // terminate-job also cancels a job that has not started.
       for (const std::string& handle : is_whole ? Names{array} : parts) {
         if (!failed_.contains(handle))
           ask("terminate-job", {{"jobId", id_in(handle)}, {"reason", "Stopped by flowrun"}});
@@ -174,7 +174,7 @@ class Batch final : public Service {
         {"containerOverrides", {{"environment", name_value_list(variables)}}},
         {"retryStrategy", {{"attempts", 1}}}};
     if (submission.jobs.size() > 1) job["arrayProperties"]["size"] = submission.jobs.size();
-    // An hour more for its transfers, so that the job's own timer ends it, and says so.
+    // An hour is added for transfers, so that the job's own timer ends the job and says why.
     if (submission.timeout.count() > 0)
       job["timeout"]["attemptDurationSeconds"] =
           ceil<seconds>(submission.timeout + submission.time_to_stop + hours(1)).count();

@@ -4,7 +4,7 @@
 
 namespace flowrun::cloud {
 
-/// What an entry of DescribeJobs says.
+/// Translates an entry of AWS Batch's DescribeJobs answer.
 JobStatus batch_status(const Document& job);
 
 }  // namespace flowrun::cloud

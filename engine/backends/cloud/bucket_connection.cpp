@@ -129,7 +129,7 @@ JobStatus BucketConnection::status_of(const std::string& job) {
 
 void BucketConnection::stop(Names jobs) {
   for (const std::string& job : jobs) mailbox(job).order_stop();
-  // A task that runs reads that order. Its service might cut its grace short.
+  // A running task reads the order to stop. Cancelling its job might cut its grace short.
   std::erase_if(jobs, [&](const std::string& job) {
     return begun_.contains(job) && status_of(job).phase < Phase::unclear;
   });

@@ -35,7 +35,7 @@ class BucketConnection final : public hosts::Connection {
   void forget(const Names& jobs);
 
   hosts::Mailbox& mailbox(const std::string& job);
-  /// Of those that have been submitted.
+  /// Leaves out the jobs that have not been submitted.
   Names handles_of(const Names& jobs);
 
   const ContainerSettings* settings_;
@@ -47,7 +47,7 @@ class BucketConnection final : public hosts::Connection {
   /// The jobs whose tasks have started.
   std::set<std::string> begun_;
   std::map<std::string, hosts::Mailbox> mailboxes_;
-  /// By handle.
+  /// Keyed by the jobs' handles.
   std::map<std::string, JobStatus> statuses_;
   hosts::PollingSchedule polling_;
 };

@@ -23,9 +23,9 @@ struct MachineType {
   int cpus = 0;
   std::uint64_t memory = 0;
   int gpus = 0;
-  /// Of each.
+  /// The memory of each GPU.
   std::uint64_t gpu_memory = 0;
-  /// Dollars.
+  /// Prices are in dollars.
   std::optional<double> hourly{};
   std::optional<double> spot_hourly{};
 };
@@ -60,19 +60,18 @@ class Refusal : public Error {
   std::string code_;
 };
 
-// These throw `Refusal`, or `Disconnected` for all that may pass: throttling, an outage, a login
-// that has expired.
+// These calls throw `Refusal`, or `Disconnected` for throttling, an outage or an expired login.
 
 /// Gives all pages of the answer. An empty region is that of the user's configuration.
 Document aws(const std::string& region, const std::string& service, const std::string& operation,
              const Document& request);
-/// Runs any such program, and parses its answer.
+/// Runs a service's program, such as `aws` or `kubectl`, and parses its answer.
 Document run_tool(const Names& arguments, const Document& input,
                   EnvironmentChanges environment = {});
 
 /// The region in the user's variables or profile, or "".
 std::string configured_aws_region();
-/// `given`, or else that one. Throws `UsageError` if there is none.
+/// `given`, or else `configured_aws_region()`. Throws `UsageError` if both are empty.
 std::string aws_region(const std::string& given);
 
 /// Throws what a failed call of `aws` or `kubectl` means by what it printed.
@@ -80,28 +79,28 @@ std::string aws_region(const std::string& given);
 
 /// The text at a JSON pointer, such as "/status/phase", or "" if there is none.
 std::string text_at(const Document& document, const std::string& pointer);
-/// The same for an array.
+/// The array at a JSON pointer, or an empty one if there is none.
 Document list_at(const Document& document, const std::string& pointer);
 
 /// An executor's bucket, and the program that reaches it.
 class Bucket {
  public:
-  /// The settings must name one.
+  /// The settings must name a bucket.
   Bucket(const CloudSettings& settings, const StoreFolder& store)
       : place_(locate_blobs(store.root(), settings.bucket).home.value()),
         place_for_nodes_(place_),
         program_(hosts::own_program("flowrun-s3", store)),
         scratch_(store.scratch()) {
     if (!settings.node_endpoint.empty()) place_for_nodes_.endpoint = settings.node_endpoint;
-    // The machines have no profile to tell them.
+    // The cloud's machines have no AWS profile to tell them the region.
     if (place_.region.empty()) place_for_nodes_.region = configured_aws_region();
   }
 
-  /// The copy for the cloud's machines. From the store, it may not find its libraries here.
+  /// The store's copy of flowrun-s3, for the cloud's machines. It may not find its libraries here.
   const Program& program() const { return program_; }
-  /// As the cloud's machines reach it.
+  /// The bucket's address as the cloud's machines reach it.
   const BlobPlace& place_for_nodes() const { return place_for_nodes_; }
-  /// Not very patient: a longer outage is for the caller to wait out.
+  /// The client retries for only a few seconds. The caller must wait out a longer outage.
   std::unique_ptr<hosts::JobBucket> open() const {
     return std::make_unique<hosts::JobBucket>(place_, bucket_program(), scratch_,
                                               std::chrono::seconds(5));
@@ -120,9 +119,9 @@ class PriceList {
   explicit PriceList(const CloudSettings& settings);
 
   /// The type that the settings name, else the cheapest that fits. Throws a `UsageError` if the
-  /// needs are beyond that one, or beyond all.
+  /// needs exceed the named type, or every type.
   MachineType type_for(const Needs& needs) const;
-  /// With no size or price, if it is not in the table.
+  /// A type that is not in the table has no size or price.
   MachineType named(const std::string& name) const;
   std::optional<double> hourly(const MachineType& type) const;
   /// What a task costs on a machine of that type, by its `share_of` it.
@@ -133,11 +132,10 @@ class PriceList {
   std::vector<MachineType> types_;
 };
 
-/// The part of a machine that a task keeps from others: its largest share of the cores, the memory
-/// or the GPUs. All of it, if the size is unknown.
+/// A task's largest share of a machine's cores, memory or GPUs, or 1 if the size is unknown.
 double share_of(const MachineType& type, const Needs& needs);
 
-/// What tasks can have of its memory, beside the system.
+/// How much of a machine's memory tasks can have. The rest is left to the system.
 inline std::uint64_t usable_memory(const MachineType& type) { return type.memory / 10 * 9; }
 
 }  // namespace flowrun::cloud

@@ -7,13 +7,13 @@
 namespace flowrun::cloud {
 
 struct ContainerSettings : CloudSettings {
-  /// For a step that does not say.
+  /// The size of a container whose step asks for none.
   int cpus = 1;
   std::uint64_t memory = 4_GiB;
   TextMap variables{};
 };
 
-/// Jobs of one step that need the same, each to run in a container of its own.
+/// Jobs of one step that have the same needs, each to run in a container of its own.
 struct Submission {
   hosts::Names jobs{};
   std::string run{};
@@ -26,10 +26,10 @@ struct Submission {
   /// From SIGTERM until the container is to have ended: the step's grace, and a minute to save.
   std::chrono::seconds time_to_stop{};
   TextMap secrets{};
-  /// For a service that cannot keep secrets: the key with which they are in each job's mailbox.
+  /// For a service that cannot keep secrets: the key that encrypts them in each job's mailbox.
   std::string secrets_key = "(a new key)";
 
-  /// With no jobs yet, and no values for the secrets.
+  /// Makes a submission for attempts like this one, with no jobs yet and no values for secrets.
   static Submission like(const Executor::Attempt& attempt, const ContainerSettings& settings,
                          const hosts::Names& command);
 };
@@ -37,8 +37,7 @@ struct Submission {
 /// What to ask for a task's container: whole cores and GPUs, and room for flowrun's own processes.
 Needs container_size(const Needs& needs, const ContainerSettings& settings);
 
-/// The text with only lower-case letters, digits and inner hyphens, and at most so long. It may be
-/// empty.
+/// Reduces text to at most `longest` lower-case letters, digits and inner hyphens. May give "".
 std::string plain_name(std::string_view text, std::size_t longest);
 
 /// A scheduler of containers. It only translates: `BucketConnection` decides what to ask, and when.
@@ -47,23 +46,23 @@ class Service {
  public:
   virtual ~Service() = default;
 
-  /// Throws unless it can be reached and would take a job.
+  /// Throws unless the service can be reached and would take a job.
   virtual void examine() = 0;
   /// The most jobs of one submission.
   virtual std::size_t longest_array() const = 0;
-  /// Whether it can hand a job secrets that the job's description does not show.
+  /// Whether the service can hand a job secrets that the job's description does not show.
   virtual bool keeps_secrets() const = 0;
-  /// Whether its own settings give jobs this secret.
+  /// Whether the service's own settings give jobs this secret.
   virtual bool provides_secret(const std::string& /*name*/) const { return false; }
 
   /// All that `submit` would send.
   virtual Document describe(const Submission& submission) const = 0;
   /// Gives a handle for each job.
   virtual Names submit(const Submission& submission) = 0;
-  /// Leaves out those that it does not know.
+  /// Leaves out the handles that the service does not know.
   virtual std::map<std::string, JobStatus> statuses(const Names& handles) = 0;
   virtual void cancel(const Names& handles) = 0;
-  /// For jobs that have ended.
+  /// Lets the service drop what it keeps of jobs that have ended.
   virtual void forget(const Names& handles) = 0;
 };
 
@@ -72,9 +71,9 @@ class ContainerBackend : public Backend {
  public:
   ContainerBackend();
 
-  /// This must outlive the service.
+  /// The backend must outlive the service.
   virtual std::unique_ptr<Service> make_service() const = 0;
-  /// Whether its machines are among those of the price list.
+  /// Whether the price list covers the service's machines.
   virtual bool has_prices() const { return true; }
 
   void read(Section& section) final;

@@ -5,7 +5,7 @@
 
 namespace flowrun::cloud {
 
-/// docs/cloud.md explains each.
+/// docs/cloud.md explains each setting.
 struct Ec2Settings : CloudSettings {
   std::string ami{};
   std::string subnet{};
@@ -26,7 +26,7 @@ class Ec2Backend final : public Backend {
   CloudSettings* cloud_settings() override { return &cloud; }
   std::unique_ptr<hosts::Pool> make_pool(const StoreFolder& store) const override;
   std::unique_ptr<hosts::JobRunner> make_runner(const std::string& image) const override;
-  /// It starts no machine.
+  /// Starts no machine.
   void examine(const StoreFolder& store, const Examiner& examiner) const override;
   SshRoute route_to(const StoreFolder& store, const std::string& host,
                     const std::string& machine) const override;
@@ -36,7 +36,7 @@ class Ec2Backend final : public Backend {
 
 /// A machine that flowrun started, as EC2 describes it.
 struct Instance {
-  /// flowrun's name for it.
+  /// flowrun's name for the machine.
   std::string name{};
   std::string id{};
   std::string type{};
@@ -49,15 +49,15 @@ struct Instance {
   std::string launched{};
   std::string user{};
   std::string run{};
-  /// Only if that is persistent.
+  /// The id of the machine's spot request, only if the request is persistent.
   std::string spot_request{};
 
   static Instance from(const Document& description);
   bool is_alive() const { return state == "pending" || state == "running"; }
-  /// It has its disk still.
+  /// A stopped machine still has its disk.
   bool is_stopped() const { return state == "stopping" || state == "stopped"; }
   bool was_reclaimed() const { return state_reason.starts_with("Server.SpotInstance"); }
-  /// What has become of its jobs, once it is not alive.
+  /// What has become of the machine's jobs, once the machine is not alive.
   JobStatus fate() const;
 };
 
@@ -90,15 +90,15 @@ class Ec2 {
   static Document launch_request(const Ec2Settings& settings, const MachineOrder& order,
                                  const Image& image, const std::string& security_group);
   Instance launch(const Ec2Settings& settings, const MachineOrder& order) const;
-  /// Nothing shortly after its launch, and from about an hour after its end.
+  /// Finds no machine shortly after its launch, nor from about an hour after its end.
   std::optional<Instance> find(const std::string& name) const;
-  /// Those that are not terminated.
+  /// Lists the instances that are not terminated.
   std::vector<Instance> list() const;
   void start(const Instance& stopped) const;
   void terminate(const Instance& instance) const;
 
  private:
-  /// One that lets in SSH and nothing else. It is made if need be, and kept for later machines.
+  /// Finds or makes a group that lets in only SSH. The group is kept for later machines.
   std::string security_group(const Ec2Settings& settings) const;
   std::vector<Instance> describe(const Document& filters) const;
   Document ask(const std::string& operation, const Document& request) const;

@@ -93,7 +93,7 @@ bool Fleet::has_room(const hosts::HostUse& host, const MachineType& type,
 std::optional<std::string> Fleet::place(const Executor::Attempt& attempt,
                                         const std::vector<hosts::HostUse>& hosts) {
   const MachineType type = prices_.type_for(attempt.needs);
-  // The first that has room, so that the others fall idle.
+  // The first machine with room gets the task, so that the others fall idle.
   for (const hosts::HostUse& host : hosts) {
     if (has_room(host, type, attempt.needs)) return host.name;
   }
@@ -129,7 +129,7 @@ std::optional<Charge> Fleet::task_charge(const std::string& host, const Needs& n
 
 std::optional<double> Fleet::quote(const Needs& needs) {
   const MachineType type = prices_.type_for(needs);
-  region();  // No machine can be started without one.
+  region();  // No machine can be started without a region.
   return prices_.hourly(type);
 }
 

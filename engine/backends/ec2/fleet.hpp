@@ -8,7 +8,7 @@ namespace flowrun::cloud {
 /// EC2 machines, started as tasks need them.
 class Fleet final : public hosts::Pool {
  public:
-  /// Both must outlive it.
+  /// The settings and the store must outlive the fleet.
   Fleet(const Ec2Backend& settings, const StoreFolder& store);
 
   std::unique_ptr<hosts::Host> host(const std::string& name) override;
@@ -24,21 +24,21 @@ class Fleet final : public hosts::Pool {
   std::optional<Charge> task_charge(const std::string& host, const Needs& needs) const override;
 
   std::optional<double> quote(const Needs& needs) override;
-  /// What is made or looked up for each machine is in parentheses.
+  /// Values that are made or looked up for each machine appear as placeholders in parentheses.
   Document describe(const Executor::Attempt& attempt) const override;
 
  private:
   const Ec2Settings& settings() const { return shared_.settings->cloud; }
   bool has_room(const hosts::HostUse& host, const MachineType& type, const Needs& needs) const;
   MachineType type_of(const std::string& host) const;
-  /// Throws a `UsageError` if none is set.
+  /// Throws a `UsageError` if no region is set.
   const std::string& region() const;
 
   const StoreFolder* store_;
   Machine::Shared shared_;
   PriceList prices_;
   mutable std::string region_;
-  /// Those that this run has started. It gives no new task to one that it has adopted.
+  /// The machines that this run has started. An adopted machine gets no new task.
   std::map<std::string, MachineOrder> started_;
   std::set<std::string> avoided_;
 };

@@ -113,7 +113,7 @@ std::unique_ptr<hosts::Connection> Machine::wake(const std::stop_token& stop,
 }
 
 std::unique_ptr<hosts::Connection> Machine::await_boot(const std::stop_token& stop) {
-  // As long as the machine itself waits for its first connection.
+  // The limit is as long as the machine itself waits for its first connection.
   const auto limit = shared_->settings->patience + 5min;
   const Clock::time_point began = Clock::now();
   for (Clock::duration pause = 250ms; !fate_; pause = std::min<Clock::duration>(pause * 2, 4s)) {

@@ -22,32 +22,31 @@ class Machine final : public hosts::Host {
     std::atomic<int> given_back = 0;
   };
 
-  /// With an order, it is launched by the first `connect`. Without, an earlier run launched it.
+  /// With an order, the first `connect` launches the machine. Without one, an earlier run did.
   Machine(Shared& shared, MachineFolder folder, std::optional<MachineOrder> order);
 
-  /// Starts it again if it has stopped. Once it has ended, or cannot be had, gives a connection
-  /// that says so of every job.
+  /// Restarts a stopped machine. Gives `EndedMachineConnection` if it has ended or cannot be had.
   std::unique_ptr<hosts::Connection> connect(const std::stop_token& stop,
                                              const hosts::Notify& notify) override;
-  /// Terminates it if it can hold nothing of use, and else says that it is left running.
+  /// Terminates the machine if it can hold nothing of use, and else says that it is left running.
   void abandon(bool holds_work) override;
   bool is_paid_for() const override { return is_paid_for_; }
 
   /// False also if EC2 cannot be asked: SSH works on when a login to AWS has expired.
   bool is_known_to_be_down();
   void terminate();
-  /// Terminates it if AWS has stopped it, since nobody else could start it.
+  /// Terminates the machine if AWS has stopped it, since nobody else could start it.
   void drop_disk();
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// These two end when the machine is up, or has a fate.
+  /// `launch` and `await_boot` return when the machine is up, or `fate_` is set.
   void launch(const std::stop_token& stop, const hosts::Notify& notify);
   std::unique_ptr<hosts::Connection> await_boot(const std::stop_token& stop);
   std::unique_ptr<hosts::Connection> wake(const std::stop_token& stop, const hosts::Notify& notify);
   void announce(const hosts::Notify& notify) const;
-  /// Learns its state, and its address or its fate.
+  /// Asks EC2 for the machine's state, and notes its address or its fate.
   void look_up();
   void end(std::string cause) { fate_ = {JobStatus::Phase::dead, std::move(cause)}; }
 
@@ -58,19 +57,19 @@ class Machine final : public hosts::Host {
   bool was_ordered_ = false;
   bool has_answered_ = false;
   std::atomic<bool> is_paid_for_ = false;
-  /// As it was last described.
+  /// The machine as EC2 last described it.
   Instance instance_;
   std::optional<JobStatus> fate_;
 };
 
-/// To a machine that lives.
+/// A connection to a live machine.
 class MachineConnection final : public hosts::SshConnection {
  public:
-  /// The machine must outlive it.
+  /// The machine must outlive the connection.
   MachineConnection(Machine& machine, const Machine::Shared& shared, const MachineFolder& folder,
                     const std::stop_token& stop);
 
-  /// Throws unless the machine could deliver results there.
+  /// Throws unless the machine could deliver results to the bucket.
   void set_up_delivery(const Bucket& bucket);
   void leave() override;
 
@@ -81,10 +80,10 @@ class MachineConnection final : public hosts::SshConnection {
   Machine* machine_;
 };
 
-/// To what a machine has left: the results that it delivered, and the reason for its end.
+/// A connection to what an ended machine left: its delivered results, and the reason for its end.
 class EndedMachineConnection final : public hosts::Connection {
  public:
-  /// The machine must outlive it. The bucket may be null.
+  /// The machine must outlive the connection. The bucket may be null.
   EndedMachineConnection(Machine& machine, JobStatus fate, std::unique_ptr<hosts::JobBucket> bucket)
       : machine_(&machine), fate_(std::move(fate)), bucket_(std::move(bucket)) {}
 

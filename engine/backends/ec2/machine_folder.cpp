@@ -98,7 +98,7 @@ std::string user_data_for(const Ec2Backend& settings, const MachineKeys& keys) {
                              {"ssh_authorized_keys", hosts::Names{keys.login_public}}});
   config["ssh_keys"] = {{"ed25519_private", keys.host_private},
                         {"ed25519_public", keys.host_public}};
-  // Both run again after a reboot.
+  // The backstop timer and the per-boot script both run again after a reboot.
   config["bootcmd"].push_back(hosts::Names{"systemd-run", "--no-block",
                                            fmt::format("--on-active={}", lifetime.count()),
                                            "--on-unit-active=10min", "sh", "-c", backstop});

@@ -11,14 +11,14 @@ inline constexpr const char* machine_user = "flowrun";
 /// In OpenSSH's text forms.
 struct MachineKeys {
   std::string login_public;
-  /// Made here too, so that the first connection can be checked.
+  /// The host key is made locally too, so that the first connection can be checked.
   std::string host_private;
   std::string host_public;
 };
 
-/// For cloud-init: the account, the keys, and the watch. That shuts the machine down when it has
+/// For cloud-init: the account, the keys, and a script that shuts the machine down once it has
 /// been unused for `patience`, or has had no coordinator for `lifetime`. It warns the jobs before
-/// the latter, and when AWS is about to take a spot machine back.
+/// the lifetime ends, and when AWS is about to take a spot machine back.
 std::string user_data_for(const Ec2Backend& settings, const MachineKeys& keys);
 
 /// The executor's `setup`, with what a new machine needs besides.
@@ -37,7 +37,7 @@ class MachineFolder {
 
   std::string name() const { return path_.filename(); }
   bool exists() const { return fs::exists(path_ / "machine.json"); }
-  /// Makes new keys too.
+  /// Stores the record, and makes new keys for the machine.
   void create(const Record& record) const;
   Record record() const;
   MachineKeys keys() const;

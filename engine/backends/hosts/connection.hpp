@@ -14,12 +14,12 @@ namespace flowrun::hosts {
 struct ExecutorSettings {
   std::string name{};
   std::string type{};
-  /// With a queue there is one, where jobs are submitted. The empty name is this machine.
+  /// A queue has one host, where jobs are submitted. The empty name is this machine.
   Names hosts{};
   Names ssh_options{};
-  /// On each host. A relative one is in the home folder.
+  /// flowrun's folder on each host. A relative path starts at the home folder.
   std::string folder = ".cache/flowrun/site";
-  /// Shell commands that run there first.
+  /// Shell commands that run first on each host.
   std::string setup{};
   bool allow_cpu = false;
   int max_tasks = 1000;
@@ -27,11 +27,11 @@ struct ExecutorSettings {
   std::chrono::milliseconds patience = std::chrono::minutes(10);
   /// How long a job may be queued. Zero is no limit.
   std::chrono::milliseconds max_wait{};
-  /// What its `JobRunner` needs to know, in any form.
+  /// What the executor's `JobRunner` needs to know, in any form.
   std::string runner_options{};
   /// Whether a job costs money while it waits for its coordinator.
   bool is_paid_for = false;
-  /// No file names it.
+  /// Whether the executor exists by default, without an entry in flowrun.toml.
   bool is_built_in = false;
 };
 
@@ -41,7 +41,6 @@ class Disconnected : public Error {
   using Error::Error;
 };
 
-/// Says where a blob's bytes are.
 using FileOf = std::function<fs::path(const Digest&)>;
 
 /// The way to the jobs of one host. Every call may throw `Disconnected`.
@@ -51,13 +50,13 @@ class Connection {
 
   virtual const HostFacts& facts() const = 0;
 
-  /// Throws `Error` if the host could not do it.
+  /// Throws `Error` if the host could not carry out the request.
   template <class Question>
   Question::Answer call(Question question) {
     return std::get<typename Question::Answer>(exchange(std::move(question)).answer);
   }
 
-  /// These two move only what the other side lacks.
+  /// Both transfers move only the blobs that the other side lacks.
   virtual void send_blobs(const std::set<Digest>& digests, const FileOf& file_of) = 0;
   virtual void fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into) = 0;
 
@@ -75,7 +74,7 @@ std::string read_part(const fs::path& file, std::uint64_t offset, std::size_t mo
 std::vector<Piece> read_pieces(std::span<const std::string> digests, std::uint64_t offset,
                                const std::function<fs::path(const Digest&)>& file_of);
 
-/// Has `move` carry the next pieces, and give them, until all the blobs have gone.
+/// Calls `move` until all the blobs have gone. Each call carries the next pieces, and returns them.
 void move_blobs(std::span<const std::string> digests,
                 const std::function<std::vector<Piece>(const GetBlobs&)>& move);
 

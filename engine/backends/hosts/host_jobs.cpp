@@ -60,7 +60,7 @@ void HostJobs::send_orders(Connection& connection) {
   }
   if (order.jobs.empty()) return;
   connection.call(order);
-  // One that the host did not know is now known to have been stopped, so it needs no submitting.
+  // A job that the host did not know now has an order to stop there, so it needs no submitting.
   for (Job& job : std::views::values(jobs_))
     job.is_submitted |= job.was_told_to_stop = job.must_stop;
 }
@@ -138,7 +138,7 @@ void HostJobs::take_news(Connection& connection, TaskId task, JobNews& news) {
     if (jobs_.contains(task)) job.offset = news.offset;
   } catch (const Disconnected&) {
     throw;
-  } catch (const std::exception& error) {  // What it made stays on the host, for `resume`.
+  } catch (const std::exception& error) {  // The job's results stay on the host, for `resume`.
     fail(task, {Failure::Kind::unreachable,
                 fmt::format("made what could not be fetched from {}: {}", label_, error.what())});
   }
@@ -146,7 +146,7 @@ void HostJobs::take_news(Connection& connection, TaskId task, JobNews& news) {
 
 void HostJobs::pass_on(Connection& connection, TaskId task, std::vector<Executor::Event>& events) {
   drop_older_checkpoints(events);
-  // All are fetched before any is passed on, so that a break in between repeats none.
+  // All blobs are fetched before any event is passed on, so a broken connection repeats no event.
   for (const Executor::Event& event : events) {
     if (const auto artifacts = artifacts_in(event); !artifacts.empty())
       connection.fetch_blobs(artifacts, store_);

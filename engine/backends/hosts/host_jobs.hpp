@@ -19,7 +19,7 @@ class JobWatch {
   /// How long the result of a job that is known to be dead may take to show.
   static constexpr std::chrono::seconds grace{2};
 
-  /// A `max_wait` of zero lets it be queued for ever.
+  /// A `max_wait` of zero lets the job be queued for ever.
   explicit JobWatch(std::chrono::milliseconds patience, std::chrono::milliseconds max_wait = {})
       : patience_(patience), max_wait_(max_wait) {}
 
@@ -54,8 +54,7 @@ class JobWatch {
   bool has_begun_ = false;
 };
 
-/// When to ask a scheduler about its jobs. Jobs tell of their own ends, so asking only finds those
-/// that could not, and can become rare.
+/// Says when to poll a scheduler. Jobs report their own ends if they can, so polls can grow rare.
 class PollingSchedule {
  public:
   /// True once for each time that is due.
@@ -88,7 +87,7 @@ class HostJobs {
 
   HostJobs(const ExecutorSettings& settings, std::string host, ArtifactStore store, Emit emit);
 
-  // These only take note.
+  // These calls only note what is to be done. `attend` tells the host.
   void add(TaskId task, const Executor::Attempt& attempt);
   void reply(TaskId task, const Reply& reply);
   void stop(TaskId task);
@@ -101,7 +100,7 @@ class HostJobs {
   void tidy(Connection& connection);
 
   bool is_idle() const { return jobs_.empty(); }
-  /// Whether any job that was not told to stop may be running there, or have left results.
+  /// Whether any job that was not told to stop may be running on the host, or have left results.
   bool holds_work() const;
 
   const std::string& host() const { return host_; }
@@ -126,7 +125,7 @@ class HostJobs {
   void submit(Connection& connection);
   void send_blobs(Connection& connection, const std::vector<TaskId>& tasks);
   void send_orders(Connection& connection);
-  /// These two may end the job.
+  /// `take_news` and `pass_on` may end the job.
   void take_news(Connection& connection, TaskId task, JobNews& news);
   void pass_on(Connection& connection, TaskId task, std::vector<Executor::Event>& events);
   void fail(TaskId task, Failure failure);

@@ -17,13 +17,13 @@ class JobBucket {
 
   void put(const std::string& name, std::string_view bytes);
   std::optional<std::string> get(const std::string& name);
-  /// Removes all whose names start so.
+  /// Removes every object whose name begins with `start`.
   void clear(const std::string& start);
 
-  /// Throws unless all three of those work.
+  /// Throws unless `put`, `get` and `clear` all work.
   void examine();
 
-  /// These move only what the other side lacks.
+  /// These transfers move only the blobs that the other side lacks.
   void send_blobs(const std::set<Digest>& digests, const FileOf& file_of);
   void fetch_blob(const Digest& digest, const BlobStore& into);
   void fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into);
@@ -34,7 +34,7 @@ class JobBucket {
 
   BucketClient client_;
   TemporaryFolder staging_;
-  /// Every transfer passes through it.
+  /// The local file that every transfer passes through.
   fs::path parcel_;
   std::chrono::milliseconds patience_;
 };
@@ -48,10 +48,10 @@ class Mailbox {
 
   // The coordinator's side
   void put_spec(const JobSpec& job) { bucket_->put(folder_ + "spec", pack(job)); }
-  /// They are encrypted, so that neither the bucket nor the key alone gives them away. A key must
+  /// The secrets are encrypted, so neither the bucket nor the key alone reveals them. A key must
   /// be random, and never be used for other secrets.
   void put_secrets(const TextMap& secrets, const std::string& key);
-  /// What its service calls it. It exists once the job has been submitted.
+  /// The service's name for the job, which exists once the job has been submitted.
   std::optional<std::string> handle();
   void put_handle(const std::string& handle);
   void order_stop() { bucket_->put(folder_ + "stop", ""); }
@@ -72,7 +72,7 @@ class Mailbox {
 
  private:
   std::string part_name(std::uint64_t offset) const;
-  /// A job that was submitted twice has had two keys.
+  /// The name depends on the key, since a job that was submitted twice has had two keys.
   std::string secrets_name(const std::string& key) const;
 
   JobBucket* bucket_;

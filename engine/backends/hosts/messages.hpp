@@ -12,13 +12,12 @@ using TextMap = std::map<std::string, std::string>;
 
 /// One attempt, as its host keeps it.
 struct JobSpec {
-  /// Its `job` names the job.
+  /// `attempt.job` is the job's name.
   Executor::Attempt attempt{};
-  /// The type of its executor.
+  /// The type of the job's executor, such as "slurm".
   std::string backend{};
   bool allow_cpu = false;
-  /// How long a trial may wait for the coordinator, on a machine that is paid for. Zero is for
-  /// ever.
+  /// How long a trial may wait for the coordinator on a paid machine. Zero is no limit.
   std::int64_t answer_limit_milliseconds = 0;
 
   FLOWRUN_FIELDS(attempt, backend, allow_cpu, answer_limit_milliseconds)
@@ -28,15 +27,15 @@ struct JobSpec {
 struct JobStatus {
   enum class Phase : std::uint8_t {
     queued,
-    /// It cannot start until something is mended, such as an image that cannot be pulled.
+    /// The job cannot start until something is mended, such as an image that cannot be pulled.
     stuck,
     running,
-    /// It may yet run again, or its result may yet show.
+    /// The job may yet run again, or its result may yet show.
     unclear,
     dead,
   };
   Phase phase = Phase::unclear;
-  /// What it waits for or, as a failure's cause, why it ended.
+  /// What the job waits for or, as a failure's cause, why it ended.
   std::string reason{};
   Failure::Kind kind = Failure::Kind::lost;
 
@@ -46,7 +45,7 @@ struct JobStatus {
 struct HostFacts {
   Capacity capacity{};
   std::vector<Gpu> gpus{};
-  /// The ids of those that are installed. Nothing if the host keeps none between jobs.
+  /// The ids of the installed environments. Nothing if the host keeps none between jobs.
   std::optional<Names> environments{};
   /// The machine was rented and has ended. What its jobs left may still be had.
   bool is_gone = false;
@@ -56,7 +55,7 @@ struct HostFacts {
 
 /// A blob, or a part of one. A blob's pieces come in order.
 struct Piece {
-  /// As `Digest::bytes`, as everywhere here.
+  /// Every digest in these messages has the form of `Digest::bytes`.
   std::string digest;
   std::uint64_t offset = 0;
   std::string bytes{};
@@ -80,7 +79,7 @@ struct Greet {
 struct SetUpDelivery {
   using Answer = Nothing;
   BlobPlace bucket;
-  /// flowrun-s3.
+  /// The program is flowrun-s3.
   Program program;
 
   FLOWRUN_FIELDS(bucket, program)
@@ -108,7 +107,7 @@ struct ListBlobs {
 
   FLOWRUN_FIELDS(artifacts)
 };
-/// Gives as many as fit, starting within the first.
+/// Asks for as many pieces as fit in a message, from `offset` in the first blob.
 struct GetBlobs {
   using Answer = std::vector<Piece>;
   Names digests;
@@ -121,7 +120,7 @@ struct GetBlobs {
 struct Submit {
   using Answer = Nothing;
   std::vector<JobSpec> jobs;
-  /// They reach a job as its variables, and no file.
+  /// Secrets reach a job as its variables, and are written to no file.
   std::map<std::string, std::string> secrets;
 
   FLOWRUN_FIELDS(jobs, secrets)
@@ -137,7 +136,7 @@ struct JobNews {
 };
 struct News {
   std::map<std::string, JobNews> jobs{};
-  /// By anyone on the host, waiting or granted.
+  /// The GPUs that anyone on the host holds or waits for.
   double claimed_gpus = 0;
 
   FLOWRUN_FIELDS(jobs, claimed_gpus)
@@ -170,7 +169,7 @@ struct ForgetJobs {
   FLOWRUN_FIELDS(jobs)
 };
 
-/// Those that have not been forgotten, whoever submitted them.
+/// Asks for the jobs that have not been forgotten, whoever submitted them.
 struct ListJobs {
   using Answer = Names;
 };
@@ -188,19 +187,19 @@ struct Response {
 /// Defined for `Request`, `Response`, `JobSpec` and `Executor::Event`. Each is its size, then CBOR.
 template <class T>
 std::string pack(const T& value);
-/// Takes a whole one off the front of `bytes`, if there is one.
+/// Takes one packed value off the front of `bytes`, if all of it is there.
 template <class T>
 std::optional<T> unpack(std::string_view& bytes);
 
-/// What an event refers to, less what is inline.
+/// The artifacts that an event refers to, except inline ones.
 std::vector<Artifact> artifacts_in(const Executor::Event& event);
-/// Only the newest is of any use.
+/// Only the newest checkpoint is of any use.
 void drop_older_checkpoints(std::vector<Executor::Event>& events);
 
 /// The relay and jobs of a rented machine hold a shared lock as this descriptor. The machine shuts
 /// itself down when nobody has held it for a while.
 inline constexpr int in_use_descriptor = 8;
-/// Only the relay holds this one, which renews the machine's lifetime.
+/// Only the relay holds a lock as this descriptor, which renews the machine's lifetime.
 inline constexpr int watched_descriptor = 7;
 
 /// The relay's first line. A login script may print anything before it.

@@ -16,20 +16,20 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  /// May take minutes. Throws if it cannot, also when asked to stop.
+  /// May take minutes. Throws if the host cannot be reached, or when asked to stop.
   virtual std::unique_ptr<Connection> connect(const std::stop_token& stop,
                                               const Notify& notify) = 0;
   /// No more connections will be made. `holds_work` is whether `resume` could use anything there.
   virtual void abandon(bool /*holds_work*/) {}
-  /// Whether its `host_charge` has begun. Any thread may ask.
+  /// Whether the pool's `host_charge` for this host has begun. Any thread may ask.
   virtual bool is_paid_for() const { return false; }
 };
 
 struct HostState {
-  /// While it is connected.
+  /// Known only while the host is connected.
   std::optional<HostFacts> facts{};
   double claimed_gpus = 0;
-  /// Why it cannot be reached, once that has lasted too long.
+  /// Why the host cannot be reached, once the outage has lasted too long.
   std::string failure{};
   bool has_answered = false;
 };
@@ -50,19 +50,18 @@ class Pool {
  public:
   virtual ~Pool() = default;
 
-  /// The pool must outlive it.
+  /// The pool must outlive the host.
   virtual std::unique_ptr<Host> host(const std::string& name) = 0;
-  /// Whether a job that an earlier run left there can be looked for.
+  /// Whether a job that an earlier run left on the host can be looked for.
   virtual bool knows(const std::string& host) const = 0;
-  /// Names a host, which may be new, or nothing if the attempt must wait. Throws if none can ever
-  /// take it.
+  /// Names a host, perhaps a new one, or nothing if the attempt must wait. Throws if none ever can.
   virtual std::optional<std::string> place(const Executor::Attempt& attempt,
                                            const std::vector<HostUse>& hosts) = 0;
 
-  /// A task there was preempted, so the host may be about to end.
+  /// A task on the host was preempted, so the host may be about to end.
   virtual void avoid(const std::string& /*host*/) {}
 
-  /// How long to keep a host that has no task. Nothing is for ever.
+  /// How long to keep a host that has no task. Empty means no limit.
   virtual std::optional<std::chrono::milliseconds> idle_limit() const { return std::nullopt; }
   /// What is paid while a host is kept, and while an attempt runs there.
   virtual std::optional<Charge> host_charge(const std::string& /*host*/) const { return {}; }
@@ -71,10 +70,9 @@ class Pool {
     return {};
   }
 
-  // These two are asked before a run, and reach no service.
+  // `quote` and `describe` are called before a run starts, and reach no service.
 
-  /// The dollars an hour that such a task would cause, if that is known. Throws a `UsageError` if
-  /// it could not be run at all.
+  /// Such a task's dollars an hour, if known. Throws a `UsageError` if the task could never run.
   virtual std::optional<double> quote(const Needs& /*needs*/) { return std::nullopt; }
   /// What a cloud would be sent for the attempt. Null if this is no cloud.
   virtual Document describe(const Executor::Attempt& attempt) const;

@@ -76,7 +76,7 @@ void HostLink::keep_connected(const std::stop_token& stop) {
 }
 
 void HostLink::serve(Connection& connection, const std::stop_token& stop) {
-  // Quick while a trial converses, and rare while a week's training runs.
+  // Polls are frequent while a trial asks questions, and rare while a week's training runs.
   for (Clock::duration interval = 0ms; !stop.stop_requested();) {
     const bool was_posted = pause(interval, stop);
     const bool has_news = jobs_.attend(connection);
@@ -96,7 +96,7 @@ void HostLink::serve(Connection& connection, const std::stop_token& stop) {
 
 void HostLink::note_failure(const std::string& reason) {
   if (failures_++ == 0) lost_at_ = Clock::now();
-  // One that has never answered is more likely misspelt than down.
+  // A host that has never answered is more likely misspelt than down.
   const bool has_answered = state().has_answered;
   const bool is_hopeless =
       has_answered ? Clock::now() - lost_at_ >= settings_->patience : failures_ >= 3;
@@ -215,7 +215,7 @@ std::vector<Executor::Event> RemoteExecutor::wait(const Wait& wait) {
 }
 
 void RemoteExecutor::hand_over(HostLink& link, bool with_new_jobs) {
-  // Until the host answers they stay here, where a stop need not wait for it.
+  // Until the host answers, attempts stay here, where stopping them need not wait for the host.
   if (const HostState state = link.state(); !state.has_answered && state.failure.empty()) return;
   std::vector<std::pair<TaskId, Attempt>> due;
   std::vector<TaskId> stopping;
@@ -291,7 +291,7 @@ void RemoteExecutor::retire_idle_hosts() {
   for (const HostUse& host : survey()) {
     const auto next = std::next(link);
     const bool is_gone = host.state.facts && host.state.facts->is_gone;
-    // At least a moment, in which the next task may come.
+    // A host is kept for at least a moment, in which the next task may come.
     const auto kept =
         std::max<Clock::duration>(is_gone ? Clock::duration() : *limit, std::chrono::seconds(1));
     if (is_gone) spending_->end(host.name);

@@ -17,7 +17,7 @@ namespace flowrun::hosts {
 /// transfer holds up the run.
 class HostLink {
  public:
-  /// The settings must outlive it.
+  /// The settings must outlive the link.
   HostLink(const ExecutorSettings& settings, std::string name, std::unique_ptr<Host> host,
            ArtifactStore store);
 
@@ -25,12 +25,12 @@ class HostLink {
   HostState state() const;
   bool is_paid_for() const { return host_->is_paid_for(); }
 
-  /// Has the thread make a change.
+  /// Has the link's thread apply a change to the host's jobs.
   void post(std::function<void(HostJobs&)> change);
   std::vector<Executor::Event> take_events();
   /// Has the thread tidy and leave the host, if it can be reached, and end.
   void retire();
-  /// Waits at most so long for that, and tells whether it is done.
+  /// Waits at most `limit` for the thread to end, and tells whether it has.
   bool has_ended(std::chrono::milliseconds limit = {});
 
  private:
@@ -40,7 +40,7 @@ class HostLink {
   void keep_connected(const std::stop_token& stop);
   void serve(Connection& connection, const std::stop_token& stop);
   void note_failure(const std::string& reason);
-  /// Waits so long, or until something is posted, and makes the changes. Tells whether it did.
+  /// Waits for `time` or a posted change. Applies the changes, and tells whether there were any.
   bool pause(Clock::duration time, const std::stop_token& stop);
   void emit(Executor::Event event);
 
@@ -66,9 +66,9 @@ class HostLink {
 /// A run's charges as they accrue.
 class Spending {
  public:
-  /// From now on, unless a charge of that name is open already.
+  /// Opens the charge from now on, unless a charge of that name is open already.
   void begin(Charge charge);
-  /// Does nothing if none of that name is open. `least` is how long it is known to have lasted.
+  /// Closes the charge of that name, if open. `least` is how long it is known to have lasted.
   void end(const std::string& name, Seconds least = {});
   Cost so_far() const;
   /// The charges that have begun or ended since the last call.
@@ -80,10 +80,10 @@ class Spending {
   std::vector<Charge> changes_;
 };
 
-/// Runs attempts as jobs on the hosts of a pool. Jobs outlive it.
+/// Runs attempts as jobs on the hosts of a pool. Jobs outlive the executor.
 class RemoteExecutor final : public Executor {
  public:
-  /// All that it is given must outlive it. It reaches no host before its first attempt.
+  /// The arguments must outlive the executor, which reaches no host before its first attempt.
   RemoteExecutor(const ExecutorSettings& settings, Pool& pool, const StoreFolder& store,
                  Spending& spending)
       : settings_(&settings), store_(&store), spending_(&spending), pool_(&pool) {}
@@ -110,7 +110,7 @@ class RemoteExecutor final : public Executor {
   void assign(TaskId task, const std::string& host);
   void hand_over(HostLink& link, bool with_new_jobs);
   void take(Event event);
-  /// Gives waiting attempts a host, or ends those that none can ever take.
+  /// Gives waiting attempts a host, and ends the attempts that no host can ever take.
   void place();
   std::vector<HostUse> survey() const;
   void retire_idle_hosts();

@@ -84,7 +84,7 @@ SshConnection::SshConnection(const ExecutorSettings& settings, const std::string
   Command command{.descriptors = {{STDIN_FILENO, theirs.get()},
                                   {STDOUT_FILENO, theirs.get()},
                                   {STDERR_FILENO, complaints_.descriptor.get()}},
-                  .own_session = true};  // After Ctrl-C it is still needed, to stop the jobs.
+                  .own_session = true};  // After Ctrl-C, ssh is still needed to stop the jobs.
   if (!host.empty()) {
     command.arguments = ssh_command(settings);
     command.arguments.push_back(host);

@@ -17,7 +17,7 @@ Program own_program(std::string_view name, const StoreFolder& store);
 /// Shell commands that run the executor's `setup`, and then enter its folder.
 std::string entering_script(const std::string& setup, const std::string& folder);
 
-/// Shell commands for that folder, which set `variable` to the program's path there. If it is
+/// Shell commands for the executor's folder that set `variable` to the program's path. If it is
 /// missing, they run `announce`, install its libraries, and have `receive` write it to "$new".
 std::string providing_script(const Program& program, std::string_view variable,
                              std::string_view announce, std::string_view receive);
@@ -28,7 +28,7 @@ std::vector<std::string> ssh_command(const ExecutorSettings& settings);
 /// The way to the relay on one host, over ssh unless the host is this machine.
 class SshConnection : public Connection {
  public:
-  /// Installs the relay there if need be, and calls `installing` before anything slow. This and
+  /// Installs the relay if need be, calling `installing` before anything slow. The constructor and
   /// every call throw `Disconnected` also when asked to stop.
   SshConnection(const ExecutorSettings& settings, const std::string& host, const Program& agent,
                 std::stop_token stop, const std::function<void()>& installing);

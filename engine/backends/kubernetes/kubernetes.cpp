@@ -52,7 +52,7 @@ JobStatus status_of_failed(const Document& pod) {
     return {dead, "ran out of memory (OOMKilled)", Failure::Kind::out_of_memory};
   if (const Document cause = condition_of(pod, "DisruptionTarget", "True"); !cause.is_null())
     return {dead, fmt::format("was evicted ({})", explanation_at(cause)), Failure::Kind::preempted};
-  // With no such condition it has outgrown a limit of its own, and would again.
+  // With no such condition the pod has outgrown a limit of its own, and would again.
   if (!text_at(pod, "/status/reason").empty())
     return {dead, fmt::format("was ended by its node ({})", explanation_at(pod, "/status"))};
   return {dead, fmt::format("lost its container ({})", explanation_at(pod, ending))};
@@ -147,7 +147,7 @@ class Kubernetes final : public Service {
     const std::string name = name_of(submission);
     Document job = create(job_for(submission));
     if (submission.secrets.empty()) return {name};
-    // After the Job, which owns it, so that it is never left behind. The pod waits for it.
+    // The Secret is made after the Job that owns it, so it is never left behind. The pod waits.
     if (job.is_null()) job = kubectl({"get", "job", name, "--output=json"});
     try {
       create(secret_for(submission, text_at(job, "/metadata/uid")));

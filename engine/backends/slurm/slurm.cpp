@@ -67,9 +67,9 @@ class SlurmRunner final : public JobRunner {
 
   void cancel(const Names& handles) override {
     Names command{"scancel", "--quiet",
-                  "--state=PENDING"};  // It would cut the others' grace short.
+                  "--state=PENDING"};  // scancel would cut a running job's grace short.
     command.insert(command.end(), handles.begin(), handles.end());
-    run_and_capture({.arguments = command});  // It fails for jobs that Slurm has forgotten.
+    run_and_capture({.arguments = command});  // scancel fails for jobs that Slurm has forgotten.
     polling_.expect_changes();
   }
 
@@ -118,7 +118,7 @@ class SlurmRunner final : public JobRunner {
     command.push_back(file);
     // flowrun may itself be running in an array.
     variables["SLURM_ARRAY_JOB_ID"] = std::nullopt;
-    // Its last line is ID or ID;CLUSTER.
+    // The last line that sbatch prints is ID or ID;CLUSTER.
     const std::string id =
         split(split(trim(run_slurm(command, variables)), '\n').back(), ';').at(0);
     for (std::size_t index = 0; index < jobs.size(); ++index) {
@@ -221,7 +221,7 @@ Names sbatch_options(const SlurmOptions& settings, const Executor::Attempt& atte
     options.push_back(fmt::format("--gres=gpu:{}{}{}", settings.gpu_type,
                                   settings.gpu_type.empty() ? "" : ":", std::ceil(needs.gpus)));
   }
-  // The job's own timer ends it, and says so.
+  // Slurm's limit is the longer one, so that the job's own timer ends the job and says why.
   if (timeout > 0s)
     options.push_back(fmt::format("--time={}", ceil<minutes>(timeout + to_save).count()));
   return options;

@@ -11,14 +11,14 @@ struct SlurmOptions {
   FLOWRUN_FIELDS(gpu_type, sbatch_options)
 };
 
-/// The user's own options win over flowrun's defaults, and a step's needs over those.
+/// A step's needs win over the user's own options, which win over flowrun's defaults.
 Names sbatch_options(const SlurmOptions& settings, const Executor::Attempt& attempt);
 
 /// For a job that has been warned of its time limit: how much longer it may go on before it stops
 /// to save its work. `time_left` is as `squeue` writes it.
 std::chrono::seconds time_until_saving(std::string_view time_left, std::chrono::seconds elapsed);
 
-/// From `squeue`'s state and reason. The state is empty for a job that it does not list.
+/// Translates `squeue`'s state and reason. The state is empty for a job that is not listed.
 JobStatus slurm_status(std::string_view state, std::string_view reason);
 
 }  // namespace flowrun::hosts

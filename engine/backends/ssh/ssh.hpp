@@ -8,7 +8,7 @@ namespace flowrun::hosts {
 /// The hosts that an executor's settings name, among which it shares tasks.
 class SshPool : public Pool {
  public:
-  /// The settings must outlive it.
+  /// The settings must outlive the pool.
   SshPool(const ExecutorSettings& settings, const StoreFolder& store)
       : settings_(&settings), agent_(hosts::own_program("flowrun-agent", store)) {}
 

@@ -8,10 +8,10 @@
 
 namespace flowrun {
 
-/// Each is named from the folder where the command runs, or by its whole path if it is outside.
+/// Paths are relative to the folder where the command runs, or absolute for files outside it.
 struct CommandFiles {
   std::set<std::string> names;
-  /// Those that only match a word with a variable or a wildcard in it.
+  /// The files that only match a word with a variable or a wildcard in it.
   std::set<std::string> guessed;
 };
 

@@ -69,7 +69,7 @@ std::vector<std::string> left_out_of(const fs::path& folder, const FolderListing
   }
   std::vector<std::string> sorted(names.begin(), names.end());
   std::ranges::stable_sort(
-      sorted, {}, [](const std::string& name) {  // What may be missed goes first.
+      sorted, {}, [](const std::string& name) {  // The likeliest to be missed go first.
         return name.ends_with("__pycache__/") ? SIZE_MAX : name.find('/') < name.size() - 1;
       });
   return sorted;
