@@ -5,7 +5,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <map>
 
 #include <fmt/format.h>
@@ -139,7 +138,7 @@ int allowed_cores() {
 }
 
 void adopt_orphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
-void die_with_parent() { ::prctl(PR_SET_PDEATHSIG, SIGKILL); }
+void signal_when_parent_dies(int signal) { ::prctl(PR_SET_PDEATHSIG, signal); }
 void name_this_process(const std::string& name) { ::prctl(PR_SET_NAME, name.c_str()); }
 
 MemoryFile::MemoryFile() : descriptor(::memfd_create("flowrun", MFD_CLOEXEC)) {

@@ -1,3 +1,5 @@
+#include "inspecting/browser.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>

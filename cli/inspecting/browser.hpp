@@ -3,7 +3,6 @@
 #include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/error.hpp>
 
-#include "inspecting/browser.hpp"
 #include "model/records.hpp"
 #include "store/finder.hpp"
 #include "store/loss_check.hpp"

@@ -26,6 +26,11 @@ constexpr std::size_t most_live_lines = 12;
 /// Of tasks' output that a reader has not taken. The logs have what is skipped beyond it.
 constexpr std::uint64_t largest_backlog = 32_MiB;
 
+bool is_in_background() {
+  const int foreground = ::tcgetpgrp(STDERR_FILENO);
+  return foreground > 0 && foreground != ::getpgrp();
+}
+
 std::size_t terminal_width() {
   winsize size{};
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
@@ -78,20 +83,24 @@ void Display::created(const RunSpec& spec, const StoreFolder& store) {
   if (!pass_through_ && !spec.run.resumed_from) say(run_ + " started");
 }
 
-void Display::close(const RunRecord& run, std::string_view summary, std::string_view json) {
+bool Display::close(const RunRecord& run, std::string_view summary, std::string_view json) {
   relay_.end_line();
   admit_skipping();
   output_->drain([] { return true; });
   told(summary);
   output_->write(json);
   const auto may_give_up = [&] { return run.status == Status::cancelled || interrupt_count() > 0; };
-  errors_->drain(may_give_up);
   output_->drain(may_give_up);
-  if (!json.empty() && !output_->fault().empty()) throw Error(output_->fault());
+  if (json.empty() && output_->is_broken() && !output_->has_lost_its_reader())
+    say("flowrun: " + output_->fault());
+  errors_->drain(may_give_up);
+  if (!json.empty() && output_->is_broken()) throw Error(output_->fault());
+  return output_->backlog() == 0;
 }
 
 bool Display::is_cut_off() const {
-  return pass_through_ && !for_tasks_->fault().empty() && !has_lost_terminal();
+  return pass_through_ && for_tasks_->is_broken() &&
+         !(for_tasks_->has_lost_its_reader() && has_lost_terminal());
 }
 
 // A slow reader gets everything. A stuck reader holds up only a command, as any pipe would.
@@ -193,7 +202,8 @@ void Display::tick() {
   if (pass_through_ || Clock::now() < next_report_ || errors_->is_stuck()) return;
   if (live_) {
     next_report_ = Clock::now() + 100ms;
-    draw_live_lines();
+    if (is_in_background()) live_lines_ = 0;  // The shell has written below them.
+    if (!is_in_background()) draw_live_lines();
   } else {  // Ever more rarely, so that a week's log stays readable.
     report_period_ = std::min<Clock::duration>(report_period_ * 3 / 2, 10min);
     next_report_ = Clock::now() + report_period_;

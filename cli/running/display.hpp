@@ -41,13 +41,14 @@ class Display final : public RunObserver {
   ~Display() override;
 
   /// Prints the summary and JSON, and waits for their readers, unless stuck after a cancel.
-  void close(const RunRecord& run, std::string_view summary, std::string_view json);
+  /// Tells whether standard output has taken everything.
+  bool close(const RunRecord& run, std::string_view summary, std::string_view json);
 
   const Tally& tally() const { return tally_; }
   /// Whether a command in a pipe has lost its reader. It then ends, as it would without flowrun.
-  bool is_cut_off() const;
+  bool is_cut_off() const override;
 
-  int interrupts() override { return interrupt_count() + (is_cut_off() ? 1 : 0); }
+  int interrupts() override { return interrupt_count(); }
   bool is_behind() override;
   void told(std::string_view text) override;
   void prepared() override;

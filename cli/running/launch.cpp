@@ -159,13 +159,15 @@ int launch(Launcher& launcher, const RunOptions& options, Detachment& detachment
     summary += fmt::format("Machine time: {}; estimated cost: {}\n",
                            format_duration(Seconds(cost->seconds)), cost->describe());
   }
-  display.close(run, summary,
-                options.json ? json_text(run_with_tasks_json(browser, run), 2) + "\n" : "");
+  const std::string json =
+      options.json ? json_text(run_with_tasks_json(browser, run), 2) + "\n" : "";
+  const bool is_all_written = display.close(run, summary, json);
 
+  const bool is_cancelled = run.status == Status::cancelled;
+  if (!is_all_written || (is_cancelled && display.interrupts() > 0)) return interrupted_status;
+  if (display.is_cut_off() && run.status != Status::failed) return 128 + SIGPIPE;
   if (run.status == Status::succeeded) return 0;
-  if (run.status == Status::cancelled && display.interrupts() == 0 && !run.error.empty()) return 1;
-  if (run.status == Status::cancelled)
-    return display.is_cut_off() ? 128 + SIGPIPE : interrupted_status;
+  if (is_cancelled) return run.error.empty() ? interrupted_status : 1;
   const std::vector<TaskRecord>& failed = display.tally().failed;
   return is_command && !failed.empty() ? exec_status(*browser.last_attempt(failed[0])->failure) : 1;
 }

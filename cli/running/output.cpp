@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <condition_variable>
+#include <cstring>
 #include <mutex>
 #include <thread>
 
@@ -37,7 +39,8 @@ struct Outlet::Queue {
       changed.wait(lock, [&] { return is_closed || !waiting.empty(); });
       const std::string taken = std::exchange(waiting, {});
       for (std::string_view rest = taken; !rest.empty();) {
-        const std::string_view piece = rest.substr(0, std::size_t{1} << 16);
+        const std::string_view piece =
+            rest.substr(0, PIPE_BUF);  // So that a slow reader shows progress.
         lock.unlock();
         write_all(descriptor, piece,
                   descriptor == STDOUT_FILENO ? "standard output" : "standard error");
@@ -88,6 +91,10 @@ bool Outlet::is_stuck() const {
 std::string Outlet::fault() const {
   const std::scoped_lock lock(queue_->mutex);
   return queue_->fault;
+}
+
+bool Outlet::has_lost_its_reader() const {
+  return fault().ends_with(std::strerror(EPIPE)) || fault().ends_with(std::strerror(EIO));
 }
 
 void Outlet::drain(const std::function<bool()>& may_give_up) const {

@@ -28,6 +28,9 @@ class Outlet {
   bool is_stuck() const;
   /// Why nothing more can be written, or "".
   std::string fault() const;
+  bool is_broken() const { return !fault().empty(); }
+  /// Whether it broke because a pipe or a terminal was closed, and not for a full disk or the like.
+  bool has_lost_its_reader() const;
   /// Waits until all is written, or until the reader is stuck and `may_give_up` is true.
   void drain(const std::function<bool()>& may_give_up) const;
 

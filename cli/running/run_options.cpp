@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <flowrun/support/units.hpp>
+
 namespace flowrun::cli {
 namespace {
 

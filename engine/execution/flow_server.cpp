@@ -25,7 +25,8 @@ bool has_section(std::string_view file, std::string_view name) {
   };
   Elf64_Ehdr header{};
   Elf64_Shdr names{};
-  if (!read(header, 0) || !read(names, header.e_shoff + (header.e_shstrndx * sizeof names)))
+  if (!file.starts_with(ELFMAG) || !read(header, 0) ||
+      !read(names, header.e_shoff + (header.e_shstrndx * sizeof names)))
     return false;
   Elf64_Shdr section{};
   for (std::size_t i = 0;
@@ -46,10 +47,13 @@ std::string built_for_another_version(std::string_view subject) {
 
 }  // namespace
 
+bool FlowServer::is_flow(const fs::path& executable) {
+  return has_section(MappedFile(executable).bytes(), FLOWRUN_FLOW_SECTION);
+}
+
 void FlowServer::check(const fs::path& executable, bool was_a_flow) {
-  const MappedFile file(executable);
-  const bool is_elf = file.bytes().starts_with(ELFMAG);
-  if (is_elf && has_section(file.bytes(), FLOWRUN_FLOW_SECTION)) return;
+  if (is_flow(executable)) return;
+  const bool is_elf = MappedFile(executable).bytes().starts_with(ELFMAG);
   if (was_a_flow) throw UsageError(built_for_another_version(executable.native()));
   throw UsageError(fmt::format(
       "{} is not a flow; to run any program, use `flowrun exec -- COMMAND`{}", executable.native(),

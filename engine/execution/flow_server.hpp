@@ -15,6 +15,7 @@ namespace flowrun {
 /// A flow's executable, running as a fork server.
 class FlowServer {
  public:
+  static bool is_flow(const fs::path& executable);
   /// Throws a `UsageError` unless the file is marked as a flow. Any other program must not be
   /// started, since it would do its own work. `was_a_flow` is whether a stored run has used it.
   static void check(const fs::path& executable, bool was_a_flow);

@@ -18,6 +18,8 @@
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/user.hpp>
 
+#include "execution/executor.hpp"
+
 namespace flowrun {
 namespace {
 

@@ -42,7 +42,7 @@ void renumber(std::vector<Descriptor> descriptors, std::initializer_list<int> nu
 
 [[noreturn]] void become_worker(const WiredFlow& flow, const Launch& launch,
                                 std::vector<Descriptor> descriptors) try {
-  die_with_parent();
+  signal_when_parent_dies(SIGKILL);
   ::setpgid(0, 0);
   sigset_t none;
   sigemptyset(&none);
@@ -60,7 +60,8 @@ void renumber(std::vector<Descriptor> descriptors, std::initializer_list<int> nu
 }
 
 /// Collects the worker and all that it leaves behind, and keeps the supervisor informed.
-void reap(WorkerState worker, const Socket& supervisor) {
+/// If the supervisor is killed, that interrupts the wait, and all of them are killed too.
+void reap(WorkerState worker, const Socket& supervisor, int parent) {
   for (bool is_news = true; !worker.is_all_over;) {
     int status = 0;
     rusage usage{};
@@ -70,15 +71,23 @@ void reap(WorkerState worker, const Socket& supervisor) {
     worker.is_all_over = id < 0 && errno == ECHILD;
     if (id == worker.process) worker.status = status;
     if (id <= 0) supervisor.send(to_frame(worker));
+    const bool is_abandoned = ::getppid() != parent;
+    for (const int each : is_abandoned ? descendants(::getpid()) : std::vector<int>())
+      ::kill(each, SIGKILL);
     is_news = id > 0 && (is_news || id == worker.process);
   }
 }
 
 /// Forks a worker for each launch. It decides nothing: limits and signals are the supervisor's.
 [[noreturn]] void become_forker(const WiredFlow& flow, Socket supervisor, bool may_fork) {
-  die_with_parent();
+  struct sigaction interrupting{};
+  struct sigaction usual{};
+  interrupting.sa_handler = [](int) {};
+  ::sigaction(SIGUSR2, &interrupting, &usual);
+  signal_when_parent_dies(SIGUSR2);
   adopt_orphans();
   block_stop_signals();
+  const int parent = ::getppid();
   change_environment({{forker_variable, std::to_string(::getpid())}});
   while (const auto frame = supervisor.receive()) {
     auto launch = from_frame<Launch>(*frame);
@@ -87,10 +96,11 @@ void reap(WorkerState worker, const Socket& supervisor) {
     if (worker < 0) break;
     if (worker == 0) {
       supervisor.close();
+      ::sigaction(SIGUSR2, &usual, nullptr);
       become_worker(flow, launch, supervisor.take_descriptors());
     }
     supervisor.take_descriptors();
-    reap({worker}, supervisor);
+    reap({worker}, supervisor, parent);
   }
   ::_exit(0);
 }

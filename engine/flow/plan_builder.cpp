@@ -1,4 +1,6 @@
 
+#include "flow/plan_builder.hpp"
+
 #include <algorithm>
 
 #include <fmt/format.h>

@@ -4,7 +4,6 @@
 
 #include <flowrun/flow.hpp>
 
-#include "flow/plan_builder.hpp"
 #include "model/code.hpp"
 #include "model/plan.hpp"
 

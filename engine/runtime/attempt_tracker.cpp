@@ -49,8 +49,7 @@ void AttemptTracker::start(OpenTask& task, const Grant& grant, int lease) {
       .redactors = {redactor, redactor}});
   if (spec_->pass_through && !spec_->is_detached)
     task.attempt->pipe_redactor.emplace(spec_->resources.secrets.only(step.options.secrets));
-  recorder_->save(task.record);
-  recorder_->save(task.attempt->record);
+  recorder_->save(task.record, task.attempt->record);
   if (task.record.trial)
     planner_->with_studies([id = task.id()](Studies& studies) { studies.started(id); });
   if (!step.is_remote()) note_begun(task);
@@ -82,7 +81,7 @@ void AttemptTracker::wait(std::chrono::milliseconds limit) {
 
 void AttemptTracker::handle(OpenTask& task, const Executor::Placed& event) {
   task.attempt->record.host = event.host;
-  recorder_->save(task.attempt->record);
+  recorder_->save(task.record, task.attempt->record);
   ++unstored_;
   recorder_->commit_then([this] { --unstored_; });
 }
@@ -93,8 +92,7 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Began& event) {
   attempt.devices = event.devices;
   attempt.started = unix_time();
   task.record.code = Digest::from_bytes(event.code);
-  recorder_->save(task.record);
-  recorder_->save(attempt);
+  recorder_->save(task.record, attempt);
   note_begun(task);
   context_.observer->started(task.record, attempt);
 }
@@ -228,7 +226,6 @@ void AttemptTracker::conclude(OpenTask& task, const Executor::Ended& event,
   if (event.seconds) attempt.started = *attempt.finished - *event.seconds;
   attempt.failure = result.failure;
   attempt.peak_memory = event.peak_memory;
-  recorder_->save(attempt);
   context_.observer->attempt_ended(task.record);
   on_end_(task, code ? code->edited : std::nullopt);
   if (step.is_remote()) recorder_->commit_then([this] { --unstored_; });

@@ -110,7 +110,7 @@ class Coordinator {
   void check_for_cancel() {
     const int interrupts = context_.observer->interrupts();
     if (std::exchange(interrupts_, interrupts) < interrupts ||
-        (!cancelled_ && recorder_.is_cancel_requested()))
+        (!cancelled_ && (recorder_.is_cancel_requested() || context_.observer->is_cut_off())))
       cancel();
     // Giving up on a locked catalog loses unrecorded work. Over a minute of it takes two Ctrl-Cs.
     recorder_.allow_giving_up(scheduler_.idle() && interrupts > (unrecorded_work_ > 1min ? 1 : 0));
@@ -133,6 +133,8 @@ class Coordinator {
 
   void cancel() {
     cancelled_ = true;
+    if (scheduler_.idle() && unrecorded_work_ > 1min)
+      context_.observer->notice("finished work is not recorded yet; Ctrl-C again gives it up");
     if (is_over_) return;
     context_.observer->notice(
         "stopping every task, with time to save its work (Ctrl-C again does not wait)");
@@ -200,7 +202,7 @@ class Coordinator {
     OpenTask& task = tasks_.at(command.task);
     gpus_.release(command.task);
     task.record.status = Status::pending;
-    recorder_.save(task.record);
+    recorder_.save(task.record, task.attempt->record);
     context_.observer->retrying(task.record, task.attempt->record, command.delay);
   }
 
@@ -214,7 +216,7 @@ class Coordinator {
     // An unreachable host is no failure of the step, so the flow cannot catch it.
     if (record.status == Status::failed)
       record.caught &= last->failure->kind != Failure::Kind::unreachable;
-    recorder_.save(record);
+    recorder_.save(record, last);
 
     const Seconds work(last ? *last->finished - last->started : 0);
     unrecorded_work_ += work;
@@ -266,9 +268,12 @@ class Coordinator {
 
 }  // namespace
 
-RunRecord coordinate(const RunSpec& spec, const RunContext& context) {
+RunRecord coordinate(const RunSpec& spec, const RunContext& context) try {
   const UserScope user(std::bind_front(&RunObserver::told, context.observer), [] { return false; });
   return Coordinator(spec, context).run();
+} catch (const Interrupted& cause) {
+  throw Interrupted(fmt::format("{}\nThe run counts as crashed. Resume it with: {}", cause.what(),
+                                command_to_type("resume " + spec.run.name())));
 }
 
 }  // namespace flowrun

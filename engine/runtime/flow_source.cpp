@@ -182,9 +182,13 @@ FlowSource find_flow(const std::string& word, bool was_a_flow) {
   const bool lacks_extension = !fs::is_regular_file(word) && fs::is_regular_file(word + ".cpp");
   const fs::path path = fs::absolute(lacks_extension ? word + ".cpp" : word).lexically_normal();
   if (!fs::is_regular_file(path)) throw UsageError(fmt::format("there is no file {}", word));
-  const fs::path executable = is_source_file(path) ? compile_flow(path, Build::own()) : path;
-  FlowServer::check(executable, was_a_flow);
-  return {path, executable};
+  if (!is_source_file(path)) {
+    FlowServer::check(path, was_a_flow);
+    return {path, path};
+  }
+  const fs::path executable = compile_flow(path, Build::own());
+  if (FlowServer::is_flow(executable)) return {path, executable};
+  throw UsageError(fmt::format("{} is not a flow; its main must call flowrun::main", word));
 }
 
 std::optional<FlowSource> built_in_flow(const std::string& name) {

@@ -18,6 +18,8 @@ class RunObserver {
 
   /// How often the user has asked to stop. The second time, tasks get no grace.
   virtual int interrupts() { return 0; }
+  /// Whether nobody takes the run's result any more, which cancels the run.
+  virtual bool is_cut_off() const { return false; }
   /// While this returns true, tasks' output is left unread, which holds up tasks that print.
   virtual bool is_behind() { return false; }
 

@@ -22,14 +22,11 @@ std::unique_lock<std::mutex> Recorder::change_within(std::chrono::milliseconds d
   return lock;
 }
 
-void Recorder::save(const TaskRecord& task) {
+void Recorder::save(const TaskRecord& task, const std::optional<AttemptRecord>& attempt) {
   const auto lock = change_within(50ms);
   batch_.tasks[task.location.task] = task;
-}
-
-void Recorder::save(const AttemptRecord& attempt) {
-  const auto lock = change_within(50ms);
-  batch_.attempts[{attempt.task.task, attempt.number}] = attempt;
+  if (!attempt) return;
+  batch_.attempts[{task.location.task, attempt->number}] = *attempt;
   last_with_attempts_ = taken_ + 1;
 }
 

@@ -14,8 +14,8 @@ class Recorder {
   /// Nothing else may use `catalog` meanwhile. A fault in the catalog is thrown from the inbox.
   Recorder(Catalog& catalog, RunId run, Inbox& inbox);
 
-  void save(const TaskRecord& task);
-  void save(const AttemptRecord& attempt);
+  /// Both go into the same commit.
+  void save(const TaskRecord& task, const std::optional<AttemptRecord>& attempt = {});
   void save(MetricRecord point);
   void save(std::function<void(Catalog&)> change);
 

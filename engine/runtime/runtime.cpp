@@ -1,9 +1,11 @@
 #include "runtime/runtime.hpp"
 
+#include <csignal>
 #include <thread>
 
 #include <fmt/format.h>
 
+#include <flowrun/support/linux.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 #include <flowrun/support/user.hpp>
@@ -91,6 +93,7 @@ RunRecord cancel(const RunRequest& request, RunObserver& observer) {
   Catalog& catalog = finder.catalog();
   const Plan plan = finder.plan(run);
   const bool was_running = run.status == Status::running;
+  if (was_running && run.owner.boot == this_boot()) ::kill(run.owner.process, SIGCONT);  // Ctrl-Z
   if (was_running) catalog.request_cancel(run.id);
   run = await_end(catalog, run, plan);
   tell(fmt::format("{} {}{}\n", run.name(), was_running ? "" : "is not running; its status is ",

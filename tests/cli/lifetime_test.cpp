@@ -149,6 +149,27 @@ TEST_F(Lifetime, ASupervisorThatDiesWhileIdleIsReplaced) {
   EXPECT_EQ(run->wait().status, 0);
 }
 
+TEST_F(Lifetime, NothingSurvivesASupervisorOrAForkerThatIsKilled) {
+  for (const std::string generations : {"1", "1 2"}) {
+    fs::remove(path("grandchild"));
+    const auto run =
+        start(act({"p=$PPID; for up in " + generations +
+                   "; do p=$(cut -d' ' -f4 /proc/$p/stat); done; echo $p >victim; " + stubborn()}));
+    ASSERT_TRUE(appears("grandchild"));
+    ::kill(std::stoi(read("victim")), SIGKILL);
+    EXPECT_EQ(run->wait().status, 1);
+    EXPECT_TRUE(eventually([&] { return !grandchild_lives(); }));
+  }
+}
+
+TEST_F(Lifetime, CancelWakesASuspendedRun) {
+  const auto run = start(act({gate}));
+  ASSERT_TRUE(appears("started"));
+  ASSERT_TRUE(eventually([&] { return tasks_by("status")["act.0"] == "running"; }));
+  run->process().send_signal(SIGSTOP);
+  EXPECT_THAT(ok({"cancel", "actions/1"}).err, HasSubstr("actions/1 cancelled"));
+}
+
 TEST_F(Lifetime, LogsFollowATaskToItsEnd) {
   ok(act({std::string("echo before; ") + gate + "; echo after"}, {"--detach"}));
   const auto logs = start({"logs", "-f", "actions/1/act.0"});

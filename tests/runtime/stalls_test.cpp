@@ -86,6 +86,26 @@ TEST_F(Stalls, ACommandThatWaitsForItsReaderEndsOnSigterm) {
   EXPECT_EQ(json({"show"})["status"], "cancelled");
 }
 
+TEST_F(Stalls, ACommandWhoseOutputCannotBeWrittenDoesNotExitAsIfItWas) {
+  const Descriptor full = open_file("/dev/full", O_WRONLY);
+  Command exec = command({"exec", "--", "echo", "result"});
+  exec.descriptors[STDOUT_FILENO] = full.get();
+  const Finished finished = Started(exec).wait();
+  EXPECT_EQ(finished.status, 128 + SIGPIPE);
+  EXPECT_THAT(finished.err, HasSubstr("cannot write standard output"));
+}
+
+TEST_F(Stalls, ACtrlCThatAlsoEndsTheReaderLeavesACommandItsGrace) {
+  const auto run = start_piped({"exec", "--", "sh", "-c",
+                                "trap 'echo saving; sleep 1; touch saved; exit' TERM; touch "
+                                "started; while :; do sleep 0.01; done"});
+  ASSERT_TRUE(appears("started"));
+  pipe.read_end.close();
+  run->process().send_signal(SIGINT);
+  EXPECT_EQ(run->wait().status, 130);
+  EXPECT_TRUE(fs::exists(path("saved")));
+}
+
 TEST_F(Stalls, AWaitForTheCatalogNamesItsHolderAndEndsOnSigterm) {
   ok(act({"true"}));
   Database holder(path("store/catalog.sqlite"), catalog_migrations);

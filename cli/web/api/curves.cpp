@@ -1,6 +1,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "core/tuning/history.hpp"
 #include "web/api/topics.hpp"
 
 namespace flowrun::web {

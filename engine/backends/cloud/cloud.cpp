@@ -1,3 +1,5 @@
+#include "backends/cloud/cloud.hpp"
+
 #include <unistd.h>
 
 #include <cmath>

@@ -4,7 +4,6 @@
 
 #include <flowrun/artifacts/document.hpp>
 
-#include "backends/cloud/cloud.hpp"
 #include "backends/hosts/connection.hpp"
 #include "backends/hosts/job_bucket.hpp"
 #include "backends/hosts/ssh_connection.hpp"

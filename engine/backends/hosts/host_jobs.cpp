@@ -31,13 +31,15 @@ void HostJobs::stop(TaskId task) {
   if (jobs_.contains(task)) jobs_.at(task).must_stop = true;
 }
 
-bool HostJobs::attend(Connection& connection) {
+bool HostJobs::attend(Connection& connection, bool takes_output) {
   send_orders(connection);
   submit(connection);
 
   Poll poll;  // Even for no job: it shows each side that the other is still there.
   std::map<std::string, TaskId> task_of;
   for (const auto& [task, job] : jobs_) {
+    // The output of `exec` waits on its host for a reader who is behind.
+    if (!takes_output && job.spec.attempt.separate_streams && !job.must_stop) continue;
     poll.offsets[job.id()] = job.offset;
     task_of[job.id()] = task;
   }

@@ -93,7 +93,7 @@ class HostJobs {
   void stop(TaskId task);
 
   /// Does what is due, and tells whether anything happened.
-  bool attend(Connection& connection);
+  bool attend(Connection& connection, bool takes_output = true);
   /// Ends the jobs, or only those that are to stop, as out of reach. They may well be running.
   void give_up(const std::string& reason, bool only_stopping);
   /// Removes from the host what it has kept of the jobs that ended, and leaves it.

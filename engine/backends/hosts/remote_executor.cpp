@@ -33,7 +33,8 @@ void HostLink::emit(Executor::Event event) {
   events_.push_back(std::move(event));
 }
 
-std::vector<Executor::Event> HostLink::take_events() {
+std::vector<Executor::Event> HostLink::take_events(bool takes_output) {
+  takes_output_ = takes_output;
   const std::scoped_lock lock(mutex_);
   return std::exchange(events_, {});
 }
@@ -79,9 +80,11 @@ void HostLink::serve(Connection& connection, const std::stop_token& stop) {
   // Polls are frequent while a trial asks questions, and rare while a week's training runs.
   for (Clock::duration interval = 0ms; !stop.stop_requested();) {
     const bool was_posted = pause(interval, stop);
-    const bool has_news = jobs_.attend(connection);
-    interval =
-        was_posted || has_news ? 10ms : std::min<Clock::duration>(interval * 5 / 4 + 1ms, 1s);
+    const bool is_held = !takes_output_;
+    const bool has_news = jobs_.attend(connection, !is_held);
+    interval = was_posted || has_news || is_held
+                   ? 10ms
+                   : std::min<Clock::duration>(interval * 5 / 4 + 1ms, 1s);
     if (std::exchange(failures_, 0) > 0 && state().has_answered && !connection.facts().is_gone)
       emit(Notice{fmt::format("{} can be reached again", jobs_.label())});
 
@@ -208,7 +211,7 @@ std::vector<Executor::Event> RemoteExecutor::wait(const Wait& wait) {
   for (HostLink& link : links_) {
     if (link.is_paid_for() && charged_hosts_.insert(link.name()).second)
       spending_->begin(pool_->host_charge(link.name()).value());
-    for (Event& event : link.take_events()) take(std::move(event));
+    for (Event& event : link.take_events(wait.takes_output)) take(std::move(event));
   }
   place();
   return std::exchange(events_, {});

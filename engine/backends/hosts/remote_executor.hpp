@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -27,7 +28,7 @@ class HostLink {
 
   /// Has the link's thread apply a change to the host's jobs.
   void post(std::function<void(HostJobs&)> change);
-  std::vector<Executor::Event> take_events();
+  std::vector<Executor::Event> take_events(bool takes_output);
   /// Has the thread tidy and leave the host, if it can be reached, and end.
   void retire();
   /// Waits at most `limit` for the thread to end, and tells whether it has.
@@ -57,6 +58,7 @@ class HostLink {
   std::vector<std::function<void(HostJobs&)>> posted_;
   std::vector<Executor::Event> events_;
   HostState state_;
+  std::atomic<bool> takes_output_ = true;
   bool is_retiring_ = false;
   bool has_ended_ = false;
 

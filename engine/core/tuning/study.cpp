@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <flowrun/artifacts/values.hpp>
 #include <flowrun/support/text.hpp>
 
 namespace flowrun {

@@ -50,7 +50,7 @@ int allowed_cores();
 
 /// From now on, descendants whose parent ends become this process's children.
 void adopt_orphans();
-void die_with_parent();
+void signal_when_parent_dies(int signal);
 /// The name that `ps` and `pkill` see.
 void name_this_process(const std::string& name);
 
