@@ -7,12 +7,9 @@
 #include <ctime>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/inspect.hpp>
-#include <flowrun/support/error.hpp>
-#include <flowrun/support/process.hpp>
 
 namespace flowrun::cli {
 namespace {

@@ -43,7 +43,7 @@ class Backend : public hosts::ExecutorSettings {
   virtual SshRoute route_to(const StoreFolder& store, const std::string& host,
                             const std::string& machine) const;
 
- protected:
+ private:
   /// What `examine` says of a host that would take a job.
   virtual std::string describe(const hosts::HostFacts& facts) const;
 };

@@ -8,8 +8,6 @@
 
 #include <fmt/format.h>
 
-#include <flowrun/support/process.hpp>
-
 #include "model/options.hpp"
 #include "store/section.hpp"
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <flowrun/client.hpp>
-#include <flowrun/support/text.hpp>
 
 #include "store/finder.hpp"
 

@@ -9,7 +9,6 @@
 
 #include <flowrun/artifacts/store.hpp>
 #include <flowrun/remote.hpp>
-#include <flowrun/support/text.hpp>
 
 #include "flow/worker.hpp"
 #include "protocol/frames.hpp"

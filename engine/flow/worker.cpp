@@ -9,7 +9,6 @@
 
 #include <fmt/format.h>
 
-#include <flowrun/support/linux.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 #include <flowrun/wiring/study.hpp>

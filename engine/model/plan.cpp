@@ -116,8 +116,6 @@ void duration(auto& archive, std::chrono::milliseconds& time) {
   time = std::chrono::milliseconds(count);
 }
 
-}  // namespace
-
 /// Reads what Boost's `text_oarchive` wrote. Boost's own reader allocates whatever size the text
 /// claims for a string or a list; this one refuses more elements in all than the text has bytes.
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how archives are derived
@@ -156,6 +154,8 @@ class BoundedArchive : public boost::archive::text_iarchive_impl<BoundedArchive>
   std::size_t room_;
 };
 // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+}  // namespace
 
 // NOLINTBEGIN(misc-use-internal-linkage): Boost finds these by argument-dependent lookup
 void serialize(auto& archive, StepOptions& o, unsigned version) {

@@ -1,7 +1,6 @@
 #include "runtime/preparation.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,5 @@
 #include "runtime/recorder.hpp"
 
-#include <flowrun/support/units.hpp>
 #include <flowrun/support/user.hpp>
 
 namespace flowrun {

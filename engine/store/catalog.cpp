@@ -7,7 +7,6 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 #include <flowrun/support/user.hpp>
 

@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include <flowrun/artifacts/blob_store.hpp>
-#include <flowrun/support/error.hpp>
 
 #include "store/catalog.hpp"
 

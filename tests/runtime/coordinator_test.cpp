@@ -69,7 +69,8 @@ class Coordination : public ::testing::Test {
     local.end(task, {.outputs = attempt.spec.inputs});
   }
 
-  RunSpec spec_of(const std::function<void(Flow&)>& wire, std::optional<RunId> resumed = {}) const {
+  static RunSpec spec_of(const std::function<void(Flow&)>& wire,
+                         std::optional<RunId> resumed = {}) {
     RunSpec spec{.plan = wire_flow("test", wire).plan,
                  .run = {.flow = "test", .resumed_from = resumed, .owner = Owner::this_process()},
                  .resources = {.capacity = {}, .executor_limits = {{"far", 10}}},
@@ -125,8 +126,10 @@ TEST_F(Coordination, ABranchIsFinishedBeforeAnotherBegins) {
 TEST_F(Coordination, ACheckpointIsAnsweredOnceStoredAndGoesToTheRetry) {
   const Artifact state = Artifact::stored(Digest::of("state"));
   local.on_start = [&](TaskId task, const Executor::Attempt& attempt) {
-    if (attempt.spec.facts.checkpoint == state) return echo(task, attempt);
-    local.events.emplace_back(Executor::Sent{task, {0, Checkpoint{state}}});
+    if (attempt.spec.facts.checkpoint == state)
+      echo(task, attempt);
+    else
+      local.events.emplace_back(Executor::Sent{task, {0, Checkpoint{state}}});
   };
   local.on_reply = [&](TaskId task, const Reply&) {
     EXPECT_EQ(stored("only").checkpoint, state);
@@ -152,8 +155,9 @@ TEST_F(Coordination, AListThatCannotBeReadLetsRunningTasksFinish) {
   std::optional<std::pair<TaskId, Executor::Attempt>> held;
   local.on_start = [&](TaskId task, const Executor::Attempt& attempt) {
     if (attempt.spec.step == "list")
-      return local.end(task, {.outputs = {Artifact::stored(Digest::of("lost"))}});
-    held = {task, attempt};
+      local.end(task, {.outputs = {Artifact::stored(Digest::of("lost"))}});
+    else
+      held = {task, attempt};
   };
   int quiet_rounds = 0;
   local.on_wait = [&](const Executor::Wait&) {

@@ -96,9 +96,10 @@ TEST_F(Stalls, ACommandWhoseOutputCannotBeWrittenDoesNotExitAsIfItWas) {
 }
 
 TEST_F(Stalls, ACtrlCThatAlsoEndsTheReaderLeavesACommandItsGrace) {
-  const auto run = start_piped({"exec", "--", "sh", "-c",
-                                "trap 'echo saving; sleep 1; touch saved; exit' TERM; touch "
-                                "started; while :; do sleep 0.01; done"});
+  const std::string script =
+      "trap 'echo saving; sleep 1; touch saved; exit' TERM; "
+      "touch started; while :; do sleep 0.01; done";
+  const auto run = start_piped({"exec", "--", "sh", "-c", script});
   ASSERT_TRUE(appears("started"));
   pipe.read_end.close();
   run->process().send_signal(SIGINT);

@@ -9,7 +9,6 @@
 #include <fmt/ranges.h>
 
 #include <flowrun/support/error.hpp>
-#include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 
 #include "backends/agent/roles.hpp"

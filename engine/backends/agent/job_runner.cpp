@@ -4,12 +4,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <set>
-
-#include <fmt/format.h>
-
-#include <flowrun/support/error.hpp>
-
 namespace flowrun::hosts {
 
 void JobRunner::submit(const JobSpec& like, const std::vector<JobFolder>& jobs,

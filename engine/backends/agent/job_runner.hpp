@@ -37,7 +37,7 @@ class JobRunner {
   /// Puts the job back in the queue. False if the scheduler refuses.
   virtual bool requeue() const { return false; }
 
- protected:
+ private:
   /// Adds the words that start flowrun-agent for this job.
   virtual void add_agent(Command& command, const JobSpec& job) const;
 };
