@@ -65,9 +65,11 @@ TEST_F(Slurm, ARequeuedJobIsNotSubmittedTwiceAndGoesOnFromItsCheckpoint) {
 
 TEST_F(Slurm, ACommandThatSomeoneCancelsKeepsItsOutputs) {
   REQUIRE_SERVER(use_cluster());
-  const auto run = start(
-      {"exec", "--on", "cluster", "--no-upload", "-o", "model", "--", "sh", "-c",
-       "trap 'echo saved >model; exit' TERM; (" + here("touch started") + "); sleep 600 & wait"});
+  // Slurm signals one process at a time, so the shell must outlast a child that is ended first.
+  const std::string script = "trap 'echo saved >model; exit' TERM; (" + here("touch started") +
+                             "); while :; do sleep 0.05; done";
+  const auto run =
+      start({"exec", "--on", "cluster", "--no-upload", "-o", "model", "--", "sh", "-c", script});
   ASSERT_TRUE(appears("started")) << run->err();
   slurm->run("scancel --user=root");
   EXPECT_THAT(run->wait().err, HasSubstr("was ended by Slurm: CANCELLED"));
