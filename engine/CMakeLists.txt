@@ -83,6 +83,7 @@ set_source_files_properties(flow/remote_calls.cpp PROPERTIES SKIP_UNITY_BUILD_IN
 target_link_options(flowrun_flow INTERFACE "LINKER:-z,now")
 # When installed, and on another host, a program is put beside its libraries.
 target_link_options(flowrun_flow INTERFACE "LINKER:-rpath,$ORIGIN/../lib")
+target_link_options(flowrun-agent PRIVATE "LINKER:-rpath,$ORIGIN/../lib")
 
 # What a program that reads a store links.
 add_library(flowrun_client STATIC flow/client.cpp)

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include <flowrun/flow.hpp>
+#include <flowrun/support/linux.hpp>
 #include <flowrun/support/process.hpp>
 
 namespace flowrun::testing {
@@ -64,7 +65,11 @@ std::string act(Task& task, const std::string& action) {
     std::this_thread::sleep_for(task.attempt() == 1 ? 1min : 500ms);
     return hoard.substr(hoard.size() - 1);
   }
-  if (action == "libraries") return read_file("/proc/self/maps");
+  if (action == "libraries") {
+    const int supervisor = examine_process(::getppid()).value().parent;
+    return read_file("/proc/self/maps") +
+           read_file("/proc/" + std::to_string(supervisor) + "/maps");
+  }
   if (action.starts_with("checkpoint; ")) {
     if (const auto state = task.restore<std::string>())
       return "restored " + std::to_string(state->size());

@@ -235,6 +235,7 @@ TEST_P(EveryRemoteExecutor, AFlowRunsOnTheLibrariesThatWereInstalledForItAndLeav
   ok(act_there({"libraries"}));
   const std::string maps = get("actions/1/act.0/result");
   EXPECT_THAT(maps, ::testing::ContainsRegex("/environments/[0-9a-f]+/lib/libfmt"));
+  EXPECT_THAT(maps, HasSubstr("libspdlog"));  // Only flowrun-agent loads it.
   EXPECT_THAT(maps, Not(HasSubstr("/env-")));
   for (const char* host : {"gpu1", "gpu2", "login"})
     EXPECT_TRUE(!fs::exists(site(host) / "jobs") || fs::is_empty(site(host) / "jobs"));
