@@ -15,6 +15,7 @@ dependencies:
   - libboost-devel=1.91
   - cereal=1.3.2
   - cli11=2.7
+  - eigen=5.0
   - fmt=12.1
   - nlohmann_json=3.12.0
   - openssl=3.6

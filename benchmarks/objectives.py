@@ -1,7 +1,10 @@
-"""Functions to minimise, written for any trial with Optuna's interface."""
+"""The problems that the samplers' constants were chosen on, for any trial like Optuna's."""
 
 import math
+import random
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 
@@ -13,7 +16,17 @@ class Trial(Protocol):
     def suggest_categorical(self, name: str, choices: Sequence[str]) -> str: ...
 
 
-Objective = Callable[[Trial], float]
+Objective = Callable[[Trial], float | list[float]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    objective_for: Callable[[int], Objective]
+    """Takes a seed."""
+    budgets: tuple[int, ...] = (50, 300)
+    objectives: int = 1
+    """Two are judged by the area that their front dominates, up to (1.1, 1.1)."""
 
 
 def reals(trial: Trial, count: int, low: float, high: float) -> list[float]:
@@ -23,7 +36,7 @@ def reals(trial: Trial, count: int, low: float, high: float) -> list[float]:
 def branin(trial: Trial) -> float:
     x, y = trial.suggest_float("x", -5, 10), trial.suggest_float("y", 0, 15)
     valley = y - 5.1 * x**2 / (4 * math.pi**2) + 5 * x / math.pi - 6
-    return valley**2 + 10 * (1 - 1 / (8 * math.pi)) * math.cos(x) + 10
+    return valley**2 + 10 * (1 - 1 / (8 * math.pi)) * math.cos(x) + 10 - 0.397887
 
 
 def rosenbrock(trial: Trial) -> float:
@@ -54,7 +67,7 @@ def goldstein_price(trial: Trial) -> float:
     x, y = reals(trial, 2, -2, 2)
     first = 19 - 14 * x + 3 * x**2 - 14 * y + 6 * x * y + 3 * y**2
     second = 18 - 32 * x + 12 * x**2 + 48 * y - 36 * x * y + 27 * y**2
-    return (1 + (x + y + 1) ** 2 * first) * (30 + (2 * x - 3 * y) ** 2 * second)
+    return (1 + (x + y + 1) ** 2 * first) * (30 + (2 * x - 3 * y) ** 2 * second) - 3
 
 
 def levy_integers(trial: Trial) -> float:
@@ -82,7 +95,7 @@ def conditional_tree(trial: Trial) -> float:
     side = trial.suggest_categorical("side", ["left", "right"])
     shared = trial.suggest_float(side, 0, 1)
     leaf = side + trial.suggest_categorical(side + "_leaf", ["0", "1"])
-    floor = {"left0": 0.1, "left1": 0.2, "right0": 0.3, "right1": 0.4}[leaf]
+    floor = {"left0": 0, "left1": 0.1, "right0": 0.2, "right1": 0.3}[leaf]
     return trial.suggest_float(leaf, -1, 1) ** 2 + floor + shared
 
 
@@ -101,16 +114,91 @@ def conditional_network(trial: Trial) -> float:
     )
 
 
-# With the least value of each.
-OBJECTIVES: list[tuple[Objective, float]] = [
-    (branin, 0.3979),
-    (rosenbrock, 0),
-    (rastrigin, 0),
-    (styblinski_tang, 0),
-    (ackley, 0),
-    (goldstein_price, 3),
-    (levy_integers, 0),
-    (categorical, 0),
-    (conditional_tree, 0.1),
-    (conditional_network, 0),
+def tilted(
+    dimensions: int, shape: Callable[[list[float]], float], seed: int
+) -> Objective:
+    """The shape, mirrored twice at random and moved off centre."""
+    chance = random.Random(seed)
+    centre = [chance.uniform(-0.7, 0.7) for _ in range(dimensions)]
+    mirrors = [[chance.gauss(0, 1) for _ in centre] for _ in range(2)]
+
+    def objective(trial: Trial) -> float:
+        x = [
+            v - c for v, c in zip(reals(trial, dimensions, -1, 1), centre, strict=True)
+        ]
+        for normal in mirrors:
+            depth = 2 * math.sumprod(x, normal) / math.sumprod(normal, normal)
+            x = [v - depth * n for v, n in zip(x, normal, strict=True)]
+        return shape(x)
+
+    return objective
+
+
+def valley(x: list[float]) -> float:
+    return sum(4**i * v**2 * (2 if v > 0 else 1) for i, v in enumerate(x))
+
+
+def zakharov(x: list[float]) -> float:
+    slope = sum((i + 1) * v for i, v in enumerate(x))
+    return math.sumprod(x, x) + slope**2 + slope**4
+
+
+def wells(x: list[float]) -> float:
+    """The deepest of 12 is the narrowest."""
+    chance = random.Random(0)
+    centres = [[chance.uniform(-0.8, 0.8) * bool(k) for _ in x] for k in range(12)]
+    return 1 - max(
+        (1 - k / 20) * math.exp(-((math.dist(x, centre) / (0.4 + k / 30)) ** 2))
+        for k, centre in enumerate(centres)
+    )
+
+
+def noisy_training(seed: int) -> Objective:
+    """Flat where it learns nothing, with noise, and with two settings that do not matter."""
+    chance = random.Random(seed)
+
+    def objective(trial: Trial) -> float:
+        rate = math.log10(trial.suggest_float("rate", 1e-6, 1, log=True))
+        batch = trial.suggest_int("batch", 3, 10)
+        decay, dropout, *_ = reals(trial, 4, 0, 1)
+        kind = trial.suggest_categorical("kind", ["a", "bb", "ccc"])
+        best_rate = -4.5 + 0.2 * batch + 0.3 * len(kind)
+        if rate > best_rate + 1.5:
+            return 0.9
+        misfit = 0.1 * (rate - best_rate) ** 2 + 0.002 * (batch - 5) ** 2
+        misfit += 0.1 * (decay + dropout - 0.6) ** 2 + 0.01 * abs(len(kind) - 2)
+        return 0.9 - 0.8 * math.exp(-misfit) + chance.gauss(0, 0.002)
+
+    return objective
+
+
+def zdt1(trial: Trial) -> list[float]:
+    first, *rest = reals(trial, 5, 0, 1)
+    distance = 1 + 3 * sum(abs(v - 0.3) for v in rest) / len(rest)
+    return [first, distance * (1 - math.sqrt(first / distance))]
+
+
+def fonseca_fleming(trial: Trial) -> list[float]:
+    x = reals(trial, 4, -1.5, 2.5)
+    return [1 - math.exp(-(math.dist(x, [end] * 4) ** 2)) for end in (0.5, -0.5)]
+
+
+def two_bowls(trial: Trial) -> list[float]:
+    x = reals(trial, 5, -2, 3)
+    return [valley(x) / valley([1] * 5), zakharov([(v - 1) / 4 for v in x]) / 212]
+
+
+def unseeded(objective: Objective, objectives: int = 1) -> Problem:
+    return Problem(objective.__name__, lambda _: objective, objectives=objectives)
+
+
+PROBLEMS = [
+    *map(unseeded, [branin, rosenbrock, rastrigin, styblinski_tang, ackley]),
+    *map(unseeded, [goldstein_price, levy_integers, categorical]),
+    *map(unseeded, [conditional_tree, conditional_network]),
+    Problem("valley", partial(tilted, 6, valley)),
+    Problem("zakharov", partial(tilted, 8, zakharov)),
+    Problem("wells", partial(tilted, 4, wells)),
+    Problem("noisy_training", noisy_training),
+    *(unseeded(each, objectives=2) for each in (zdt1, fonseca_fleming, two_bowls)),
 ]

@@ -1,7 +1,10 @@
 // Runs one serial study for samplers.py, so that flowrun and Optuna tune the very same functions.
-// Each line of input is a trial's score, or [NAME, DOMAIN], which is answered with a value.
+// Usage: sampler_server SAMPLER OBJECTIVES TRIALS SEED
+// Each line of input is a trial's losses, or {"name": ..., "domain": ...}, which is answered with a
+// value.
 
 #include <iostream>
+#include <random>
 
 #include <nlohmann/json.hpp>
 
@@ -11,16 +14,24 @@
 
 int main(int argc, char** argv) try {
   using namespace flowrun;
-  Random seeds(argc > 1 ? std::stoull(argv[1]) : 0);
-  Study study({});
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  std::vector<Document> inputs(static_cast<std::size_t>(StudySettings::Input::start_from) + 1);
+  inputs[static_cast<std::size_t>(StudySettings::Input::sampler)] = arguments.at(0);
+  StudySettings settings = StudySettings::from(inputs, true);
+  settings.goals.objectives.resize(std::stoul(arguments.at(1)));
+  settings.trials = std::stoul(arguments.at(2));
+  std::mt19937_64 seeds(std::stoull(arguments.at(3)));
+
+  Study study(settings);
   std::size_t trial = study.add_trial(seeds());
   for (std::string line; std::getline(std::cin, line);) {
     const Document request = Document::parse(line);
-    if (request.is_number()) {
-      study.succeed(trial, request);
+    if (request.is_array()) {
+      study.succeed(trial, {request});
       trial = study.add_trial(seeds());
     } else {
-      const Scalar value = study.suggest(trial, request[0], decode<Domain>(to_cbor(request[1])));
+      const Scalar value =
+          study.suggest(trial, request["name"], decode<Domain>(to_cbor(request["domain"])));
       std::cout << from_cbor(encode(value)) << '\n' << std::flush;
     }
   }

@@ -1,92 +1,139 @@
-"""Compares flowrun's TPE with Optuna's. Usage: samplers.py SAMPLER-SERVER [FIRST-SEED]"""
+"""Compares flowrun's samplers with Optuna's. benchmarks/tuning runs it."""
 
+import argparse
+import importlib
 import json
-import statistics
-import subprocess
-import sys
+import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import mean, median, stdev
 
-import optuna
-from objectives import OBJECTIVES, Objective, Trial, ackley
+import flowrun_samplers
+import optuna_samplers
+from objectives import Problem
 
-SEEDS = 30
-TRIALS = 100
+Scores = list[list[float]]
+Results = dict[str, dict[str, list[float]]]
+"""By problem and then by sampler, a number for each seed. Lower is better."""
 
-Minimizer = Callable[[Objective, int, int], float]
+FOR_ONE = ["flowrun auto", "Optuna GP", "Optuna TPE", "flowrun tpe"]
+FOR_TWO = ["flowrun auto", "Optuna GP", "Optuna TPE", "Optuna NSGA-II"]
 
-
-class ServedTrial:
-    def __init__(self, server: subprocess.Popen[str]) -> None:
-        assert server.stdin and server.stdout
-        self.requests, self.answers = server.stdin, server.stdout
-
-    def send(self, request: object) -> None:
-        print(json.dumps(request), file=self.requests, flush=True)
-
-    def ask(self, name: str, **domain: object) -> Any:
-        self.send([name, domain])
-        return json.loads(self.answers.readline())
-
-    def suggest_float(
-        self, name: str, low: float, high: float, *, log: bool = False
-    ) -> float:
-        return float(self.ask(name, kind=0, low=low, high=high, log=log))
-
-    def suggest_int(self, name: str, low: int, high: int) -> int:
-        return int(self.ask(name, kind=1, low=low, high=high, step=1))
-
-    def suggest_categorical(self, name: str, choices: Sequence[str]) -> str:
-        return str(self.ask(name, kind=2, choices=choices))
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("kept", type=Path, help="where Optuna's scores are kept")
+parser.add_argument("--seeds", type=int, default=20)
+parser.add_argument(
+    "--problems", choices=["held_out", "objectives"], default="held_out"
+)
+OPTIONS = parser.parse_args()
+PROBLEMS: dict[str, Problem] = {
+    each.name: each for each in importlib.import_module(OPTIONS.problems).PROBLEMS
+}
 
 
-def with_flowrun(objective: Objective, seed: int, trials: int) -> float:
-    pipe = subprocess.PIPE
-    command = [sys.argv[1], str(seed)]
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as server:
-        trial = ServedTrial(server)
-        scores = []
-        for _ in range(trials):
-            scores.append(objective(trial))
-            trial.send(scores[-1])
-    return min(scores)
+def scores_of(sampler: str, problem: Problem, trials: int, seed: int) -> Scores:
+    objective = problem.objective_for(seed)
+    if sampler in flowrun_samplers.SAMPLERS:
+        return flowrun_samplers.minimize(
+            sampler, objective, problem.objectives, trials, seed
+        )
+    # Optuna takes hours, and does not know its budget, so one study serves every budget and run.
+    most = max(problem.budgets)
+    kept = OPTIONS.kept / f"{sampler} {problem.name} {most} {seed}.json"
+    if not kept.exists():
+        scores = optuna_samplers.minimize(
+            sampler, objective, problem.objectives, most, seed
+        )
+        kept.write_text(json.dumps(scores))
+    return list(json.loads(kept.read_text())[:trials])
 
 
-def with_optuna(objective: Objective, seed: int, trials: int) -> float:
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-    study.optimize(objective, n_trials=trials)
-    return float(study.best_value)
+def hypervolume(scores: Scores) -> float:
+    area, ceiling = 0.0, 1.1
+    for x, y in sorted(scores):
+        if x < 1.1 and y < ceiling:
+            area, ceiling = area + (1.1 - x) * (ceiling - y), y
+    return area
 
 
-def milliseconds_per_suggestion(minimize: Minimizer) -> float:
-    """Over trials 1,000 to 1,019 of a study of ten reals."""
-    times = []
+def result_of(sampler: str, name: str, trials: int, seed: int) -> float:
+    scores = scores_of(sampler, PROBLEMS[name], trials, seed)
+    return min(scores)[0] if len(scores[0]) == 1 else -hypervolume(scores)
 
-    def timed(trial: Trial) -> float:
-        started = time.perf_counter()
-        score = ackley(trial)
-        times.append(time.perf_counter() - started)
-        return score
 
-    minimize(timed, 0, 1020)
-    return statistics.mean(times[1000:]) * 1000 / 10
+def measure(samplers: Sequence[str], objectives: int, trials: int) -> Results:
+    names = [
+        name
+        for name, problem in PROBLEMS.items()
+        if problem.objectives == objectives and trials in problem.budgets
+    ]
+    with ProcessPoolExecutor() as pool:
+        studies = {
+            (name, sampler): [
+                pool.submit(result_of, sampler, name, trials, seed)
+                for seed in range(OPTIONS.seeds)
+            ]
+            for name in names
+            for sampler in samplers
+        }
+    return {
+        name: {each: [s.result() for s in studies[name, each]] for each in samplers}
+        for name in names
+    }
+
+
+def ranks_of(sampler: str, results: dict[str, list[float]]) -> list[float]:
+    """For each seed. Ties share their ranks."""
+    return [
+        0.5 + sum((other < own) + (other == own) / 2 for other in all_of_seed)
+        for own, *all_of_seed in zip(results[sampler], *results.values(), strict=True)
+    ]
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def report(title: str, samplers: Sequence[str], results: Results) -> None:
+    print(f"\n{title}\n")
+    row("Problem", *samplers, f"Wins, of {OPTIONS.seeds}, over each rival")
+    for name, by_sampler in results.items():
+        ours, *theirs = by_sampler.values()
+        wins = [sum(a < b for a, b in zip(ours, each, strict=True)) for each in theirs]
+        medians = [f"{abs(median(each)):.4g}" for each in by_sampler.values()]
+        row(name, *medians, ", ".join(map(str, wins)))
+    ranks = [
+        [rank for by_sampler in results.values() for rank in ranks_of(each, by_sampler)]
+        for each in samplers
+    ]
+    cells = [f"{mean(r):.2f} ± {stdev(r) / math.sqrt(len(r)):.2f}" for r in ranks]
+    row("Mean rank", *cells, "")
+
+
+def milliseconds_per_trial(sampler: str, problem: Problem, trials: int) -> float:
+    """For a problem whose objective takes next to no time."""
+    side = flowrun_samplers if sampler in flowrun_samplers.SAMPLERS else optuna_samplers
+    began = time.perf_counter()
+    side.minimize(sampler, problem.objective_for(0), problem.objectives, trials, 0)
+    return (time.perf_counter() - began) / trials * 1000
 
 
 def main() -> None:
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    first_seed = int(sys.argv[2]) if len(sys.argv) > 2 else 0
-    seeds = range(first_seed, first_seed + SEEDS)
-    print(f"Median best of {TRIALS} trials over {SEEDS} seeds")
-    print(f"{'':22}{'least':>10}{'flowrun':>10}{'Optuna ' + optuna.__version__:>14}")
-    for objective, least in OBJECTIVES:
-        ours, theirs = (
-            statistics.median(minimize(objective, seed, TRIALS) for seed in seeds)
-            for minimize in (with_flowrun, with_optuna)
-        )
-        print(f"{objective.__name__:22}{least:10.4g}{ours:10.4g}{theirs:14.4g}")
-    ours, theirs = map(milliseconds_per_suggestion, (with_flowrun, with_optuna))
-    print(f"{'ms per suggestion':32}{ours:10.2f}{theirs:14.2f}")
+    warnings.simplefilter("ignore")  # Some trials of scikit-learn do not converge.
+    OPTIONS.kept.mkdir(exist_ok=True)
+    for trials in (50, 300):
+        report(f"Median best of {trials} trials", FOR_ONE, measure(FOR_ONE, 1, trials))
+    report("Median hypervolume of 50 trials", FOR_TWO, measure(FOR_TWO, 2, 50))
+
+    print("\nMilliseconds to choose a trial's values\n")
+    row("Study", *FOR_ONE[:3])
+    for objectives, trials in ((1, 50), (1, 300), (2, 50)):
+        problem = next(p for p in PROBLEMS.values() if p.objectives == objectives)
+        times = [milliseconds_per_trial(each, problem, trials) for each in FOR_ONE[:3]]
+        row(f"{problem.name}, {trials} trials", *(f"{each:.1f}" for each in times))
 
 
 if __name__ == "__main__":

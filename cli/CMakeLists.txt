@@ -35,4 +35,9 @@ foreach(flow exec sweep)
   add_dependencies(flowrun flowrun-${flow})
 endforeach()
 
+add_library(flowrun_score_reader STATIC built_in/printed_numbers.cpp built_in/score_reader.cpp)
+target_link_libraries(flowrun_score_reader PUBLIC flowrun_search_space)
+flowrun_use_common_headers(flowrun_score_reader)
+target_link_libraries(flowrun-sweep PRIVATE flowrun_score_reader)
+
 include(Share.cmake)

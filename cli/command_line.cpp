@@ -93,7 +93,7 @@ void CommandLine::flag(const std::string& names, bool& target, const std::string
 
 void CommandLine::flag(const std::string& names, std::function<void()> handle,
                        const std::string& help) {
-  state_->app.add_flag_callback(names, std::move(handle));
+  state_->app.add_flag_callback(names, std::move(handle))->trigger_on_parse();
   describe(names, "", help);
 }
 

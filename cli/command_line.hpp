@@ -72,8 +72,8 @@ class CommandLine {
 
   // `names` is such as "-f,--follow". All targets must outlive `parse`.
   void flag(const std::string& names, bool& target, const std::string& help);
+  // `handle` is called for each occurrence.
   void flag(const std::string& names, std::function<void()> handle, const std::string& help);
-  /// `handle` is called for each occurrence.
   void option(const std::string& names, const std::string& value, Handler handle,
               const std::string& help);
   void positional(const std::string& name, std::string& target, const std::string& help,

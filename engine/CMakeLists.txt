@@ -1,4 +1,5 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS serialization)
+find_package(Eigen3 REQUIRED CONFIG)
 find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(spdlog REQUIRED)
@@ -31,8 +32,15 @@ set_source_files_properties(model/plan.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 flowrun_add_layer(protocol)
 target_link_libraries(flowrun_protocol PUBLIC flowrun_model)
 
-flowrun_add_layer(core tuning)
-target_link_libraries(flowrun_core PUBLIC flowrun_model)
+flowrun_add_layer(core tuning tuning/samplers)
+target_link_libraries(flowrun_core PUBLIC flowrun_model PRIVATE Eigen3::Eigen Boost::headers)
+# A unit for each folder, so that Eigen is compiled once, and only programs that tune link it.
+set_target_properties(flowrun_core PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(folder core core/tuning core/tuning/samplers)
+  file(GLOB sources ${folder}/*.cpp)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 
 flowrun_add_layer(store upkeep)
 target_link_libraries(flowrun_store PUBLIC flowrun_model tomlplusplus::tomlplusplus PRIVATE SQLiteCpp)

@@ -13,6 +13,7 @@ flowrun_add_flow(checkpoints "Example: metrics, and a checkpoint to resume from"
 flowrun_add_flow(reporting "Example: text, tables, charts and images for a report")
 flowrun_add_flow(caching "Example: a result reused across runs")
 flowrun_add_flow(tuning "Example: a study with a conditional space and pruning")
+flowrun_add_flow(pareto "Example: a study with two objectives and a constraint")
 flowrun_add_flow(remote_calls "Example: an ordinary program that calls functions as tasks")
 flowrun_add_flow(big_artifact "Write a file of N MiB in one step, and read it in the next")
 

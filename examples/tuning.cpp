@@ -33,7 +33,7 @@ void tuning(flowrun::Flow& flow) {
   const flowrun::Point usual{{"rate", 0.01}, {"method", "plain"}};
   const flowrun::StudyOptions search{.direction = "minimize",
                                      .trials = flow.param("trials", 40),
-                                     .sampler = flow.choice("sampler", {"tpe", "random"}),
+                                     .sampler = flow.choice("sampler", {"auto", "tpe", "random"}),
                                      .pruner = flow.choice("pruner", {"median", "halving", "none"}),
                                      .first = std::vector{usual}};
   auto [score, parameters, position] =

@@ -62,7 +62,7 @@ void tune_fashion_mnist(flowrun::Flow& flow) {
       .direction = "maximize",
       .trials = flow.param("trials", 100, "The most trials"),
       .time = flow.param("time", flowrun::Seconds(600), "Start no trial after so long"),
-      .sampler = flow.choice("sampler", {"tpe", "random"}),
+      .sampler = flow.choice("sampler", {"auto", "tpe", "random"}),
       .pruner = flow.choice("pruner", {"median", "halving", "none"})};
   auto epochs = flow.param("epochs", 10, "Each of 30 batches", at_least(1));
   auto data = flow.param("data", "", "Where Fashion-MNIST is; fetched if not given", existing_path);

@@ -2,10 +2,12 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <flowrun/artifacts/document.hpp>
 #include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/text.hpp>
 
 #include "built_in/search_space.hpp"
 #include "commands/commands.hpp"
@@ -63,6 +65,23 @@ std::string first_points(const std::vector<std::string>& texts, const SearchSpac
   return json_text(from_cbor(encode(points)));
 } catch (const UsageError& error) {
   throw UsageError(fmt::format("--first: {}", error.what()));
+}
+
+/// Pairs each --score with a --minimize or --maximize: the only one, or that in the same place.
+std::string direction_of(const std::vector<std::string>& words,
+                         const std::vector<std::string>& scores) {
+  if (words.empty() || (words.size() > 1 && scores.size() < 2))
+    throw UsageError(
+        "give either --minimize or --maximize; for several objectives, give one for each --score");
+  if (words.size() > 1 && words.size() != scores.size())
+    throw UsageError("give --minimize or --maximize once, or once for each --score");
+  std::vector<std::string> objectives;
+  for (const std::string& name : scores) {
+    if (trim(name).empty() || name.find(',') != std::string::npos)
+      throw UsageError(fmt::format("--score '{}' is not one name; give --score for each", name));
+    objectives.push_back(words[objectives.size() % words.size()] + " " + name);
+  }
+  return scores.empty() ? words[0] : fmt::to_string(fmt::join(objectives, ", "));
 }
 
 /// What `exec` and `sweep` have in common: each runs a user's command through a flow of flowrun's
@@ -152,8 +171,8 @@ int exec(Arguments arguments) {
 
 int sweep(Arguments arguments) {
   CommandLine line("sweep --param NAME=RANGE... --minimize|--maximize [OPTION]... -- COMMAND...",
-                   "Tunes a command. Each {NAME} in it is replaced by a value, and the last line "
-                   "that it prints is its score.");
+                   "Tunes a command. Each {NAME} in it is replaced by a value, and its score "
+                   "is the number that --score names, or else the last line that it prints.");
   line.footer(
       "\nTo be pruned early, the command prints lines like: flowrun-report STEP SCORE\n"
       "What it writes into the folder $FLOWRUN_OUTPUT is kept.\n");
@@ -161,8 +180,9 @@ int sweep(Arguments arguments) {
   std::vector<std::string> declarations;
   std::vector<std::string> first;
   std::map<std::string, std::string> settings;
-  bool minimize = false;
-  bool maximize = false;
+  std::vector<std::string> directions;
+  std::vector<std::string> scores;
+  std::vector<std::string> constraints;
   const auto setting = [&](const std::string& name, const char* value, const char* help) {
     line.option(
         "--" + name, value, [&, name](const std::string& text) { settings[name] = text; }, help);
@@ -170,26 +190,37 @@ int sweep(Arguments arguments) {
   line.option("-p,--param", "NAME=RANGE", into(declarations),
               "What to tune: float(A,B[,STEP]), log(A,B), int(A,B[,STEP]), logint(A,B) or "
               "choice(X,Y,...)");
-  line.flag("--minimize", minimize, "Lower scores are better");
-  line.flag("--maximize", maximize, "Higher scores are better");
+  line.option("--score", "NAME", into(scores),
+              "The score is the last `NAME: 0.93` or the like that it prints; repeat it for "
+              "several objectives");
+  line.flag("--minimize", [&] { directions.emplace_back("minimize"); }, "Lower scores are better");
+  line.flag("--maximize", [&] { directions.emplace_back("maximize"); }, "Higher scores are better");
+  line.option("--constraints", "NAME<=NUMBER,...", into(constraints),
+              "Bounds on numbers that it prints, which a trial must meet to count");
   setting("trials", "N", "The most trials (default: 100, or a whole grid)");
   setting("time", "DURATION", "Start no trial after so long");
-  setting("sampler", "tpe|random|grid", "How values are picked (default: tpe)");
-  setting("pruner", "median|halving|none", "How unpromising trials are stopped (default: median)");
+  setting("sampler", "NAME",
+          "How values are picked: auto (the default), gp, cmaes, tpe, sobol, random or grid");
+  setting("pruner", "NAME",
+          "How unpromising trials are stopped: median, halving, hyperband or none (default: "
+          "median, or none with --score)");
   setting("min-reports", "N", "Reports before a trial can be pruned (default: 1)");
   line.option("--first", "NAME=VALUE,...", into(first), "A point to try before all others");
+  setting("start-from", "RUN,...", "Learn from the trials of earlier studies");
   options.declare_workers_and_json(line);
   GivenCommand given(line, options, "sweep", "trial");
 
   const std::vector<std::string>& command = given.parse(arguments);
   const SearchSpace space = parse_search_space(declarations);
   check_all_used(space, command);
-  if (minimize == maximize) throw UsageError("give either --minimize or --maximize");
+  settings["direction"] = direction_of(directions, scores);
+  settings["constraints"] = fmt::to_string(fmt::join(constraints, ", "));
+  // A script that was not written to be pruned may print its score for any reason.
+  if (!scores.empty()) settings.try_emplace("pruner", "none");
   if (settings.contains("sampler") && settings["sampler"] == "grid")
     settings.try_emplace("trials", std::to_string(count_points(space)));
 
   std::vector<GivenParameter> parameters{{"space", as_list(declarations)},
-                                         {"direction", minimize ? "minimize" : "maximize"},
                                          {"first", first_points(first, space)}};
   for (const auto& [name, text] : settings) parameters.push_back({name, text});
   return given.launch(parameters);

@@ -50,6 +50,8 @@ int trials(Arguments arguments) {
   std::string column = "trial";
   std::optional<std::size_t> limit;
   bool reverse = false;
+  bool front = false;
+  bool importance = false;
   bool json = false;
   bool csv = false;
   line.positional("RUN", text,
@@ -58,6 +60,8 @@ int trials(Arguments arguments) {
               "Sort by a column, such as a hyperparameter; `score` puts the best first");
   line.flag("--reverse", reverse, "Reverse the order");
   line.option("--limit", "N", into(limit, 1), "List at most so many");
+  line.flag("--front", front, "List only the Pareto front: the trials that no other beats");
+  line.flag("--importance", importance, "List how much each hyperparameter matters, and no trials");
   line.flag("--json", json, "Print JSON");
   line.flag("--csv", csv, "Print CSV");
   line.parse(arguments);
@@ -68,15 +72,25 @@ int trials(Arguments arguments) {
   const RunRecord run = browser.run(address);
   std::vector<TrialRow> rows = read_trials(browser, run, address.task);
   if (rows.empty()) tell(run.name() + " has no trials\n");
+  const auto print_sheet = [&](const Sheet& sheet) {
+    if (csv || sheet.size() > 1) print(csv ? as_csv(sheet) : as_table(sheet));
+  };
+  const bool is_one_study = !rows.empty() && rows.front().task.study() == rows.back().task.study();
+  const bool wants_importances = importance || (is_one_study && !json && !csv);
+  const auto studies = wants_importances ? importances_of(rows) : std::vector<StudyImportances>();
+  if (importance) {
+    if (studies.empty() && !rows.empty())
+      tell("importances need ten trials with a result, and with different values\n");
+    json ? print_json(importances_as_json(studies)) : print_sheet(sheet_of(studies));
+    return 0;
+  }
+
   sort_trials(rows, column);
+  if (front) std::erase_if(rows, std::not_fn(&TrialRow::is_on_front));
   if (reverse) std::ranges::reverse(rows);
   if (limit && *limit < rows.size()) rows.resize(*limit);
-
-  if (json) {
-    print_json(trials_as_json(browser, rows));
-  } else if (csv || !rows.empty()) {
-    print(csv ? trials_as_csv(rows) : trials_as_table(rows));
-  }
+  json ? print_json(trials_as_json(browser, rows)) : print_sheet(sheet_of(rows));
+  tell(describe_importances(studies));
   return 0;
 }
 

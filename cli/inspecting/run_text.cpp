@@ -11,7 +11,6 @@
 #include <flowrun/support/units.hpp>
 
 #include "console.hpp"
-#include "core/tuning/study.hpp"
 #include "inspecting/trial_table.hpp"
 #include "model/state.hpp"
 #include "running/launch.hpp"
@@ -197,11 +196,11 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
       text += "\n" + table;
   }
   if (std::vector<TrialRow> trials = read_trials(browser, run, ""); !trials.empty()) {
-    sort_trials(trials, "score");
+    sort_best_first(trials);
     text += fmt::format("\nThe best of {}; for all: {}\n", counted(trials.size(), "trial"),
                         command_to_type("trials " + run.name()));
     trials.resize(std::min<std::size_t>(trials.size(), 5));
-    text += trials_as_table(trials);
+    text += as_table(sheet_of(trials));
   }
   for (std::size_t shown = 0; const TaskRecord& task : tasks) {
     if (task.status == Status::failed && shown++ < 5)
@@ -217,7 +216,7 @@ std::string describe_foreach(Browser& browser, const RunRecord& run, const std::
   const Plan plan = browser.plan(run);
   const std::string step = prefix.substr(0, prefix.find('.'));
   if (plan.is_trial(*plan.find_step(step)))
-    return trials_as_table(read_trials(browser, run, prefix));
+    return as_table(sheet_of(read_trials(browser, run, prefix)));
   const std::vector<ScopeId> scopes = plan.indexed_scopes(*plan.find_step(step));
   const std::string table = scopes.empty()
                                 ? ""

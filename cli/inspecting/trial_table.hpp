@@ -1,30 +1,25 @@
 #pragma once
 
-#include <flowrun/trial.hpp>
-
-#include "inspecting/browser.hpp"
+#include "inspecting/trials.hpp"
 
 namespace flowrun::cli {
 
-struct TrialRow {
-  TaskRecord task;
-  Point parameters;
-  /// For a trial that has not succeeded, its last report.
-  std::optional<double> score{};
-  std::optional<double> seconds{};
-  std::string error{};
-};
+/// Rows of values under a row of headings. A cell may be empty.
+using Sheet = std::vector<std::vector<std::optional<Scalar>>>;
 
-/// The trials that started, in order. `prefix` selects a study, or is empty.
-std::vector<TrialRow> read_trials(Browser& browser, const RunRecord& run,
-                                  const std::string& prefix);
+/// The columns are the fixed ones with the scores, then the hyperparameters, then other results.
+Sheet sheet_of(const std::vector<TrialRow>& rows);
+Sheet sheet_of(const std::vector<StudyImportances>& studies);
+std::string as_table(const Sheet& sheet);
+std::string as_csv(const Sheet& sheet);
 
-/// By "trial", "status", "seconds", a hyperparameter, or "score", which puts the best first.
+/// By any column of the sheet. "score" puts the best first.
 void sort_trials(std::vector<TrialRow>& rows, const std::string& column);
 
-std::string trials_as_table(const std::vector<TrialRow>& rows);
-std::string trials_as_csv(const std::vector<TrialRow>& rows);
 Document trials_as_json(Browser& browser, const std::vector<TrialRow>& rows);
+Document importances_as_json(const std::vector<StudyImportances>& studies);
+/// A line for each objective, such as "Importance for score: rate 71%, layers 29%".
+std::string describe_importances(const std::vector<StudyImportances>& studies);
 
 /// Formats a number to six digits, and leaves text as it is.
 std::string brief(const Scalar& value);

@@ -228,9 +228,10 @@ std::string Display::overall() const {
 std::vector<std::string> Display::study_lines() const {
   std::vector<std::string> lines;
   for (const auto& [name, meter] : study_meters_ | std::views::take(most_live_lines)) {
-    const auto& best = tally_.studies.at(name).best;
-    lines.push_back(fmt::format("{}: {}{}", name, best ? "best " + brief(best->score) + ", " : "",
-                                meter.describe(live_)));
+    const StudyProgress& study = tally_.studies.at(name);
+    std::string found = study.best ? "best " + brief(study.best->score) + ", " : "";
+    if (study.front) found = fmt::format("{} on the front, ", *study.front);
+    lines.push_back(fmt::format("{}: {}{}", name, found, meter.describe(live_)));
   }
   return lines;
 }

@@ -42,6 +42,10 @@ std::string counts(const Tally& tally) {
 std::string describe_study(const StudyProgress& study) {
   std::string text = fmt::format("\nThe study {}: {} finished, {} pruned, {} failed\n", study.name,
                                  study.finished, study.pruned, study.failed);
+  if (study.infeasible > 0)
+    text += fmt::format("  {} of the finished broke a constraint\n", study.infeasible);
+  if (study.front)
+    text += fmt::format("  {} on the Pareto front\n", counted(*study.front, "trial"));
   if (const auto& best = study.best) {
     text += fmt::format("  best score  {} ({}.{})\n  parameters  {}\n", brief(best->score),
                         study.name, best->number, describe_point(best->parameters));

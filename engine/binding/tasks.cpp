@@ -27,6 +27,11 @@ Document facts(Arguments /*none*/) {
           {"grace", Seconds(trial->grace()).count()}};
 }
 
+std::optional<std::int64_t> step_in(Arguments given) {
+  const Document& step = given.at("step");
+  return step.is_null() ? std::nullopt : std::optional(step.get<std::int64_t>());
+}
+
 /// Makes an operation of a function that gives nothing.
 auto without_answer(void (*act)(Arguments)) {
   return [act](Arguments given) {
@@ -49,9 +54,10 @@ Operations task_operations() {
           {"should_prune", [](Arguments) { return trial->should_prune(); }},
           {"scratch", [](Arguments) { return trial->scratch(); }},
           {"metric", without_answer([](Arguments given) {
-             const Document& step = given.at("step");
-             trial->metric(given.at("name"), given.at("value"),
-                           step.is_null() ? std::nullopt : std::optional(step.get<std::int64_t>()));
+             trial->metric(given.at("name"), given.at("value"), step_in(given));
+           })},
+          {"report", without_answer([](Arguments given) {
+             trial->report(given.at("scores").get<std::vector<double>>(), step_in(given));
            })},
           {"progress", without_answer([](Arguments given) {
              trial->progress(given.at("done"), given.at("total"),

@@ -110,7 +110,7 @@ Document add_study(Arguments given) {
   };
   const NodeId block = builder().add_study(
       given.at("name"), options_in(given),
-      {given.at("limits"), given.at("method"), given.at("inputs"), given.at("types")}, body, {});
+      {given.at("settings"), given.at("inputs"), given.at("trial_types")}, body, {});
   plan().nodes[block].place = plan().nodes.back().place = place_in(given);
   return finish_node(block, given);
 }

@@ -12,6 +12,7 @@
 #include <flowrun/support/text.hpp>
 
 #include "model/state.hpp"
+#include "model/study_settings.hpp"
 
 namespace flowrun {
 namespace {
@@ -438,8 +439,8 @@ void Dataflow::start_study(NodeInFrame block, const std::vector<Artifact>& setti
   state.unfinished = 1;
   studies_.push_back({block});
   const NodeId step = plan_->scopes[node_at(block).bodies[0]].nodes[0];
-  events_.emplace_back(
-      StudyReady{*state.study, describe_task(*block.frame, step).name, step, settings});
+  events_.emplace_back(StudyReady{*state.study, describe_task(*block.frame, step).name, step,
+                                  settings, gives_front(*plan_, node_at(block))});
 }
 
 void Dataflow::add_trial(StudyId study) {
@@ -448,8 +449,8 @@ void Dataflow::add_trial(StudyId study) {
   enter(block, node_at(block).bodies[0], save_artifact(*store_, number));
 }
 
-void Dataflow::end_study(StudyId study, std::size_t best) {
-  studies_.at(study).best = best;
+void Dataflow::end_study(StudyId study, std::vector<std::size_t> front) {
+  studies_.at(study).front = std::move(front);
   if (--state_at(studies_[study].block).unfinished == 0) conclude_study(study);
 }
 
@@ -459,13 +460,27 @@ void Dataflow::fail_study(StudyId study, const std::string& reason) {
 }
 
 void Dataflow::conclude_study(StudyId study) {
-  const auto& [block, best, failure] = studies_[study];
-  if (!best) {
+  const auto& [block, front, failure] = studies_[study];
+  if (front.empty()) {
     fail_block(block, failure);
     return;
   }
-  const Frames::Values yield = frames_.yield_of(*state_at(block).frames[*best]);
-  finish(block, yield.artifacts, yield.artifacts.back().digest(), state_at(block).ancestry);
+  const Plan::Node& node = node_at(block);
+  // A trial's yield ends with its completion.
+  std::vector<std::vector<Artifact>> columns(node.outputs.size() + 1);
+  for (const std::size_t trial : front) {
+    const Frames::Values yield = frames_.yield_of(*state_at(block).frames[trial]);
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(yield.artifacts[i]);
+  }
+  std::vector<Artifact> outputs(node.outputs.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& type = plan_->values[node.outputs[i]].type;
+    outputs[i] = gives_front(*plan_, node) ? gather_list(*store_, columns[i], type) : columns[i][0];
+  }
+  Digest identity = columns.back()[0].digest();
+  for (const Artifact& completion : columns.back() | std::views::drop(1))
+    identity = Hasher().field(identity.bytes()).field(completion.digest().bytes()).finish();
+  finish(block, outputs, identity, state_at(block).ancestry);
 }
 
 }  // namespace flowrun

@@ -148,6 +148,7 @@ class Dataflow {
     std::string name;
     NodeId step;
     std::vector<Artifact> settings;
+    bool gives_front;
   };
   /// A task is in an arm that was not taken, or follows a failure that was caught.
   struct Skipped {
@@ -182,14 +183,14 @@ class Dataflow {
   }
 
   void add_trial(StudyId study);
-  /// The results of the trial with this number become the study's.
-  void end_study(StudyId study, std::size_t best);
+  /// The study gives the results of the first of these trials, or lists of those of all.
+  void end_study(StudyId study, std::vector<std::size_t> front);
   void fail_study(StudyId study, const std::string& reason);
 
  private:
   struct StudyState {
     NodeInFrame block;
-    std::optional<std::size_t> best{};
+    std::vector<std::size_t> front{};
     std::string failure{};
   };
 

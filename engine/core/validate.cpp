@@ -12,10 +12,10 @@
 #include <flowrun/support/limits.hpp>
 #include <flowrun/support/text.hpp>
 
-#include "core/tuning/study.hpp"
 #include "model/graph.hpp"
 #include "model/options.hpp"
 #include "model/state.hpp"
+#include "model/study_settings.hpp"
 
 namespace flowrun {
 namespace {
@@ -161,7 +161,7 @@ class Checker {
   }
 
   void check_study(const Plan::Node& node) try {
-    StudySettings::from(known_values(*plan_, node.inputs));
+    StudySettings::from(known_values(*plan_, node.inputs), gives_front(*plan_, node));
   } catch (const UsageError& error) {
     report(node.place, describe(node) + ": " + error.what());
   }
@@ -199,7 +199,8 @@ void validate(const Plan& plan) {
 void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value) {
   for (const Plan::Node& node : plan.nodes) {
     if (node.kind == NodeKind::study)
-      StudySettings::from(known_values(plan, node.inputs, {{parameter, value}}));
+      StudySettings::from(known_values(plan, node.inputs, {{parameter, value}}),
+                          gives_front(plan, node));
   }
 }
 

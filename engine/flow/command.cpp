@@ -137,7 +137,8 @@ struct Spelling {
 
 }  // namespace
 
-void run_program(Task& task, Command command, Outputs& outputs, const ChunkHandler& read_output) {
+void run_program(Task& task, Command command, Outputs& outputs, const ChunkHandler& read_output,
+                 bool reads_errors) {
   const std::string name = one_line(command.arguments.at(0), 60);
   for (std::string& word : command.arguments) word = task.store().secrets().with_values(word);
   command.environment.insert({{"FLOWRUN_RUN", task.run()},
@@ -158,8 +159,8 @@ void run_program(Task& task, Command command, Outputs& outputs, const ChunkHandl
   const bool is_relayed = is_trial || ::isatty(STDOUT_FILENO) == 0;
   Pipe output = is_relayed ? make_pipe() : Pipe();
   if (is_relayed) command.descriptors[STDOUT_FILENO] = output.write_end.get();
-  // One pipe keeps the order of writing. But a trial's score must come from standard output.
-  if (is_relayed && !is_trial && are_output_and_errors_one_stream())
+  // One pipe keeps the order of writing.
+  if (is_trial ? reads_errors : is_relayed && are_output_and_errors_one_stream())
     command.descriptors[STDERR_FILENO] = output.write_end.get();
   const std::uint64_t kills_before = out_of_memory_kills();
 

@@ -91,9 +91,9 @@ class Outputs {
 /// `StepFailed` unless it succeeds. If the task is told to stop, it returns only once all of the
 /// program's processes have ended, or have been killed at the end of the grace.
 ///
-/// For a trial, `read_output` is given the program's standard output, on another thread. If it
-/// throws, the program is stopped in the same way.
+/// For a trial, `read_output` is given the program's standard output, on another thread, and with
+/// `reads_errors` its standard error too. If it throws, the program is stopped in the same way.
 void run_program(Task& task, Command command, Outputs& outputs,
-                 const ChunkHandler& read_output = {});
+                 const ChunkHandler& read_output = {}, bool reads_errors = false);
 
 }  // namespace flowrun

@@ -7,6 +7,8 @@
 
 #include <flowrun/support/text.hpp>
 
+#include "model/study_settings.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -58,16 +60,17 @@ class PlanBuilder final : public detail::Builder {
   NodeId add_study(const std::string& name, const StepOptions& options,
                    const detail::StudyDeclaration& study, const detail::StepBody& body,
                    Where where) override {
-    std::vector<ValueId> settings = study.limits;
-    settings.insert(settings.end(), study.method.begin(), study.method.end());
-    const NodeId block = add_block(NodeKind::study, std::move(settings), where);
+    const NodeId block = add_block(NodeKind::study, study.settings, where);
     // The study waits for its trials' inputs, so a trial is ready as soon as it is added.
     plan_->nodes[block].after = study.inputs;
 
     enter_body(block, {});
     const ValueId number = add_argument(type_tag<std::int64_t>());
     const NodeId trial = add_step(name, options, study.inputs, body, where);
-    plan_->nodes[trial].after = study.method;
+    // These settings are in the trials' keys. The others may change, and the trials still count.
+    using enum StudySettings::Input;
+    for (const auto setting : {direction, sampler, pruner, min_reports, first})
+      run_after(trial, study.settings.at(static_cast<std::size_t>(setting)));
     run_after(trial, number);
     for (const std::string& type : study.result_types) add_output(trial, type);
     name_outputs(trial, {"score", "parameters"});

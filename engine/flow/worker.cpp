@@ -193,6 +193,15 @@ Scalar Trial::suggest(const std::string& name, const Domain& domain) try {
   throw Error(fmt::format("the hyperparameter '{}': {}", name, error.what()));
 }
 
+void Trial::report(const std::vector<double>& scores, std::optional<std::int64_t> step) {
+  if (!objectives().empty() && scores.size() != objectives().size()) {
+    throw Error(fmt::format("a report has {}, but the study has {}",
+                            counted(scores.size(), "score"),
+                            counted(objectives().size(), "objective")));
+  }
+  for (std::size_t i = 0; i < scores.size(); ++i) metric(report_metric_of(i), scores[i], step);
+}
+
 std::vector<Artifact> detail::with_parameters(Trial& trial, std::vector<Artifact> results) {
   if (trial.rank() > 0) return {};
   if (std::isnan(load_artifact<double>(trial.store(), results.at(0))))

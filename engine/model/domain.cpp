@@ -35,6 +35,16 @@ std::pair<double, double> scaled_ends(const Domain& domain) {
 
 }  // namespace
 
+std::string report_metric_of(std::size_t objective) {
+  return trial_report_metric + (objective == 0 ? "" : std::to_string(objective + 1));
+}
+
+std::optional<std::size_t> objective_reported_by(std::string_view metric) {
+  const std::string_view number = metric.substr(metric.find_last_not_of("0123456789") + 1);
+  const std::size_t objective = parse_number<std::size_t>(number).value_or(1) - 1;
+  return report_metric_of(objective) == metric ? std::optional(objective) : std::nullopt;
+}
+
 void Domain::check() const {
   const auto require = [&](bool holds, std::string_view fault) {
     if (!holds) throw UsageError(fmt::format("the range from {} to {} {}", low, high, fault));

@@ -13,6 +13,7 @@
 #include <flowrun/detail/task_facts.hpp>
 #include <flowrun/domain.hpp>
 
+#include "model/goals.hpp"
 #include "model/status.hpp"
 
 // The catalog's rows. Times are seconds since 1970.
@@ -123,6 +124,9 @@ struct NamedArtifact {
   FLOWRUN_FIELDS(name, artifact)
 };
 
+/// Ends the name of a kept artifact that would otherwise share its name with a result.
+inline constexpr std::string_view kept_suffix = "-kept";
+
 struct Suggestion {
   std::string name;
   Domain domain;
@@ -138,15 +142,17 @@ struct TaskLocation {
   bool operator==(const TaskLocation&) const = default;
 };
 
-/// What a task has beyond others if it is a trial. Its score is its first artifact, and its reports
-/// are a metric.
+/// What a task has beyond others if it is a trial. Its scores are among its artifacts, and its
+/// reports are metrics.
 struct TrialRecord {
+  /// The direction of the first objective.
   bool maximize = false;
   std::vector<Suggestion> suggestions{};
   /// The time that the study had taken, over all runs, when this trial ended.
   double study_seconds = 0;
+  Goals goals{};
 
-  void serialize(auto& archive) { archive(maximize, suggestions, study_seconds); }
+  void serialize(auto& archive) { archive(maximize, suggestions, study_seconds, goals); }
 };
 
 struct TaskRecord {
@@ -178,6 +184,8 @@ struct TaskRecord {
 
   bool reused() const { return origin != location; }
   std::string step() const { return name.substr(0, name.find('.')); }
+  /// For a trial: its name without its number.
+  std::string study() const { return name.substr(0, name.rfind('.')); }
   std::vector<std::size_t> indices() const;
 };
 

@@ -261,23 +261,24 @@ void AttemptTracker::ask_study(const OpenTask& task, const Message& question) {
     reply(id, attempt, {.sequence = question.sequence, .error = "only a trial can ask its study"});
     return;
   }
-  planner_->with_studies([=, this](Studies& studies) {
-    const auto* asked = std::get_if<AskValue>(&question.content);
-    Reply answer = asked ? studies.answer(id, *asked) : Reply{.value = studies.should_prune(id)};
-    answer.sequence = question.sequence;
-    const Work send = [=, this] { reply(id, attempt, answer); };
-    if (!asked) {
-      inbox_->post(send);
-      return;
-    }
-    // A trial gets a value only once it is durable, so that a resumed trial gets the same.
-    inbox_->post([=, this, suggestions = studies.suggestions_of(id)] {
-      if (!tasks_->contains(id)) return;
-      tasks_->at(id).record.trial->suggestions = suggestions;
-      recorder_->save(tasks_->at(id).record);
-      recorder_->commit_then(send);
-      planner_->began(id);  // A grid has room for more trials once it knows its ranges.
+  const auto send = [=, this, sequence = question.sequence](Reply answer) {
+    answer.sequence = sequence;
+    reply(id, attempt, answer);
+  };
+  const auto* asked = std::get_if<AskValue>(&question.content);
+  if (!asked) {
+    planner_->with_studies([=, this](Studies& studies) {
+      inbox_->post(std::bind_front(send, Reply{.value = studies.should_prune(id)}));
     });
+    return;
+  }
+  planner_->choose_value(id, *asked, [=, this](const Reply& answer, std::vector<Suggestion> all) {
+    if (!tasks_->contains(id)) return;
+    // A trial gets a value only once it is durable, so that a resumed trial gets the same.
+    tasks_->at(id).record.trial->suggestions = std::move(all);
+    recorder_->save(tasks_->at(id).record);
+    recorder_->commit_then(std::bind_front(send, answer));
+    planner_->began(id);  // A grid has room for more trials once it knows its ranges.
   });
 }
 

@@ -14,6 +14,7 @@ PlannerThread::PlannerThread(const RunSpec& spec, const fs::path& catalog, const
       listener_(std::move(listener)),
       scratch_(store.scratch()),
       artifacts_(BlobStore(store.blobs()), scratch_.path()),
+      samplers_(inbox),
       thread_(inbox) {
   change([this, catalog] {
     planner_.emplace(*spec_, catalog_.emplace(catalog), artifacts_);
@@ -34,6 +35,28 @@ void PlannerThread::settle(const TaskRecord& task, const std::string& cause,
 
 void PlannerThread::began(TaskId trial) {
   change([this, trial] { planner_->studies().began(trial); });
+}
+
+void PlannerThread::choose_value(TaskId trial, const AskValue& question,
+                                 std::function<void(Reply, std::vector<Suggestion>)> chosen) {
+  const auto decide = [=, this, chosen = std::move(chosen)](const std::vector<Scalar>& candidates,
+                                                            Studies& studies) {
+    if (!studies.is_unsettled(trial)) return;
+    const Reply answer = studies.decide(trial, question, candidates);
+    inbox_->post(std::bind_front(chosen, answer, studies.suggestions_of(trial)));
+  };
+  with_studies([=, this](Studies& studies) {
+    Study::Choosing choosing = studies.consider(trial, question);
+    if (!choosing) {
+      decide({}, studies);
+      return;
+    }
+    samplers_.post([=, this, choosing = std::move(choosing)] {
+      inbox_->post([=, this, candidates = choosing()] {
+        with_studies(std::bind_front(decide, candidates));
+      });
+    });
+  });
 }
 
 void PlannerThread::with_studies(std::function<void(Studies&)> work) {

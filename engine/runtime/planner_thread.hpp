@@ -39,6 +39,10 @@ class PlannerThread {
   void settle(const TaskRecord& task, const std::string& cause, bool may_add_successor);
   /// A trial no longer waits in a queue, so that the next can be added.
   void began(TaskId trial);
+  /// Finds a trial's value, without holding up the planner. Unless the trial settles first,
+  /// `chosen` is called from the inbox, with the answer and with all of the trial's values.
+  void choose_value(TaskId trial, const AskValue& question,
+                    std::function<void(Reply, std::vector<Suggestion>)> chosen);
   /// Has the thread do something that adds no task.
   void with_studies(std::function<void(Studies&)> work);
   void hurry() { thread_.hurry(); }
@@ -89,6 +93,8 @@ class PlannerThread {
   bool has_news_ = false;
   bool is_broken_ = false;
 
+  /// Where samplers think. It answers through the inbox.
+  Helper samplers_;
   Helper thread_;
 };
 

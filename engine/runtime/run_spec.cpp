@@ -87,6 +87,12 @@ Executor::Attempt prepare_attempt(const RunSpec& spec, const TaskRecord& task, c
                  .runs_command = spec.runs_command(step),
                  .memory_limit = grant.memory},
       .separate_streams = spec.pass_through};
+  if (task.trial) {
+    for (const auto& each : task.trial->goals.objectives)
+      attempt.spec.facts.objectives.push_back(each.name);
+    for (const auto& each : task.trial->goals.constraints)
+      attempt.spec.facts.constrained.push_back(each.name);
+  }
   if (const auto found = spec.code.borrowed.find(step.name); found != spec.code.borrowed.end())
     attempt.spec.borrowed = found->second.step;
   for (const auto& [name, value] : spec.resources.secrets.values)
@@ -140,7 +146,8 @@ std::vector<NamedArtifact> name_artifacts(const Plan& plan, const Plan::Node& st
   for (std::size_t i = 0; i < outputs.size(); ++i)
     named.push_back({plan.values[step.outputs.at(i)].name, outputs[i]});
   for (NamedArtifact extra : kept) {
-    while (std::ranges::count(named, extra.name, &NamedArtifact::name) > 0) extra.name += "-kept";
+    while (std::ranges::count(named, extra.name, &NamedArtifact::name) > 0)
+      extra.name += kept_suffix;
     named.push_back(std::move(extra));
   }
   return named;

@@ -19,6 +19,7 @@
 #include "model/state.hpp"
 #include "runtime/commands/given_command.hpp"
 #include "runtime/coordinator.hpp"
+#include "runtime/earlier_studies.hpp"
 #include "runtime/leftovers.hpp"
 #include "runtime/parameters.hpp"
 #include "runtime/run_code.hpp"
@@ -192,10 +193,12 @@ Launcher::Prepared Launcher::prepare(RunRequest request) {
   ArtifactStore artifacts(BlobStore(finder_.store().blobs()), scratch.path());
   refuse_to_store_secrets(spec, artifacts);
   take_parameters(spec, request, artifacts);
+  const Plan earlier = resumed_ ? finder_.plan(*resumed_) : Plan();
+  pin_study_settings(spec, earlier, finder_, artifacts);
   if (resumed_) {
     const auto changes = RunCode(spec, catalog, artifacts).changes_since(resumed_->id);
     tell(describe_changes(changes, *resumed_, spec));
-    tell_of_old_defaults(spec, finder_.plan(*resumed_), artifacts);
+    tell_of_old_defaults(spec, earlier, artifacts);
     if (spec.command && changes.empty() && spec.from.empty())
       spec.command->began = resumed_->started;
   }

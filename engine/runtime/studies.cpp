@@ -8,6 +8,7 @@
 #include <flowrun/support/units.hpp>
 
 #include "core/task_keys.hpp"
+#include "runtime/earlier_studies.hpp"
 
 namespace flowrun {
 
@@ -15,9 +16,10 @@ void Studies::begin(const Dataflow::StudyReady& event, std::size_t places) try {
   std::vector<Document> inputs;
   inputs.reserve(event.settings.size());
   for (const Artifact& setting : event.settings) inputs.push_back(as_json(*store_, setting));
-  const StudySettings settings = StudySettings::from(inputs);
+  const StudySettings settings = StudySettings::from(inputs, event.gives_front);
+  Study study(settings, borrow_trials(settings.start_from, settings.goals, *catalog_, *store_));
   studies_.emplace(event.study,
-                   Open{Study(settings), {.name = event.name, .limit = settings.trials}, places});
+                   Open{std::move(study), {.name = event.name, .limit = settings.trials}, places});
 } catch (const UsageError& error) {
   dataflow_->fail_study(event.study, fmt::format("the study {}: {}", event.name, error.what()));
 }
@@ -26,10 +28,10 @@ bool Studies::advance(const std::function<void(TaskId)>& withdraw) {
   for (auto& [id, open] : studies_) {
     const double limit = open.study.settings().seconds;
     const bool wants_trial = open.waiting.empty() || open.unsettled < open.places;
-    if (!open.waiting.empty() && limit > 0 && open.seconds >= limit) {
-      open.is_out_of_time = true;
+    if (!open.waiting.empty() && (open.is_ending || (limit > 0 && open.seconds >= limit))) {
+      open.is_ending = true;
       std::ranges::for_each(std::exchange(open.waiting, {}), withdraw);
-    } else if (wants_trial && !open.is_out_of_time && open.study.has_room()) {
+    } else if (wants_trial && !open.is_ending && open.study.has_room()) {
       dataflow_->add_trial(id);
     } else if (open.unsettled == 0) {
       close(id);
@@ -43,18 +45,27 @@ bool Studies::advance(const std::function<void(TaskId)>& withdraw) {
 
 void Studies::close(StudyId id) {
   const auto closed = studies_.extract(id);
-  const StudyProgress& progress = closed.mapped().progress;
-  if (progress.best) {
-    dataflow_->end_study(id, progress.best->number);
-    return;
+  const Open& open = closed.mapped();
+  const StudyProgress& progress = open.progress;
+  if (!open.mistake.empty()) {
+    dataflow_->fail_study(id,
+                          fmt::format("the study {} cannot judge {}", progress.name, open.mistake));
+  } else if (open.study.front().size() > 0) {
+    dataflow_->end_study(id, open.study.front().numbers());
+  } else {
+    const std::string broken =
+        progress.infeasible > 0 ? fmt::format("{} broke a constraint, ", progress.infeasible) : "";
+    dataflow_->fail_study(
+        id, fmt::format("the study {} has no valid trial: {}{} failed and {} pruned", progress.name,
+                        broken, progress.failed, progress.pruned));
   }
-  dataflow_->fail_study(id, fmt::format("the study {} has no valid trial: {} failed and {} pruned",
-                                        progress.name, progress.failed, progress.pruned));
 }
 
 void Studies::enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRecord* earlier) {
   Open& open = studies_.at(*ready.study);
-  task.trial = earlier ? *earlier->trial : TrialRecord{.maximize = open.study.settings().maximize};
+  task.trial = earlier ? *earlier->trial : TrialRecord();
+  task.trial->goals = open.study.settings().goals;
+  task.trial->maximize = task.trial->goals.objectives[0].maximize;
   const std::size_t number = open.study.add_trial(seed_of(*task.key), task.trial->suggestions);
   trials_[ready.task] = {&open, number};
   ++open.unsettled;
@@ -67,7 +78,7 @@ void Studies::enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRe
 }
 
 void Studies::enrol_alone(const TaskRecord& task) {
-  Open& open = alone_.emplace(Open{Study({}), {}});
+  Open& open = alone_.emplace(Open{Study({.goals = task.trial->goals}), {}});
   trials_[task.location.task] = {&open,
                                  open.study.add_trial(seed_of(*task.key), task.trial->suggestions)};
 }
@@ -87,18 +98,26 @@ void Studies::started(TaskId task) {
   open->study.set_status(number, Status::running);
 }
 
-Reply Studies::answer(TaskId task, const AskValue& question) try {
+Study::Choosing Studies::consider(TaskId task, const AskValue& question) try {
   const auto [open, number] = trials_.at(task);
   question.domain.check();
-  return {.value = open->study.suggest(number, question.name, question.domain)};
+  return open->study.consider(number, question.name, question.domain);
+} catch (const UsageError&) {  // `decide` meets the same, and tells the trial.
+  return {};
+}
+
+Reply Studies::decide(TaskId task, const AskValue& question,
+                      const std::vector<Scalar>& candidates) try {
+  const auto [open, number] = trials_.at(task);
+  question.domain.check();
+  return {.value = open->study.decide(number, question.name, question.domain, candidates)};
 } catch (const UsageError& error) {
   return {.error = error.what()};
 }
 
 void Studies::record(TaskId task, const Metric& metric) {
-  if (metric.name != trial_report_metric) return;
   const auto [open, number] = trials_.at(task);
-  open->study.report(number, metric.step, metric.value);
+  open->study.record(number, metric);
 }
 
 bool Studies::should_prune(TaskId task) {
@@ -118,16 +137,34 @@ const StudyProgress& Studies::settled(TaskRecord& task) {
     open->seconds = task.trial->study_seconds = unix_time() - *open->origin;
 
   study.set_status(number, task.status);
-  progress.is_over = open->unsettled == 0 && (open->is_out_of_time || !study.has_room());
+  progress.is_over = open->unsettled == 0 && (open->is_ending || !study.has_room());
   if (task.reused()) ++progress.reused;
   if (task.status == Status::pruned) ++progress.pruned;
   if (task.status == Status::failed) ++progress.failed;
   if (task.status != Status::succeeded) return progress;
+  const Verdict verdict = judge(*open, task);
   ++progress.finished;
-  study.succeed(number, load_artifact<double>(*store_, task.artifacts.at(0).artifact));
-  if (study.best() == number)
-    progress.best = {number, study.score_of(number), point_of(task.trial->suggestions)};
+  if (verdict.violation() > 0) ++progress.infeasible;
+  study.succeed(number, verdict);
+  if (const auto& objectives = study.settings().goals.objectives; objectives.size() > 1) {
+    progress.front = study.front().size();
+  } else if (study.front().size() > 0 && study.front().leader() == number) {
+    progress.best = {number, objectives[0].oriented(verdict.losses[0]),
+                     point_of(task.trial->suggestions)};
+  }
   return progress;
+}
+
+// If the first trial to finish lacks a number, the goals are wrong. A later one has only itself to
+// blame.
+Verdict Studies::judge(Open& open, const TaskRecord& trial) try {
+  return trial.trial->goals.judge(numbers_among(*store_, trial.artifacts));
+} catch (const UsageError& error) {
+  if (open.progress.finished == 0) {
+    open.mistake = trial.name + ": " + error.what();
+    open.is_ending = true;
+  }
+  return trial.trial->goals.worst();
 }
 
 }  // namespace flowrun

@@ -17,6 +17,10 @@ struct StudyProgress {
   std::size_t finished = 0;
   std::size_t pruned = 0;
   std::size_t failed = 0;
+  /// How many of the finished trials break a constraint.
+  std::size_t infeasible = 0;
+  /// How many trials the Pareto front has, if there are several objectives.
+  std::optional<std::size_t> front{};
   /// How many of the ended trials are from an earlier run.
   std::size_t reused = 0;
   bool is_over = false;
@@ -26,6 +30,7 @@ struct StudyProgress {
     double score;
     Point parameters;
   };
+  /// With one objective only.
   std::optional<Best> best{};
 
   std::size_t ended() const { return finished + pruned + failed; }
@@ -46,7 +51,7 @@ class Studies {
   /// `places` is how many of its trials may be queued or running, or 0 if there is no queue.
   void begin(const Dataflow::StudyReady& event, std::size_t places);
   /// Adds trials and closes studies, and tells whether it did either. Call it with the dataflow
-  /// drained. `withdraw` is given each trial that waits to start once the time is up.
+  /// drained. `withdraw` is given each trial that waits to start once its study is ending.
   bool advance(const std::function<void(TaskId)>& withdraw);
 
   /// Gives the task its `trial`. `earlier` is the same trial in a run that is resumed.
@@ -57,7 +62,10 @@ class Studies {
   void started(TaskId task);
   /// The trial no longer waits in its executor's queue.
   void began(TaskId task);
-  Reply answer(TaskId task, const AskValue& question);
+  /// The two halves of an answer, as in `Study`. The trial may settle between them.
+  Study::Choosing consider(TaskId task, const AskValue& question);
+  Reply decide(TaskId task, const AskValue& question, const std::vector<Scalar>& candidates);
+  bool is_unsettled(TaskId task) const { return trials_.contains(task); }
   const std::vector<Suggestion>& suggestions_of(TaskId task) const;
   void record(TaskId task, const Metric& metric);
   bool should_prune(TaskId task);
@@ -76,7 +84,10 @@ class Studies {
     double seconds = 0;
     /// The wall-clock time at which `seconds` would have been zero.
     std::optional<double> origin{};
-    bool is_out_of_time = false;
+    /// Why the study cannot judge its trials, if it cannot.
+    std::string mistake{};
+    /// Whether no more trials start, for lack of time or for a mistake.
+    bool is_ending = false;
   };
   struct Place {
     Open* open;
@@ -84,6 +95,7 @@ class Studies {
   };
 
   void close(StudyId id);
+  Verdict judge(Open& open, const TaskRecord& trial);
 
   Dataflow* dataflow_;
   ArtifactStore* store_;

@@ -81,7 +81,11 @@ TaskRecord read_task(const Row& row) {
                   .inputs = decode<std::vector<Artifact>>(row.bytes("inputs"))};
   if (row.has("key")) task.key = Digest::from_bytes(row.bytes("key"));
   if (row.has("checkpoint")) task.checkpoint = Artifact::decode(row.bytes("checkpoint"));
-  if (row.has("trial")) task.trial = decode<TrialRecord>(row.bytes("trial"));
+  if (row.has("trial")) {
+    TrialRecord& trial = task.trial.emplace(decode<TrialRecord>(row.bytes("trial")));
+    // Version 1 of the store has no goals.
+    if (trial.goals.objectives.empty()) trial.goals.objectives = {{.maximize = trial.maximize}};
+  }
   for (auto& [name, artifact] : decode<NamedPairs>(row.bytes("artifacts"))) {
     task.artifacts.push_back({std::move(name), std::move(artifact)});
   }

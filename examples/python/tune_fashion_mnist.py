@@ -75,7 +75,7 @@ def best(score: float, parameters: object, model: flowrun.Ref[nn.Module]) -> obj
 def tune_fashion_mnist(
     trials: Annotated[int, "The most trials"] = 100,
     time: Annotated[timedelta, "Start no trial after so long"] = timedelta(minutes=10),
-    sampler: Literal["tpe", "random"] = "tpe",
+    sampler: Literal["auto", "tpe", "random"] = "auto",
     pruner: Literal["median", "halving", "none"] = "median",
     epochs: Annotated[int, "Each of 30 batches"] = 10,
     data: Annotated[str, "The folder of Fashion-MNIST; fetched if not given"] = "",

@@ -30,6 +30,7 @@ requirements:
     - cereal 1.3.2.*
     - cli11 2.7.*
     - cpp-httplib 0.43.*
+    - eigen 5.0.*
     - fmt 12.1.*
     - libarchive 3.8.*
     - libboost-devel 1.91.*

@@ -68,9 +68,8 @@ class RunningTask:
 
     def metric(self, name: str, value: SupportsFloat, step: int | None = None) -> None:
         """Without a `step`, points count from 0, and go on from a restored checkpoint."""
-        number = native.real(value.item() if hasattr(value, "item") else float(value))
         index = None if step is None else int(step)
-        self._ask("metric", name=name, value=number, step=index)
+        self._ask("metric", name=name, value=_real(value), step=index)
 
     def progress(self, done: int, total: int, unit: str = "items") -> None:
         self._ask("progress", done=int(done), total=int(total), unit=unit)
@@ -178,9 +177,14 @@ class RunningTrial(RunningTask):
 
     suggest_categorical = choice
 
-    def report(self, value: SupportsFloat, step: int | None = None) -> None:
-        """Records the score so far. Trials are compared at equal steps."""
-        self.metric("score", value, step)
+    def report(
+        self, value: SupportsFloat | Sequence[SupportsFloat], step: int | None = None
+    ) -> None:
+        """Records the score so far, or one for each objective. Trials are compared at equal steps."""
+        given: Any = value.tolist() if hasattr(value, "tolist") else value
+        scores = given if isinstance(given, Sequence) else [given]
+        index = None if step is None else int(step)
+        self._ask("report", scores=[_real(each) for each in scores], step=index)
 
     def should_prune(self) -> bool:
         """Whether the pruner, going by the last report, would stop the trial."""
@@ -201,6 +205,10 @@ class RunningTrial(RunningTask):
         domain = {"kind": kind, **ends, "log": log, "choices": choices}
         self.parameters[name] = self._ask("suggest", name=name, domain=domain)
         return self.parameters[name]
+
+
+def _real(value: SupportsFloat) -> object:
+    return native.real(value.item() if hasattr(value, "item") else float(value))
 
 
 def _label_of(choice: Any) -> object:

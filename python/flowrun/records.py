@@ -161,6 +161,13 @@ class Trial:
     score: float | None
     seconds: float | None
     parameters: Json
+    scores: dict[str, float | None]
+    """For each objective, by its name."""
+    results: dict[str, float]
+    """Its other results that are numbers."""
+    feasible: bool
+    front: bool
+    """Whether no other trial of its study beats it."""
 
     @classmethod
     def from_json(cls, trial: Json) -> Self:
@@ -171,4 +178,8 @@ class Trial:
             score=with_floats(trial["score"]),
             seconds=trial["seconds"],
             parameters=trial["parameters"],
+            scores=with_floats(trial["scores"]),
+            results=with_floats(trial["results"]),
+            feasible=trial["feasible"],
+            front=trial["front"],
         )

@@ -136,6 +136,19 @@ class Store:
         """Those of the run's studies, with the pruned and failed ones."""
         return [Trial.from_json(row) for row in self._program.json("trials", "--", run)]
 
+    def importances(self, run: str) -> dict[str, dict[str, float]]:
+        """For each objective of a study, how much each hyperparameter matters, from 0 to 1."""
+        rows = self._program.json("trials", "--importance", "--", run)
+        if len({row["study"] for row in rows}) > 1:
+            raise UsageError(
+                f"{run} has several studies; name one, such as {run}/{rows[0]['study']}"
+            )
+        shares: dict[str, dict[str, float]] = {}
+        for row in rows:
+            of_objective = shares.setdefault(row["objective"], {})
+            of_objective[row["hyperparameter"]] = row["importance"]
+        return shares
+
     def metrics(self, task: str) -> dict[str, dict[int, float]]:
         """Each series as its values by step."""
         return {

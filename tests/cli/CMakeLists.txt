@@ -24,4 +24,4 @@ flowrun_add_engine_test(clients_test clients_test.cpp comparing_test.cpp complet
   LIBRARIES flowrun::client)
 target_compile_definitions(clients_test PRIVATE CHECKOUT="${PROJECT_SOURCE_DIR}")
 add_dependencies(clients_test flowrun probe read_store tensor_flow
-  checkpoints diamond fanout inputs parameters subflows survivors tuning)
+  checkpoints diamond fanout inputs parameters pareto subflows survivors tuning)

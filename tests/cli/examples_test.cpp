@@ -125,6 +125,21 @@ TEST_F(Examples, Tuning) {
               trial["parameters"]["method"] == "momentum");
 }
 
+TEST_F(Examples, Pareto) {
+  const Finished finished = ok({"pareto", "--max-workers", "1"});
+  EXPECT_THAT(finished.err,
+              ::testing::ContainsRegex("[0-9]+ finished, [1-9][0-9]* pruned, 0 failed"));
+  Json cheapest;
+  for (const Json& trial : json({"trials", "--front", "--sort", "digits"})) {
+    EXPECT_LE(trial["results"]["table"], 12);
+    if (cheapest.is_null() && trial["scores"]["digits"] >= 6) cheapest = trial["parameters"];
+  }
+  EXPECT_EQ(get("pareto/1/pick/parameters"), cheapest);
+  EXPECT_THAT(expect(1, {"pareto", "--constraints", "tabel < 3"}).err,
+              HasSubstr("did you mean table?"));
+  EXPECT_LT(json({"trials"}).size(), 10) << "it ends at once";
+}
+
 TEST_F(Examples, RemoteCalls) {
   EXPECT_EQ(ok({"remote_calls"}).out,
             "3 letters\n5000000 letters\n9 / 2 is 4, and 1 is left\n"

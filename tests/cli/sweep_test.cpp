@@ -113,6 +113,64 @@ TEST_F(Sweep, TrialsCanBeSorted) {
   refused({"trials", "--sort", "scroe"}, "did you mean score?");
 }
 
+TEST_F(Sweep, AScoreIsFoundByItsNameOnEitherStream) {
+  ok(sweep(
+      "int(1,8)", {"--maximize", "--score", "acc", "--sampler", "grid"},
+      R"x(echo "acc: $((9 - $1))"; echo "loss=2 acc=tensor($1.5)" >&2; echo "val_acc: 0"; echo done)x"));
+  EXPECT_EQ(get("sweep/1/best/score"), 8.5) << "none is pruned unasked";
+  EXPECT_EQ(column("results")[0], R"({"loss": 2})"_json);
+  EXPECT_THAT(ok({"trials", "--csv"}).out,
+              ::testing::StartsWith("\"trial\",\"status\",\"score\",\"seconds\",\"x\",\"loss\"\n"));
+
+  ok({"resume", "--pruner", "median"});
+  EXPECT_EQ(column("status")[7], "pruned");
+  expect(1, {"resume", "--direction", "maximize accc", "--trials", "1"});
+  EXPECT_EQ(column("error")[0], "printed no number as 'accc: NUMBER'; did you mean acc?");
+}
+
+TEST_F(Sweep, SeveralScoresGiveAFront) {
+  // The names are those of the trial's own artifacts and columns, to show that they do not clash.
+  ok(sweep(
+      "choice(1,2,3,4,5)",
+      {"--sampler", "grid", "--score", "seconds", "--minimize", "--score", "score", "--maximize",
+       "--constraints", "parameters<50"},
+      R"(echo parameters: $10; echo "{\"seconds\": $1, \"score\": $(($1 == 3 ? 0 : $1 * 2))}")"));
+  EXPECT_EQ(get("sweep/1/best/front"), R"([{"x": 1}, {"x": 2}, {"x": 4}])"_json);
+  EXPECT_EQ(column("number", {"--front"}), "[0, 1, 3]"_json);
+  EXPECT_EQ(column("number", {"--sort", "score"}), "[0, 1, 3, 2, 4]"_json);
+  EXPECT_EQ(column("scores")[1], R"({"seconds": 2, "score": 4})"_json);
+  EXPECT_THAT(ok({"trials"}).out,
+              ::testing::ContainsRegex(
+                  "status +result.seconds +score +front +feasible +seconds +x +parameters\n"));
+
+  ok({"resume", "--constraints", "parameters>20"});
+  EXPECT_THAT(ran(), ElementsAre("best"));
+  EXPECT_EQ(column("number", {"--front"}), "[2, 3, 4]"_json);
+  EXPECT_THAT(expect(1, {"resume", "--constraints", "parameters>99"}).err,
+              HasSubstr("no valid trial: 5 broke a constraint"));
+}
+
+TEST_F(Sweep, StartsFromTheTrialsOfAnEarlierOneAndKeepsToThatOnResume) {
+  const std::string parabola = R"(awk "BEGIN { print ($1 - 3) ^ 2 }")";
+  ok(sweep("float(-50,50)", {"--minimize", "--trials", "12", "--sampler", "sobol"}, parabola));
+  ok(sweep("float(-50,50)", {"--minimize", "--trials", "4", "--start-from", "sweep/latest"},
+           parabola));
+  EXPECT_EQ(column("parameters")[0], get("sweep/1/best/parameters"));
+  EXPECT_NEAR(get("sweep/2/best/parameters")["x"].get<double>(), 3, 0.1);
+  EXPECT_EQ(json({"resume", "--trials", "5"})["parameters"]["start-from"], "sweep/1/trial");
+  EXPECT_THAT(ran(), ::testing::Contains("trial.4"));
+  refused(sweep("int(1,2)", {"--minimize", "--start-from", "sweep/9"}),
+          "cannot start a study from 'sweep/9'");
+}
+
+TEST_F(Sweep, TellsWhichHyperparametersMatter) {
+  ok(sweep("float(0,1)", {"--minimize", "--trials", "12", "--param", "idle=float(0,1)"},
+           "echo $1 # {idle}"));
+  EXPECT_THAT(ok({"trials"}).err, HasSubstr("Importance for score: x 100%, idle 0%"));
+  EXPECT_THAT(ok({"trials", "--importance", "--csv"}).out,
+              HasSubstr("\"trial\",\"score\",\"x\",1\n"));
+}
+
 TEST_F(Sweep, MistakesAreRefusedUpFront) {
   const std::map<std::string, std::string> ranges{
       {"float(2,1)", "is reversed"},    {"float(1,1)", "is empty"},
@@ -127,6 +185,11 @@ TEST_F(Sweep, MistakesAreRefusedUpFront) {
   refused(sweep("int(1,2)", {}), "either --minimize or --maximize");
   refused(sweep("int(1,2)", {"--minimize", "--first", "x=3"}), "3 is not among the values of x");
   refused(sweep("int(1,2)", {"--minimize", "--trials", "0"}), "at least 1");
+  refused(sweep("int(1,2)", {"--minimize", "--maximize"}), "one for each --score");
+  refused(sweep("int(1,2)", {"--minimize", "--score", "a,b"}), "give --score for each");
+  refused(sweep("int(1,2)", {"--minimize", "--constraints", "a=1"}), "is no constraint");
+  refused(sweep("int(1,2)", {"--minimize", "--score", "a", "--score", "b", "--sampler", "cmaes"}),
+          "takes one objective");
   refused(grid("float(0,1)"), "a grid needs a step for x");
   EXPECT_THAT(json({"runs"}), IsEmpty());
 }

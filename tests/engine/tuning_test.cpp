@@ -1,45 +1,13 @@
 #include <nlohmann/json.hpp>
 
-#include "built_in/search_space.hpp"
 #include "common/property.hpp"
 #include "common/throws.hpp"
-#include "core/tuning/study.hpp"
+#include "engine/playing.hpp"
 
-namespace flowrun {
+namespace flowrun::testing {
 namespace {
 
 using ::testing::ElementsAre;
-
-Domain range(const std::string& text) { return cli::parse_search_space({"x=" + text})[0].second; }
-
-/// A study without tasks, in which the test plays the trials.
-class Playing : public Study {
- public:
-  explicit Playing(StudySettings settings = {}) : Study(std::move(settings)) {}
-
-  std::size_t begin() { return current = add_trial(seed + trials().size()); }
-  double ask(const std::string& name, const std::string& text) {
-    return std::stod(to_string(suggest(current, name, range(text))));
-  }
-  void play(const std::function<double()>& objective) {
-    const std::size_t trial = begin();
-    succeed(trial, objective());
-  }
-  /// Whether a new trial with these reports is to be pruned after the last.
-  bool prunes(std::initializer_list<double> scores) {
-    begin();
-    for (std::int64_t step = 0; const double score : scores) report(current, step++, score);
-    return should_prune(current);
-  }
-  std::size_t distinct_points() const {
-    std::set<Point> points;
-    for (const TrialState& trial : trials()) points.insert(point_of(trial.suggestions));
-    return points.size();
-  }
-
-  std::uint64_t seed = 0;
-  std::size_t current = 0;
-};
 
 TEST(Domain, StepsAreRoundNumbersAndIncludeBothEnds) {
   const Domain tenths = range("float(-0.1, 0.3, 0.1)");
@@ -88,8 +56,8 @@ double conditional_space(Playing& study) {  // It has 1 + 2 + 3 * 2 points.
 }
 
 TEST(Grid, VisitsEachPointOfAConditionalSpaceOnce) {
-  Playing study({.sampler = sample_from_grid});
-  while (study.has_room()) study.play([&] { return conditional_space(study); });
+  Playing study({.sampler = SamplerKind::grid});
+  while (study.has_room()) study.play(1, [&] { return conditional_space(study); });
   EXPECT_EQ(study.trials().size(), 9);
   EXPECT_EQ(study.distinct_points(), 9);
   study.begin();
@@ -98,7 +66,7 @@ TEST(Grid, VisitsEachPointOfAConditionalSpaceOnce) {
 
 TEST(Grid, VisitsEachPointOnceHoweverTrialsInterleave) {
   testing::expect_property(100, [] {
-    Playing study({.sampler = sample_from_grid});
+    Playing study({.sampler = SamplerKind::grid});
     std::vector<std::size_t> open;
     while (study.has_room() || !open.empty()) {
       if (study.has_room() && (open.empty() || *rc::gen::arbitrary<bool>())) {
@@ -110,7 +78,7 @@ TEST(Grid, VisitsEachPointOnceHoweverTrialsInterleave) {
       if (asked < 3) {
         study.ask(std::to_string(asked), asked == 1 ? "int(1,3)" : "int(1,2)");
       } else {
-        study.succeed(study.current, 0);
+        study.succeed(study.current, {.losses = {0}});
         std::erase(open, study.current);
       }
     }
@@ -118,97 +86,52 @@ TEST(Grid, VisitsEachPointOnceHoweverTrialsInterleave) {
   });
 }
 
-TEST(Tpe, RepeatsNoPointWhileOthersRemain) {
-  Playing study;
-  for (int trial = 0; trial < 31; ++trial)
-    study.play([&] { return study.ask("a", "int(1,6)") + study.ask("b", "choice(1,2,3,4,5)"); });
-  EXPECT_EQ(study.distinct_points(), 30);
-}
-
-double median_best(Sampler sampler, bool maximize) {
-  std::vector<double> bests;
-  for (std::uint64_t seed = 0; seed < 9; ++seed) {
-    Playing study({.maximize = maximize, .sampler = sampler});
-    study.seed = seed << 32;
-    for (int trial = 0; trial < 70; ++trial) {
-      study.play([&] {
-        const double x = study.ask("x", "float(-5,10)") - 2;
-        const double decades = std::log10(study.ask("rate", "log(1e-6,1)")) + 4;
-        const double loss = (x * x) + (decades * decades) + study.ask("kind", "choice(2,0,1)");
-        return maximize ? -loss : loss;
-      });
+TEST(Front, IsWhatComparingEveryPairGives) {
+  testing::expect_property(200, [] {
+    const auto loss = rc::gen::resize(100, rc::gen::cast<double>(rc::gen::inRange(0, 5)));
+    const auto objectives = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(1, 5));
+    const auto points =
+        *rc::gen::container<std::vector<Losses>>(rc::gen::container<Losses>(objectives, loss));
+    const std::vector<double> standing = standings(points);
+    Front front;
+    std::set<std::size_t> unbeaten;
+    for (std::size_t i = points.size(); i-- > 0;) {
+      front.consider(i, {points[i]});
+      bool is_beaten = false;
+      for (std::size_t j = 0; j < points.size(); ++j) {
+        if (!covers(points[j], points[i])) continue;
+        is_beaten |= points[j] != points[i] || j < i;
+        RC_ASSERT((standing[j] < standing[i]) == (points[j] != points[i]));
+      }
+      if (!is_beaten) unbeaten.insert(i);
     }
-    bests.push_back(std::abs(study.score_of(*study.best())));
-  }
-  std::ranges::sort(bests);
-  return bests[4];
+    const std::vector<std::size_t> found = front.numbers();
+    RC_ASSERT(std::set(found.begin(), found.end()) == unbeaten);
+  });
 }
 
-TEST(Tpe, IsFarBetterThanRandomInBothDirections) {
-  const double random = median_best(sample_at_random, false);
-  EXPECT_LT(median_best(sample_by_tpe, false), random / 10);
-  EXPECT_LT(median_best(sample_by_tpe, true), random / 10);
+TEST(Goals, GoByNameOrElseByPlace) {
+  const std::vector<NamedNumber> numbers{{"score", 1}, {"size", 2}, {"val_loss", 3}};
+  EXPECT_THAT(goals("maximize,minimize").judge(numbers).losses, ElementsAre(-1, 2));
+  EXPECT_THAT(goals("minimize val/loss, maximize size").judge(numbers).losses, ElementsAre(3, -2));
+  EXPECT_ERROR(goals("minimize sise").judge(numbers), "did you mean size?");
+  EXPECT_ERROR(goals("minimize,minimize").judge({{"score", 1}}),
+               "2 objectives, but the results have 1 number");
+  EXPECT_ERROR(goals("minimise"), "did you mean minimize?");
+  EXPECT_ERROR(goals("minimize a, maximize a"), "twice");
 }
 
-/// How many of 100 suggestions are near 0.75, when that and 0.25 have done equally well.
-int suggestions_near(int running_there) {
-  const Domain unit = range("float(0,1)");
-  int near = 0;
-  for (std::uint64_t seed = 0; seed < 100; ++seed) {
-    Playing study;
-    study.seed = seed << 32;
-    for (int trial = 0; trial < 40; ++trial) {
-      const double x = (trial + 0.5) / 40;
-      study.succeed(study.add_trial(0, {{"x", unit, x}}), std::abs(std::abs(x - 0.5) - 0.25));
-    }
-    for (int trial = 0; trial < running_there; ++trial) study.add_trial(0, {{"x", unit, 0.75}});
-    study.begin();
-    near += std::abs(study.ask("x", "float(0,1)") - 0.75) < 0.1 ? 1 : 0;
-  }
-  return near;
-}
-
-TEST(Tpe, KeepsAwayFromRunningTrials) { EXPECT_LT(suggestions_near(4), suggestions_near(0) / 3); }
-
-Playing with_five_finished(StudySettings settings) {
-  Playing study(std::move(settings));
-  for (const double score : {5, 1, 4, 2, 3}) {
-    study.prunes({score, score});
-    study.succeed(study.current, score);
-  }
-  return study;
-}
-
-TEST(MedianPruner, StopsATrialWhoseBestIsWorseThanTheMedian) {
-  Playing study = with_five_finished({});
-  EXPECT_TRUE(study.prunes({3.1}));
-  EXPECT_TRUE(study.prunes({std::nan("")}));
-  EXPECT_FALSE(study.prunes({3}));
-  EXPECT_FALSE(study.prunes({2, 9})) << "its best counts";
-  EXPECT_FALSE(study.prunes({9, 9, 9})) << "no other came as far";
-  EXPECT_FALSE(study.prunes({}));
-  EXPECT_TRUE(with_five_finished({.maximize = true}).prunes({2.9}));
-}
-
-TEST(MedianPruner, WaitsForFiveTrialsAndForEnoughReports) {
-  Playing early;
-  early.prunes({1});
-  early.succeed(0, 1);
-  EXPECT_FALSE(early.prunes({9}));
-  Playing patient = with_five_finished({.min_reports = 2});
-  EXPECT_FALSE(patient.prunes({9}));
-  EXPECT_TRUE(patient.prunes({9, 9}));
-  EXPECT_FALSE(with_five_finished({.pruner = prune_nothing}).prunes({9}));
-}
-
-TEST(HalvingPruner, LetsTheBestThirdPassEachRung) {
-  const StudySettings halving{.pruner = prune_by_halving};
-  EXPECT_FALSE(with_five_finished(halving).prunes({1.5})) << "second of six";
-  EXPECT_TRUE(with_five_finished(halving).prunes({2.5})) << "third of six";
-  Playing study = with_five_finished(halving);
-  EXPECT_FALSE(study.prunes({1, 9})) << "between rungs";
-  EXPECT_FALSE(study.prunes({1, 1, 7})) << "the first at its rung";
-  EXPECT_TRUE(study.prunes({1, 1, 8}));
+TEST(Goals, ABoundMeetsItsConstraintUnlessThatIsStrict) {
+  const auto violation = [](const char* constraints, double size = 2) {
+    return goals("minimize", constraints).judge({{"score", 1}, {"size", size}}).violation();
+  };
+  EXPECT_EQ(violation("size<=2, size >= 2"), 0);
+  EXPECT_GT(violation("size < 2"), 0);
+  EXPECT_GT(violation("size > 2"), 0);
+  EXPECT_EQ(violation("size <= 0.5, score >= 2"), 2.5);
+  EXPECT_EQ(violation("size <= 2", NAN), HUGE_VAL);
+  for (const char* bad : {"size", "size = 2", "<= 2", "size <= big", "1 < size < 2", "size<2,"})
+    EXPECT_ERROR(violation(bad), "is no constraint");
 }
 
 TEST(SearchSpace, OnlyItsNamesAreFilledInAndOnlyOnce) {
@@ -222,4 +145,4 @@ TEST(SearchSpace, ChoicesReachTheCommandAsTyped) {
 }
 
 }  // namespace
-}  // namespace flowrun
+}  // namespace flowrun::testing

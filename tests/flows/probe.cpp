@@ -191,7 +191,7 @@ void studies(Flow& flow) {
   const auto script = flow.param("script", "device");
   const StudyOptions search{.trials = flow.param("trials", 20),
                             .time = flow.param("time", Seconds()),
-                            .sampler = flow.param("sampler", "tpe")};
+                            .sampler = flow.param("sampler", "auto")};
   auto scores = flow.foreach(flow.param("centres", std::vector{1.0}), [&](Value<double> centre) {
     return flow.catching([&] {
       return std::get<0>(flow.study("trial", parabola, search)(script, centre).as("score", "best"));

@@ -139,6 +139,7 @@ def test_parameters_come_from_the_signature(project):
             "the same number of values",
         ),
         ("flowrun.study(one, sampler='best')()", "there is no sampler 'best'"),
+        ("flowrun.study(one, direction=['minimize'] * 2)()", "to its .front()"),
         ("undefined(n)", "NameError: name 'undefined' is not defined"),
         ("one(n", "SyntaxError: '(' was never closed"),
     ],
@@ -256,6 +257,61 @@ def test_a_study_answers_to_optunas_names_and_ours(project):
         "succeeded",
         "pruned",
     }
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        ("direction=['minimize gap', 'maximize x'], outputs='model'", ["gap", "x"]),
+        ("direction='minimize, maximize', outputs=('x', 'model')", ["score", "x"]),
+    ],
+)
+def test_a_study_gives_its_front_to_later_steps(project, settings, names):
+    project.flow(f"""
+        import numpy as np
+
+        def objective(trial):
+            x = trial.suggest_int("x", 0, 9)
+            trial.report(np.array([abs(x - 6), x]))
+            trial.keep("twice", 2 * x)
+            return abs(x - 6), np.array(x), f"model {{x}}"
+
+        @flowrun.step
+        def gather(*lists):
+            return list(zip(*lists))
+
+        @flowrun.flow
+        def flow():
+            search = flowrun.study(objective, trials=10, constraints=["twice <= 16"], {settings})
+            gather(*search.front())
+    """)
+    project("flow.py")
+    assert project.get("gather/result") == [
+        (x - 6, {"x": x}, x, f"model {x}") for x in (6, 7, 8)
+    ]
+    store = flowrun.Store()
+    front = [trial for trial in store.trials("latest") if trial.front]
+    assert sorted(trial.results["twice"] for trial in front) == [12, 14, 16]
+    assert set(front[0].scores) == set(names)
+    assert store.importances("latest") == {name: {"x": 1} for name in names}
+
+
+def test_a_study_with_no_sampler_resumes_with_the_one_that_it_had(project):
+    source = """
+        def objective(trial):
+            return trial.suggest_int("x", 0, 99)
+
+        @flowrun.flow
+        def flow():
+            flowrun.study(objective, {})()
+    """
+    project.flow(source.format("trials=2, sampler='grid'"))
+    project("flow.py")
+    for trials in (3, 4):
+        project.flow(source.format(f"trials={trials}"))
+        project("resume")
+        scores = [trial.score for trial in flowrun.Store().trials("latest")]
+        assert scores == list(range(trials))
 
 
 def test_commands_files_after_and_inputs_of_other_runs(project):

@@ -13,7 +13,7 @@ flowrun_npm_package(playwright playwright-core@1.66.1
   278b23535e0c0047aba3e773dc6733320afcc029d045664ee56b6e0d272ec743)
 add_custom_target(web_tests DEPENDS ${playwright}/LICENSE)
 add_dependencies(web_tests flowrun flowrun-web gallery grow_store probe restarts1 restarts100
-  fanout looping nested survivors switching tuning)
+  fanout looping nested pareto survivors switching tuning)
 add_dependencies(tests web_tests)
 
 set(suites api artifacts page report server)

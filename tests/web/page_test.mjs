@@ -8,6 +8,7 @@ import { markup, program, Store, scripts } from "./store.mjs";
 const store = new Store();
 const large = store.grow({ runs: 60, tasks: 2000, logBytes: 1e6 });
 store.run("tuning", "--max-workers", "1");
+store.run("pareto", "--max-workers", "1");
 store.run(program("gallery"), "--rates", "[0.1,0.2]", "--tag", "first");
 store.run(program("gallery"), "--rates", "[0.3]");
 const ui = await store.serve();
@@ -174,6 +175,20 @@ pageTest("a study shows its history, curves and coordinates", ui.link, async (pa
   );
   const plain = trials.filter(({ parameters }) => parameters.method === "plain").length;
   await sees(page, `Trials, best first${plain} of 40`);
+});
+
+pageTest("a study shows its front, importances and other results", ui.link, async (page) => {
+  const front = JSON.parse(store.run("trials", "pareto", "--front", "--json"));
+  const [{ hyperparameter, importance }] = JSON.parse(
+    store.run("trials", "pareto", "--importance", "--json"),
+  );
+  await visit(page, "pareto/1?tab=study");
+  await sees(page, `On the front${front.length}`);
+  await sees(page, "Pareto front", ".chart:has(canvas)");
+  await sees(page, "Reported cost", ".chart:has(canvas)");
+  await sees(page, `Importance for digits${hyperparameter}${Math.round(100 * importance)}%`);
+  await sees(page, "digitscostTimetermshalvingstable", "thead");
+  assert.equal(await page.locator(".parallel polyline.best").count(), front.length);
 });
 
 pageTest("the keyboard is enough", ui.link, async (page) => {

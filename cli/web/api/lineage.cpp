@@ -1,6 +1,6 @@
 // Where a task's inputs came from. It follows the plan, since equal values may have many makers.
 
-#include "inspecting/trial_table.hpp"
+#include "inspecting/trials.hpp"
 #include "web/api/topics.hpp"
 
 namespace flowrun::web {
@@ -53,7 +53,8 @@ class Tracer {
     if (block.kind == NodeKind::loop) {
       follow_loop_state(block, index_->width_of(body, at), at);
     } else if (block.kind == NodeKind::study) {
-      if (const auto best = best_trial(body, at)) follow_into(*best);
+      for (const std::size_t trial : front_of(body, at))
+        sources.size() < most_sources ? follow_into(trial) : void(++more);
     } else if (block.kind != NodeKind::foreach) {
       for (const ScopeId arm : arms_taken(block, at))
         follow(plan_->scopes[arm].results[position], at);
@@ -91,12 +92,14 @@ class Tracer {
     return stepless;
   }
 
-  std::optional<std::size_t> best_trial(ScopeId body, const Indices& at) const {
+  std::vector<std::size_t> front_of(ScopeId body, const Indices& at) const {
     const std::string study =
         index_->name_of({.step = plan_->scopes[body].nodes[0], .indices = at});
-    auto trials = cli::read_trials(request_->browser(), request_->run(), study);
-    cli::sort_trials(trials, "score");
-    return trials.empty() ? std::nullopt : std::optional(trials[0].task.indices().back());
+    std::vector<std::size_t> numbers;
+    for (const cli::TrialRow& row : cli::read_trials(request_->browser(), request_->run(), study)) {
+      if (row.is_on_front) numbers.push_back(row.task.indices().back());
+    }
+    return numbers;
   }
 
   void add_parameter(ValueId id) {

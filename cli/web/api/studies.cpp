@@ -28,13 +28,28 @@ Document axes_of(const std::vector<cli::TrialRow>& rows) {
   return axes;
 }
 
+Document objectives_of(const cli::TrialRow& row) {
+  Document objectives = Document::array();
+  for (std::size_t i = 0; i < row.scores.size(); ++i)
+    objectives.push_back(
+        {{"name", row.scores[i].name}, {"maximize", row.goals().objectives[i].maximize}});
+  return objectives;
+}
+
 Document trial_json(const cli::TrialRow& row) {
   Document parameters = Document::object();
-  for (const auto& [name, value] : row.parameters) parameters[name] = scalar_json(value);
+  for (const auto& [name, value] : row.parameters()) parameters[name] = scalar_json(value);
+  Document scores = Document::array();
+  for (std::size_t i = 0; i < row.scores.size(); ++i) scores.push_back(json_or_null(row.score(i)));
+  Document results = Document::object();
+  for (const auto& [name, value] : row.results) results[name] = value;
   return {{"task", row.task.name},
           {"number", row.task.indices().back()},
           {"status", name_of(row.task.status)},
-          {"score", json_or_null(row.score)},
+          {"scores", scores},
+          {"results", results},
+          {"feasible", row.state.is_feasible()},
+          {"front", row.is_on_front},
           {"seconds", json_or_null(row.seconds)},
           {"parameters", parameters}};
 }
@@ -59,11 +74,12 @@ Document topics::study(Request& request) {
                 {"instance", instance},
                 {"instances", instances},
                 {"total", rows.size()},
-                {"maximize", !rows.empty() && rows[0].task.trial->maximize},
+                {"objectives", rows.empty() ? Document::array() : objectives_of(rows[0])},
+                {"importances", cli::importances_as_json(cli::importances_of(rows))},
                 {"axes", axes_of(rows)},
                 {"trials", Document::array()},
                 {"curves", Document::array()}};
-  cli::sort_trials(rows, "score");
+  cli::sort_best_first(rows);
   for (const cli::TrialRow& row : rows | std::views::take(most_trials))
     json["trials"].push_back(trial_json(row));
   // Curves are taken evenly from all ranks, so they include the best trial and some pruned ones.

@@ -1,65 +1,72 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 #include <map>
-#include <set>
 #include <span>
-
-#include <flowrun/domain.hpp>
 
 #include "model/records.hpp"
 
 namespace flowrun {
 
-/// A trial as samplers and pruners see it. Lower is better, whatever the study's direction.
+/// A trial as samplers and pruners see it.
 struct TrialState {
   Status status = Status::pending;
+  std::uint64_t seed = 0;
   /// In the order in which the trial asked for them.
   std::vector<Suggestion> suggestions{};
-  /// The reported losses, by step.
-  std::map<std::int64_t, double> reports{};
+  /// By step. They may have NaN.
+  std::map<std::int64_t, Losses> reports{};
   /// Set once the trial has succeeded.
-  double loss = std::numeric_limits<double>::quiet_NaN();
+  Verdict verdict{};
+  /// Whether it is of an earlier study, which this one starts from.
+  bool is_borrowed = false;
 
   bool is_open() const { return status == Status::pending || status == Status::running; }
+  bool is_feasible() const { return status == Status::succeeded && verdict.violation() == 0; }
+  bool has_result() const {
+    return status == Status::succeeded || (status == Status::pruned && !reports.empty());
+  }
 
   const Suggestion* find(std::string_view name) const {
-    for (const Suggestion& suggestion : suggestions) {
-      if (suggestion.name == name) return &suggestion;
-    }
-    return nullptr;
+    const auto found = std::ranges::find(suggestions, name, &Suggestion::name);
+    return found == suggestions.end() ? nullptr : &*found;
   }
 };
 
-/// All of a study's trials, by number.
-using History = std::span<const TrialState>;
+using Trials = std::vector<const TrialState*>;
+
+Point point_of(const std::vector<Suggestion>& suggestions);
 
 /// Makes NaN comparable, as the worst there is.
-inline double nan_as_worst(double loss) {
-  return std::isnan(loss) ? std::numeric_limits<double>::infinity() : loss;
-}
+inline double nan_as_worst(double loss) { return std::isnan(loss) ? HUGE_VAL : loss; }
 
-// Which points have been tried. Nobody declares the space, so it is known only from the trials:
-// their suggestions are paths in a tree, and a path that no trial has gone beyond is a point.
+double median_of(std::vector<double> values);
 
-/// Whether one more trial is sure of a new point, after each open trial has taken one.
-bool has_untried_point(History history);
+/// Whether `a` is at least as good as `b` in every objective.
+bool covers(const Losses& a, const Losses& b);
 
-/// The values of its next suggestion with which `trial` could only repeat a point.
-std::set<Scalar> exhausted_values(History history, const TrialState& trial);
+/// A number for each point by which all can be ordered, lowest first. With one objective it is the
+/// loss. With several it is 0 on the Pareto front, 1 on the front of the rest, and so on.
+std::vector<double> standings(std::vector<Losses> points);
 
-/// Whether to stop `trial`, which is one of `history` and has made at least `min_reports` reports.
-using Pruner = bool (*)(History history, const TrialState& trial, std::size_t min_reports);
+/// Orders the trials: the feasible ones by their standing, and within a front the loneliest first;
+/// then pruned ones, by how far they came and how they stood; then the infeasible; then the rest.
+Trials best_first(Trials trials);
 
-/// Prunes a trial whose best report is worse than the median of the finished trials' reports at its
-/// last step. It prunes nothing until five trials have finished.
-bool prune_below_median(History history, const TrialState& trial, std::size_t min_reports);
+/// The trials that no other beats, of those that it was shown. Of equal ones it keeps the earliest,
+/// so with one objective it holds the best trial alone.
+class Front {
+ public:
+  /// Passes over a trial that is not feasible.
+  void consider(std::size_t number, const Verdict& verdict);
+  /// The trials' numbers, best in the first objective first.
+  std::vector<std::size_t> numbers() const;
+  std::size_t size() const { return members_.size(); }
+  /// The first of `numbers`. The front must not be empty.
+  std::size_t leader() const { return members_.begin()->second; }
 
-/// Successive halving without waiting: after `min_reports` reports, and again after 3, 9, ... times
-/// as many, prunes a trial that is not in the best third of the trials that have come as far.
-bool prune_by_halving(History history, const TrialState& trial, std::size_t min_reports);
-
-bool prune_nothing(History history, const TrialState& trial, std::size_t min_reports);
+ private:
+  std::map<Losses, std::size_t> members_;
+};
 
 }  // namespace flowrun

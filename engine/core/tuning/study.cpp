@@ -1,93 +1,43 @@
 #include "core/tuning/study.hpp"
 
-#include <ranges>
-
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/values.hpp>
+#include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
+#include "core/tuning/samplers/sampler.hpp"
+
 namespace flowrun {
-namespace {
 
-template <class T>
-T named(const Document& setting, std::string_view noun, const std::map<std::string, T>& by_name) {
-  const auto name = setting.is_string() ? setting.get<std::string>() : setting.dump();
-  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
-  const auto names = std::views::keys(by_name);
-  throw UsageError(fmt::format("there is no {} '{}'{}", noun, one_line(name, 60),
-                               suggest(name, {names.begin(), names.end()})));
-}
-
-std::size_t positive(const Document& setting, std::string_view name) {
-  if (!setting.is_number() || setting < 1)
-    throw UsageError(fmt::format("{} must be at least 1", name));
-  return setting.get<std::size_t>();
-}
-
-}  // namespace
-
-StudySettings StudySettings::from(const std::vector<Document>& inputs) {
-  StudySettings settings;
-  auto next = inputs.begin();
-  const auto read = [&](auto& field, const auto& convert) {
-    if (next == inputs.end()) throw UsageError("it lacks a setting");
-    if (const Document& input = *next++; !input.is_null()) field = convert(input);
-  };
-  using Input = const Document&;
-  read(settings.trials, [](Input input) { return positive(input, "trials"); });
-  read(settings.seconds, [](Input input) {
-    if (!input.is_number() || input < 0) throw UsageError("the time must be finite, and 0 or more");
-    return input.get<double>();
-  });
-  read(settings.maximize, [](Input input) {
-    return named<bool>(input, "direction", {{"minimize", false}, {"maximize", true}});
-  });
-  read(settings.sampler, [](Input input) {
-    return named<Sampler>(
-        input, "sampler",
-        {{"tpe", sample_by_tpe}, {"random", sample_at_random}, {"grid", sample_from_grid}});
-  });
-  read(settings.pruner, [](Input input) {
-    return named<Pruner>(
-        input, "pruner",
-        {{"median", prune_below_median}, {"halving", prune_by_halving}, {"none", prune_nothing}});
-  });
-  read(settings.min_reports, [](Input input) { return positive(input, "min_reports"); });
-  read(settings.first, [](Input input) { return decode<std::vector<Point>>(to_cbor(input)); });
-  return settings;
+Study::Study(StudySettings settings, std::vector<TrialState> borrowed)
+    : settings_(std::move(settings)) {
+  Front best;
+  for (std::size_t i = 0; i < borrowed.size(); ++i) {
+    borrowed[i].is_borrowed = true;
+    if (borrowed[i].is_feasible()) best.consider(i, borrowed[i].verdict);
+  }
+  if (best.size() > 0) inherited_ = point_of(borrowed[best.leader()].suggestions);
+  sampler_ = make_sampler(settings_, std::move(borrowed));
 }
 
 bool Study::has_room() const {
   return trials_.size() < settings_.trials &&
-         (settings_.sampler != sample_from_grid || has_untried_point(trials_));
+         (settings_.sampler != SamplerKind::grid || tried_.has_room());
 }
 
 std::size_t Study::add_trial(std::uint64_t seed, std::vector<Suggestion> earlier) {
-  trials_.push_back({.suggestions = std::move(earlier)});
-  seeds_.push_back(seed);
+  trials_.push_back({.seed = seed, .suggestions = std::move(earlier)});
+  tried_.arrive(trials_.back().suggestions);
+  changed_.insert(trials_.size() - 1);
   return trials_.size() - 1;
 }
 
-Scalar Study::suggest(std::size_t trial, const std::string& name, const Domain& domain) {
-  std::vector<Suggestion>& suggestions = trials_.at(trial).suggestions;
-  if (const auto earlier = std::ranges::find(suggestions, name, &Suggestion::name);
-      earlier != suggestions.end()) {
-    if (const auto value = domain.admit(earlier->value)) return *value;
-    suggestions.erase(earlier);  // The code has been edited since.
-  }
-  std::optional<Scalar> value = first_value(trial, name, domain);
-  if (!value) {
-    Random random(Hasher().field(seeds_[trial]).field(name).finish().prefix());
-    value = settings_.sampler({trials_, &trials_[trial], name, &domain}, random);
-  }
-  suggestions.push_back({name, domain, *value});
-  return *value;
-}
-
-std::optional<Scalar> Study::first_value(std::size_t trial, const std::string& name,
+std::optional<Scalar> Study::known_value(std::size_t trial, const std::string& name,
                                          const Domain& domain) const {
+  const Suggestion* earlier = trials_.at(trial).find(name);
+  if (auto value = earlier ? domain.admit(earlier->value) : std::nullopt) return value;
+  if (trial == settings_.first.size() && inherited_.contains(name))
+    return domain.admit(inherited_.at(name));
   if (trial >= settings_.first.size() || !settings_.first[trial].contains(name)) return {};
   const Scalar& given = settings_.first[trial].at(name);
   if (auto value = domain.admit(given)) return value;
@@ -95,28 +45,73 @@ std::optional<Scalar> Study::first_value(std::size_t trial, const std::string& n
                                one_line(to_string(given), 60)));
 }
 
-void Study::report(std::size_t trial, std::int64_t step, double score) {
-  std::map<std::int64_t, double>& reports = trials_.at(trial).reports;
-  reports.erase(reports.upper_bound(step), reports.end());
-  reports[step] = oriented(score);
+Study::Choosing Study::consider(std::size_t trial, const std::string& name, const Domain& domain) {
+  if (settings_.sampler == SamplerKind::grid || known_value(trial, name, domain)) return {};
+  std::map<std::size_t, TrialState> news;
+  for (const std::size_t number : std::exchange(changed_, {})) news[number] = trials_[number];
+  return [=, sampler = sampler_, news = std::move(news)]() mutable {
+    for (auto& [number, state] : news) sampler->learn(number, std::move(state));
+    return sampler->propose(trial, name, domain);
+  };
 }
 
-bool Study::should_prune(std::size_t trial) const {
-  const TrialState& state = trials_.at(trial);
-  return state.reports.size() >= settings_.min_reports &&
-         settings_.pruner(trials_, state, settings_.min_reports);
+Scalar Study::decide(std::size_t trial, const std::string& name, const Domain& domain,
+                     const std::vector<Scalar>& candidates) {
+  TrialState& state = trials_.at(trial);
+  const std::optional<Scalar> known = known_value(trial, name, domain);
+  if (const Suggestion* earlier = state.find(name); earlier && domain.admit(earlier->value))
+    return *known;
+  const Scalar value = known ? *known : choose(state, domain, candidates);
+  tried_.leave(state.suggestions);
+  // An earlier value no longer fits if the code has been edited since.
+  std::erase_if(state.suggestions, [&](const Suggestion& each) { return each.name == name; });
+  state.suggestions.push_back({name, domain, value});
+  tried_.arrive(state.suggestions);
+  changed_.insert(trial);
+  return value;
 }
 
-void Study::succeed(std::size_t trial, double score) {
+Scalar Study::choose(const TrialState& trial, const Domain& domain,
+                     const std::vector<Scalar>& candidates) {
+  if (settings_.sampler == SamplerKind::random) return candidates.at(0);
+  for (const Scalar& value : candidates) {
+    if (!domain.size() || !tried_.is_exhausted(trial.suggestions, value)) return value;
+  }
+  if (!domain.size()) throw UsageError("a grid needs a step for each range of reals");
+  return tried_.first_untried(trial.suggestions, domain)
+      .value_or(candidates.empty() ? domain.at(0) : candidates[0]);
+}
+
+Scalar Study::suggest(std::size_t trial, const std::string& name, const Domain& domain) {
+  const Choosing choosing = consider(trial, name, domain);
+  return decide(trial, name, domain, choosing ? choosing() : std::vector<Scalar>());
+}
+
+void Study::record(std::size_t trial, const Metric& metric) {
+  add_report(trials_.at(trial), settings_.goals, metric);
+}
+
+void Study::succeed(std::size_t trial, Verdict verdict) {
   set_status(trial, Status::succeeded);
-  const double loss = trials_[trial].loss = oriented(score);
-  if (!best_ || std::pair(loss, trial) < std::pair(trials_[*best_].loss, *best_)) best_ = trial;
+  front_.consider(trial, trials_[trial].verdict = std::move(verdict));
 }
 
-Point point_of(const std::vector<Suggestion>& suggestions) {
-  Point point;
-  for (const Suggestion& suggestion : suggestions) point[suggestion.name] = suggestion.value;
-  return point;
+void Study::set_status(std::size_t trial, Status status) {
+  TrialState& state = trials_.at(trial);
+  const bool was_open = state.is_open();
+  state.status = status;
+  if (was_open && !state.is_open()) tried_.leave(state.suggestions);
+  changed_.insert(trial);
+}
+
+void add_report(TrialState& trial, const Goals& goals, const Metric& metric) {
+  const std::size_t objective = objective_reported_by(metric.name).value_or(SIZE_MAX);
+  if (objective >= goals.objectives.size()) return;
+  if (objective == 0)
+    trial.reports.erase(trial.reports.upper_bound(metric.step), trial.reports.end());
+  Losses& losses = trial.reports[metric.step];
+  losses.resize(goals.objectives.size(), NAN);
+  losses[objective] = goals.objectives[objective].oriented(metric.value);
 }
 
 }  // namespace flowrun

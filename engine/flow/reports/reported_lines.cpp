@@ -10,7 +10,7 @@ namespace flowrun {
 void record_metric(Task& task, bool is_trial, std::string_view name, double value,
                    std::optional<std::int64_t> step) {
   const std::string safe = one_line(task.store().secrets().masked(std::string(name)), 200);
-  task.metric(is_trial && safe == trial_report_metric ? "command/" + safe : safe, value, step);
+  task.metric(is_trial && objective_reported_by(safe) ? "command/" + safe : safe, value, step);
 }
 
 void ReportedLines::feed(std::string_view bytes) {

@@ -278,8 +278,10 @@ def _save(call: Call, returned: Any) -> list[native.Handle]:
         if not hasattr(results[0], "__float__"):
             raise UsageError(
                 f"an objective returns its score, not {pickles.preview_of(results[0])}; "
-                "name any further results with outputs=..."
+                "give a direction for each score, and name further results with outputs=..."
             )
-        results = [float(results[0]), *results[1:]]
+        # A number in a tensor is a number to the study too.
+        others = [r.item() if getattr(r, "ndim", None) == 0 else r for r in results[1:]]
+        results = [float(results[0]), *others]
     saver = Saver()
     return [saver.save(result) for result in results]

@@ -209,47 +209,85 @@ class _Trial:
     """Stands for an objective's first argument."""
 
 
+@dataclass(frozen=True)
+class Study:
+    """Call it, or its `front`, with the objective's arguments after the trial."""
+
+    _trial: Step[..., object]
+    _objectives: list[str]
+    """The name of each. Unless the direction is a constant, there is one, with no name."""
+    _settings: list[object]
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        """Gives the best trial's score, its parameters, and its other results."""
+        return self._wire("{}", args, kwargs)
+
+    def front(self, *args: object, **kwargs: object) -> Any:
+        """Gives the same as lists, with an item for each trial that no other beats."""
+        return self._wire("list<{}>", args, kwargs)
+
+    def _result_names(self) -> list[str]:
+        """An objective that `outputs` leaves out is a result before those."""
+        first, *others = self._objectives
+        outputs = [n for n in self._trial._output_names([]) if n != "parameters"]
+        first = first if first and first not in outputs[1:] else "score"
+        outputs = [name for name in outputs if name != first]
+        missing = [
+            name or f"score{number}"
+            for number, name in enumerate(others, 2)
+            if name not in outputs and (name or number - 1 > len(outputs))
+        ]
+        return [first, *missing, *outputs]
+
+    def _wire(
+        self, shape: str, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> Any:
+        score, *others = self._result_names()
+        call, inputs = self._trial._bind((_Trial, *args), kwargs, 1 + len(others))
+        call.is_trial = True
+        types = ["f64", "map<scalar>", *["any"] * len(others)]
+        return self._trial._add(
+            call,
+            inputs,
+            [score, "parameters", *others],
+            trial_types=types,
+            types=[shape.format(each) for each in types],
+            settings=[supply(each, "a study's setting")._id for each in self._settings],
+        )
+
+
 def study(
     objective: Callable[..., object],
     /,
     *,
-    direction: str = "minimize",
+    direction: str | Sequence[str] = "minimize",
     trials: int = 100,
     time: float | timedelta = 0,
-    sampler: str = "tpe",
+    sampler: str = "",
     pruner: str = "median",
     min_reports: int = 1,
     first: Sequence[Mapping[str, object]] = (),
+    constraints: str | Sequence[str] = "",
+    start_from: str | Sequence[str] = "",
     **options: Unpack[Options],
-) -> Callable[..., Any]:
-    """Searches for the hyperparameters that give `objective(trial, ...)` its best score.
+) -> Study:
+    """Searches for the hyperparameters that give `objective(trial, ...)` its best scores.
 
-    Call the result with the objective's other arguments. That gives the best trial's score
-    and parameters, and then the further results that `outputs` names.
+    docs/tuning.md explains the settings. `outputs` names what it returns after its score.
     """
     wiring("study")
     trial = objective if isinstance(objective, Step) else Step(objective, {})
-    trial = trial.options(**options)
-
-    def ids(*settings: object) -> list[int]:
-        return [supply(setting, "a study's setting")._id for setting in settings]
-
-    def wire(*args: object, **kwargs: object) -> Any:
-        others = [
-            n for n in trial._output_names([]) if n not in ("score", "parameters")
-        ]
-        call, inputs = trial._bind((_Trial, *args), kwargs, 1 + len(others))
-        call.is_trial = True
-        return trial._add(
-            call,
-            inputs,
-            ["score", "parameters", *others],
-            types=["f64", "map<scalar>", *["any"] * len(others)],
-            limits=ids(trials, time),
-            method=ids(direction, sampler, pruner, min_reports, first),
-        )
-
-    return wire
+    direction, constraints, start_from = (
+        ",".join(each) if isinstance(each, (list, tuple)) else each
+        for each in (direction, constraints, start_from)
+    )
+    entries = direction.split(",") if isinstance(direction, str) else [""]
+    names = [entry.strip().partition(" ")[2].strip() for entry in entries]
+    method = [direction, sampler, pruner, min_reports, first]
+    settings = [trials, time, *method, constraints, start_from]
+    return Study(
+        trial.options(**options), [n.replace("/", "_") for n in names], settings
+    )
 
 
 @dataclass(frozen=True)

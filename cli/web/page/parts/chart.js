@@ -98,7 +98,7 @@ function plotOptions({ series, xLabel, yLabel, isLog, onPoint }) {
 }
 
 /**
- * Each series is {label, x, y}, and may have a `colour`, a `width`, a `link(x)`, and a `line` that
+ * Each series is {label, x, y}, and may have a `colour`, a `width`, a `link(x, y)`, and a `line` that
  * is false or "stairs". Dragging zooms. `legend` replaces the one made from the series.
  */
 export function Chart({ title, series, xLabel, yLabel, legend }) {
@@ -153,7 +153,7 @@ export function Chart({ title, series, xLabel, yLabel, legend }) {
       ref=${holder}
       role="img"
       aria-label=${`${title ?? "A chart"}, from ${brief(low)} to ${brief(high)}`}
-      onClick=${() => pointed?.link && go(pointed.link(point[1]))}
+      onClick=${() => pointed?.link && go(pointed.link(point[1], point[2]))}
     />
     <${Legend} of=${entries} />
   </figure>`;

@@ -26,18 +26,17 @@ function scaleOf({ log, is_choice }, values) {
   return { shareOf, ticks: [...new Set(marks)].map((mark) => [shareOf(mark), brief(mark, 3)]) };
 }
 
-/** An axis for each hyperparameter, and a last one for the score. */
+/** An axis for each hyperparameter, and then one for each objective. */
 export function axesOf(study) {
-  const [low, high] = extent(study.trials.map(({ score }) => score).filter(Number.isFinite));
   const axes = study.axes.map((axis) => ({
     ...axis,
     read: ({ parameters }) => parameters[axis.name],
   }));
-  axes.push({
-    name: "score",
-    log: low > 0 && high / low > 1e4,
-    read: ({ score }) => score ?? undefined,
-  });
+  for (const [i, { name }] of study.objectives.entries()) {
+    const read = ({ scores }) => scores[i] ?? undefined;
+    const [low, high] = extent(study.trials.map(read).filter(Number.isFinite));
+    axes.push({ name, log: low > 0 && high / low > 1e4, read });
+  }
   return axes.map((axis) => {
     const { shareOf, ticks } = scaleOf(
       axis,
@@ -87,9 +86,9 @@ export function ParallelCoordinates({ trials, axes, ranges, onRanges }) {
   const lines = trials.flatMap((trial, rank) => {
     if (rank % stride !== 0) return [];
     const points = axes.map((axis, i) => `${xOf(i)},${yOf(axis.place(trial))}`).join(" ");
-    const kind = isWithin(trial, axes, ranges) ? (rank === 0 ? "best" : trial.status) : "outside";
+    const kind = isWithin(trial, axes, ranges) ? (trial.front ? "best" : trial.status) : "outside";
     return html`<polyline class=${kind} points=${points} style=${{ "--rank": rank / trials.length }}>
-      <title>${trial.task}: ${brief(trial.score)}</title>
+      <title>${trial.task}: ${trial.scores.map((score) => brief(score)).join(", ")}</title>
     </polyline>`;
   });
   function setRange(i, range) {

@@ -117,6 +117,7 @@ class Task {
  protected:
   // Deriving from `Task` is internal to flowrun.
   Task(TaskFacts facts, ArtifactStore& store) : facts_(std::move(facts)), store_(&store) {}
+  const TaskFacts& facts() const { return facts_; }
 
  private:
   virtual void report_metric(const std::string& name, double value,

@@ -64,10 +64,16 @@ class Trial : public Task {
 
   /// Records the score so far. Trials are compared at equal steps, which count from 0 if not given.
   void report(double score, std::optional<std::int64_t> step = {}) {
-    metric(reported_metric, score, step);
+    report(std::vector{score}, step);
   }
+  /// With several objectives, a report has a score for each, in their order.
+  void report(const std::vector<double>& scores, std::optional<std::int64_t> step = {});
   /// Whether the pruner, going by the last report, would stop the trial.
   virtual bool should_prune() = 0;
+
+  /// Internal to flowrun. What the study looks for among the trial's results.
+  const std::vector<std::string>& objectives() const { return facts().objectives; }
+  const std::vector<std::string>& constrained() const { return facts().constrained; }
 
  protected:
   using Task::Task;

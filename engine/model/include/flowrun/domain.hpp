@@ -15,8 +15,10 @@ namespace flowrun {
 /// Hyperparameters by name.
 using Point = std::map<std::string, Scalar>;
 
-/// The metric under which a trial's reports are recorded.
+/// A trial's reports are metrics: "score" for objective 0, "score2" for objective 1, and so on.
 inline constexpr const char* trial_report_metric = "score";
+std::string report_metric_of(std::size_t objective);
+std::optional<std::size_t> objective_reported_by(std::string_view metric);
 
 /// The values that a hyperparameter can take.
 struct Domain {

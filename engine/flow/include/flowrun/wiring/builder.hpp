@@ -57,9 +57,8 @@ struct ParameterDeclaration {
 };
 
 struct StudyDeclaration {
-  /// The `limits` stay out of the trials' keys, and the settings in `method` go in.
-  std::vector<ValueId> limits;
-  std::vector<ValueId> method;
+  /// In the order of `StudySettings::Input`.
+  std::vector<ValueId> settings;
   /// The inputs of each trial.
   std::vector<ValueId> inputs;
   std::vector<std::string> result_types;

@@ -29,22 +29,29 @@ class Setting {
   std::variant<T, Value<T>> held_;
 };
 
-/// How a study searches. Changing a limit extends it on resume; any other change starts it afresh.
+/// How a study searches. On resume its trials still count after a change of `trials`, `time`,
+/// `constraints` or `start_from`. Any other change starts it afresh.
 struct StudyOptions {
-  /// "minimize" or "maximize".
+  /// "minimize" or "maximize". Several objectives name the results that they stand for, as in
+  /// "maximize accuracy, minimize seconds", or else are the first numbers among the results.
   Setting<std::string> direction = "minimize";
   /// The most trials, counting pruned and failed ones.
   Setting<int> trials = 100;
   /// No trial starts after so long. Zero is no limit.
   Setting<Seconds> time = Seconds();
-  /// "tpe", "random" or "grid".
-  Setting<std::string> sampler = "tpe";
-  /// "median", "halving" or "none".
+  /// "auto", "gp", "cmaes", "tpe", "sobol", "random" or "grid". If it is left empty, a new study
+  /// gets "auto", and a resumed one what it had.
+  Setting<std::string> sampler = "";
+  /// "median", "halving", "hyperband" or "none".
   Setting<std::string> pruner = "median";
   /// How many reports a trial makes before it can be pruned.
   Setting<int> min_reports = 1;
   /// The first trials take their values from these. What a point leaves out is sampled.
   Setting<std::vector<Point>> first = std::vector<Point>();
+  /// What a trial's results must meet for it to count, such as "seconds <= 20, recall >= 0.9".
+  Setting<std::string> constraints = "";
+  /// Earlier studies to learn from, such as "tune/3,tune/4/trial".
+  Setting<std::string> start_from = "";
 };
 
 namespace detail {
@@ -86,6 +93,20 @@ StudyStep<Function, detail::TypeList<Declared...>, detail::TypeList<double, Othe
   /// Gives the best trial's score, its hyperparameters, and its other results.
   template <class... Given>
   Call<double, Point, detail::Stored<Others>...> operator()(const Given&... given) const {
+    return {*declaration_.builder, add(given...)};
+  }
+
+  /// Gives the same as lists, with an item for each trial of the Pareto front: those that no other
+  /// beats in every objective. The best in the first objective comes first.
+  template <class... Given>
+  Call<std::vector<double>, std::vector<Point>, std::vector<detail::Stored<Others>>...> front(
+      const Given&... given) const {
+    return {*declaration_.builder, add(given...)};
+  }
+
+ private:
+  template <class... Given>
+  NodeId add(const Given&... given) const {
     if constexpr (detail::check_call(detail::TypeList<Declared...>(), detail::TypeList<Others...>(),
                                      detail::TypeList<Given...>())) {
       detail::Builder& builder = *declaration_.builder;
@@ -94,19 +115,18 @@ StudyStep<Function, detail::TypeList<Declared...>, detail::TypeList<double, Othe
       const auto supply = [&](const auto&... settings) {
         return std::vector<ValueId>{settings.supply(builder, where)...};
       };
-      const auto& [direction, trials, time, sampler, pruner, min_reports, first] = search_;
+      const auto& [direction, trials, time, sampler, pruner, min_reports, first, constraints,
+                   start_from] = search_;
       const detail::StudyDeclaration study{
-          .limits = supply(trials, time),
-          .method = supply(direction, sampler, pruner, min_reports, first),
+          .settings = supply(trials, time, direction, sampler, pruner, min_reports, first,
+                             constraints, start_from),
           .inputs = {detail::supply<detail::Stored<Declared>>(builder, given, where)...},
           .result_types = {type_tag<double>(), type_tag<Point>(),
                            type_tag<detail::Stored<Others>>()...}};
-      return {builder,
-              builder.add_study(declaration_.name, declaration_.options, study, body, where)};
+      return builder.add_study(declaration_.name, declaration_.options, study, body, where);
     }
   }
 
- private:
   static std::vector<Artifact> run_trial(Function objective, Task& task,
                                          std::span<const Artifact> inputs) {
     auto& trial = dynamic_cast<Trial&>(task);

@@ -38,9 +38,13 @@ struct TaskFacts {
   int nodes = 0;
   /// Whether another rank speaks for the task, so that nothing this one makes is kept.
   bool is_helper = false;
+  /// For a trial: the name of each objective, which may be empty, and of each constrained result.
+  std::vector<std::string> objectives{};
+  std::vector<std::string> constrained{};
 
   FLOWRUN_FIELDS(run, name, attempt, seed, cpus, gpus, require_gpu, checkpoint, metric_steps,
-                 grace_milliseconds, secrets, hidden_variables, rank, nodes, is_helper)
+                 grace_milliseconds, secrets, hidden_variables, rank, nodes, is_helper, objectives,
+                 constrained)
 };
 
 }  // namespace flowrun

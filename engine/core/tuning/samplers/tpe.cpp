@@ -1,12 +1,10 @@
-#include "core/tuning/samplers.hpp"
+#include "core/tuning/samplers/tpe.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 #include <ranges>
-
-#include <flowrun/support/error.hpp>
 
 namespace flowrun {
 namespace {
@@ -15,11 +13,6 @@ namespace {
 constexpr double least_width = 0.03;
 constexpr double most_width = 0.5;
 
-double normal_share_below(double deviations) {
-  if (std::abs(deviations) > 5) return deviations > 0 ? 1 : 0;
-  return std::erfc(-deviations / std::numbers::sqrt2) / 2;
-}
-
 /// Scales the terms so that the largest is 1, and gives its logarithm.
 double exponentiate(std::vector<double>& log_terms) {
   const double largest = std::ranges::max(log_terms);
@@ -27,57 +20,51 @@ double exponentiate(std::vector<double>& log_terms) {
   return largest;
 }
 
-constexpr std::ptrdiff_t random_trials = 10;
 constexpr std::size_t candidate_count = 12;
 constexpr double good_share = 0.1;
 constexpr std::size_t most_good_trials = 25;
 
-/// The first value from `start` on, going round, that is not exhausted; if all are, that at
-/// `start`.
-Scalar next_untried(const Domain& domain, std::uint64_t start, const std::set<Scalar>& exhausted) {
-  for (std::uint64_t offset = 0; offset <= exhausted.size(); ++offset) {
-    Scalar value = domain.at((start + offset) % *domain.size());
-    if (!exhausted.contains(value)) return value;
-  }
-  return domain.at(start);
-}
+/// A position from 0 to 1 along each axis, where it is known.
+using Positions = std::vector<std::optional<double>>;
 
-Scalar untried_at_random(const Question& question, const std::set<Scalar>& exhausted,
-                         Random& random) {
-  Scalar value = sample_at_random(question, random);
-  const auto size = question.domain->size();
-  if (!size || !exhausted.contains(value)) return value;
-  return next_untried(*question.domain, random() % *size, exhausted);
-}
+/// A density over several hyperparameters together: one kernel around each observed point, and one
+/// that is uniform. Along an axis that a point lacks, its kernel is uniform too.
+class ParzenEstimator {
+ public:
+  struct Observation {
+    Positions positions;
+    /// The uniform kernel weighs 1.
+    double weight = 1;
+  };
 
-bool has_result(const TrialState& trial) {
-  return trial.status == Status::succeeded ||
-         (trial.status == Status::pruned && !trial.reports.empty());
-}
+  ParzenEstimator(std::span<const Domain> axes, std::span<const Observation> observations);
 
-using Rank = std::tuple<int, double, double>;
+  /// `count` points that agree with `given` wherever that is known.
+  std::vector<Positions> sample(const Positions& given, std::size_t count, Random& random) const;
+  /// The logarithm of the density, over the axes along which the point is known.
+  double log_density(const Positions& point) const;
 
-/// Finished trials by their loss; then pruned ones, by how far they came and how they stood; then
-/// the rest. So a running trial counts as bad, which keeps others away from it.
-Rank rank_of(const TrialState& trial) {
-  if (!has_result(trial)) return {2, 0, 0};
-  if (trial.status == Status::succeeded) return {0, 0, trial.loss};
-  const auto [step, loss] = *trial.reports.rbegin();
-  return {1, -static_cast<double>(step), nan_as_worst(loss)};
-}
+ private:
+  /// Along one axis: a Gaussian cut off at 0 and 1, or a preference for one of the choices.
+  struct Kernel {
+    bool is_uniform = true;
+    double centre = 0;
+    /// A standard deviation, or the chance of drawing among all choices.
+    double width = 1;
+    double log_peak = 0;
+    /// The log density of the choices that the kernel does not prefer.
+    double log_floor = 0;
+  };
 
-/// The other trials that have a value for what is asked, best first.
-std::vector<const TrialState*> ranked_peers(const Question& question) {
-  std::vector<std::pair<Rank, const TrialState*>> ranked;
-  for (const TrialState& trial : question.history) {
-    const Suggestion* theirs = trial.find(question.name);
-    if (theirs && question.domain->position_of(theirs->value))
-      ranked.emplace_back(rank_of(trial), &trial);
-  }
-  std::ranges::sort(ranked);  // The earlier trial wins a tie.
-  const auto peers = std::views::values(ranked);
-  return {peers.begin(), peers.end()};
-}
+  void fit_axis(std::size_t axis, std::span<const Observation> observations);
+  std::vector<double> log_terms(const Positions& point) const;
+  double draw(std::size_t axis, const Kernel& kernel, Random& random) const;
+
+  std::span<const Domain> axes_;
+  std::vector<double> log_weights_;
+  /// By axis, then by observation. The uniform kernel is last.
+  std::vector<std::vector<Kernel>> kernels_;
+};
 
 /// The hyperparameters that are modelled together: the one asked for, and all that always come with
 /// it. In a conditional space each branch thus has a model of its own.
@@ -85,14 +72,14 @@ struct Axes {
   std::vector<std::string_view> names;
   std::vector<Domain> domains;
 
-  Axes(const Question& question, const std::vector<const TrialState*>& peers)
-      : names{question.name}, domains{*question.domain} {
+  Axes(const TrialState& trial, std::string_view name, const Domain& domain, const Trials& peers)
+      : names{name}, domains{domain} {
     for (const Suggestion& other : peers.front()->suggestions) {
       const auto lacks_it = [&](const TrialState* peer) {
-        return has_result(*peer) && !peer->find(other.name);
+        return peer->has_result() && !peer->find(other.name);
       };
-      if (other.name == question.name || std::ranges::any_of(peers, lacks_it)) continue;
-      const Suggestion* own = question.trial->find(other.name);
+      if (other.name == name || std::ranges::any_of(peers, lacks_it)) continue;
+      const Suggestion* own = trial.find(other.name);
       names.push_back(other.name);
       domains.push_back(own ? own->domain : other.domain);
     }
@@ -107,8 +94,6 @@ struct Axes {
     return positions;
   }
 };
-
-}  // namespace
 
 ParzenEstimator::ParzenEstimator(std::span<const Domain> axes,
                                  std::span<const Observation> observations)
@@ -177,12 +162,11 @@ double ParzenEstimator::log_density(const Positions& point) const {
 
 double ParzenEstimator::draw(std::size_t axis, const Kernel& kernel, Random& random) const {
   const Domain& domain = axes_[axis];
-  std::uniform_real_distribution<> anywhere;
   double position = kernel.centre;
   if (kernel.is_uniform) {
-    position = anywhere(random);
+    position = uniform(random);
   } else if (domain.kind == Domain::Kind::choice) {
-    if (anywhere(random) < kernel.width) position = anywhere(random);
+    if (uniform(random) < kernel.width) position = uniform(random);
   } else {
     std::normal_distribution<> near(kernel.centre, kernel.width);
     do {
@@ -207,26 +191,19 @@ std::vector<Positions> ParzenEstimator::sample(const Positions& given, std::size
   return points;
 }
 
-Scalar sample_at_random(const Question& question, Random& random) {
-  return question.domain->value_at(std::uniform_real_distribution<>()(random));
-}
+}  // namespace
 
-Scalar sample_from_grid(const Question& question, Random& /*random*/) {
-  if (!question.domain->size()) throw UsageError("a grid needs a step for each range of reals");
-  return next_untried(*question.domain, 0, exhausted_values(question.history, *question.trial));
-}
+std::vector<Scalar> propose_by_tpe(const Trials& ranked, const TrialState& trial,
+                                   std::string_view name, const Domain& domain, Random& random) {
+  Trials peers;
+  std::ranges::copy_if(ranked, std::back_inserter(peers), [&](const TrialState* other) {
+    const Suggestion* theirs = other->find(name);
+    return theirs && domain.position_of(theirs->value);
+  });
+  const auto results = std::ranges::count_if(peers, &TrialState::has_result);
+  if (results == 0) return {};
 
-Scalar sample_by_tpe(const Question& question, Random& random) {
-  const std::set<Scalar> exhausted = question.domain->size()
-                                         ? exhausted_values(question.history, *question.trial)
-                                         : std::set<Scalar>();
-  const std::vector<const TrialState*> peers = ranked_peers(question);
-  const auto results =
-      std::ranges::count_if(peers, [](const TrialState* peer) { return has_result(*peer); });
-  if (results == 0 || std::ranges::count_if(question.history, has_result) < random_trials)
-    return untried_at_random(question, exhausted, random);
-
-  const Axes axes(question, peers);
+  const Axes axes(trial, name, domain, peers);
   const std::size_t good_count =
       std::min(most_good_trials,
                static_cast<std::size_t>(std::ceil(good_share * static_cast<double>(results))));
@@ -240,15 +217,12 @@ Scalar sample_by_tpe(const Question& question, Random& random) {
   const ParzenEstimator bad(axes.domains, std::span(observations).subspan(good_count));
 
   // Candidates are whole points, so a value is judged with the best that could follow it.
-  std::optional<std::pair<double, Scalar>> best;
-  for (const Positions& point :
-       good.sample(axes.positions_of(*question.trial), candidate_count, random)) {
-    Scalar value = question.domain->value_at(*point[0]);
-    if (exhausted.contains(value)) continue;
-    const double promise = good.log_density(point) - bad.log_density(point);
-    if (!best || promise > best->first) best = {promise, std::move(value)};
-  }
-  return best ? best->second : untried_at_random(question, exhausted, random);
+  std::multimap<double, Scalar, std::greater<>> by_promise;
+  for (const Positions& point : good.sample(axes.positions_of(trial), candidate_count, random))
+    by_promise.emplace(good.log_density(point) - bad.log_density(point),
+                       domain.value_at(*point[0]));
+  const auto values = std::views::values(by_promise);
+  return {values.begin(), values.end()};
 }
 
 }  // namespace flowrun
