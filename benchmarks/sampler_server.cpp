@@ -15,11 +15,9 @@
 int main(int argc, char** argv) try {
   using namespace flowrun;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  std::vector<Document> inputs(static_cast<std::size_t>(StudySettings::Input::start_from) + 1);
-  inputs[static_cast<std::size_t>(StudySettings::Input::sampler)] = arguments.at(0);
-  StudySettings settings = StudySettings::from(inputs, true);
+  StudySettings settings =
+      StudySettings::from({std::stoul(arguments.at(2)), nullptr, nullptr, arguments.at(0)}, true);
   settings.goals.objectives.resize(std::stoul(arguments.at(1)));
-  settings.trials = std::stoul(arguments.at(2));
   std::mt19937_64 seeds(std::stoull(arguments.at(3)));
 
   Study study(settings);

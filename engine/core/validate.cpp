@@ -196,11 +196,10 @@ void validate(const Plan& plan) {
   throw UsageError(message);
 }
 
-void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value) {
+void check_study_settings(const Plan& plan, const std::map<std::string, Document>& parameters) {
   for (const Plan::Node& node : plan.nodes) {
     if (node.kind == NodeKind::study)
-      StudySettings::from(known_values(plan, node.inputs, {{parameter, value}}),
-                          gives_front(plan, node));
+      StudySettings::from(known_values(plan, node.inputs, parameters), gives_front(plan, node));
   }
 }
 

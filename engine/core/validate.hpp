@@ -16,8 +16,8 @@ std::vector<Plan::Mistake> find_mistakes(const Plan& plan);
 /// Throws a `UsageError` that lists all faults in the wiring, each with its file and line.
 void validate(const Plan& plan);
 
-/// Throws `UsageError` if the parameter is a setting of a study, and this value is impossible.
-void check_study_setting(const Plan& plan, const std::string& parameter, const Document& value);
+/// Throws `UsageError` if these parameters, by name, give a study impossible settings.
+void check_study_settings(const Plan& plan, const std::map<std::string, Document>& parameters);
 
 /// Throws a `UsageError` unless the lender has the step, with as many inputs and results.
 void check_fit(const Plan::Node& step, const Borrowing& borrowing, const Plan& lender);

@@ -36,8 +36,8 @@ std::size_t positive(const Document& setting, std::string_view name) {
 StudySettings StudySettings::from(const std::vector<Document>& inputs, bool gives_front) {
   StudySettings settings;
   const auto given = [&](Input input) {
-    const Document& value = inputs.at(static_cast<std::size_t>(input));
-    return value.is_null() ? nullptr : &value;
+    const auto position = static_cast<std::size_t>(input);
+    return position < inputs.size() && !inputs[position].is_null() ? &inputs[position] : nullptr;
   };
   if (const auto* trials = given(Input::trials)) settings.trials = positive(*trials, "trials");
   if (const auto* time = given(Input::time)) {

@@ -36,7 +36,8 @@ struct StudySettings {
   /// The addresses of earlier studies.
   std::vector<std::string> start_from{};
 
-  /// Reads the inputs of a study's node. A null input keeps its default. Throws `UsageError`.
+  /// Reads the inputs of a study's node. One that is null, or that an older plan lacks, keeps its
+  /// default. Throws `UsageError`.
   static StudySettings from(const std::vector<Document>& inputs, bool gives_front);
 };
 

@@ -8,6 +8,7 @@
 #include <flowrun/support/text.hpp>
 
 #include "core/tuning/study.hpp"
+#include "core/validate.hpp"
 
 namespace flowrun {
 namespace {
@@ -77,14 +78,21 @@ void pin_study_settings(RunSpec& spec, const Plan& resumed, Finder& finder, Arti
     if (sampler && *sampler == to_cbor(""))
       *sampler = sampler_in(resumed, plan.nodes[plan.scopes[study.bodies[0]].nodes[0]].name);
 
+    std::map<std::string, Document> given;
+    for (const Plan::Parameter& each : plan.parameters) {
+      if (std::ranges::count(study.inputs, each.value) > 0)
+        given[each.name] = as_json(store, spec.inputs.parameters.at(each.name).value);
+    }
+    check_study_settings(plan, given);
+
     const ValueId earlier = setting_of(study, StudySettings::Input::start_from);
     if (std::string* cbor = cbor_of(plan, earlier); cbor && from_cbor(*cbor).is_string())
       *cbor = to_cbor(pinned(from_cbor(*cbor), finder));
     const auto parameter = std::ranges::find(plan.parameters, earlier, &Plan::Parameter::value);
     if (parameter == plan.parameters.end()) continue;
     Artifact& value = spec.inputs.parameters.at(parameter->name).value;
-    if (const Document given = as_json(store, value); given.is_string())
-      value = save_document(store, pinned(given, finder), store.envelope(value).type);
+    if (const Document& text = given.at(parameter->name); text.is_string())
+      value = save_document(store, pinned(text, finder), store.envelope(value).type);
   }
   spec.inputs.plan = to_text(plan);
 }

@@ -13,8 +13,9 @@ namespace flowrun {
 TrialState state_of(const TaskRecord& trial, const Goals& goals, Catalog& catalog,
                     const ArtifactStore& store);
 
-/// Makes final the settings whose meaning would change with time. A study with no sampler gets the
-/// one that it had in the `resumed` plan, or else "auto", and `start_from` gets runs' numbers.
+/// Checks the settings together, and makes final those whose meaning would change with time. A
+/// study with no sampler gets the one that it had in the `resumed` plan, or else "auto", and
+/// `start_from` gets runs' numbers.
 void pin_study_settings(RunSpec& spec, const Plan& resumed, Finder& finder, ArtifactStore& store);
 
 /// The trials that have a result, of the studies at these pinned addresses. Throws `UsageError`.

@@ -160,7 +160,7 @@ class Resolver {
     Document value = from_cbor(program_->parse_parameter(parameter.name, cbor));
     if (const auto wanted = addressed_type(type))
       return look_up_input(value.at("address"), *wanted);
-    blaming_input([&] { check_study_setting(program_->plan(), parameter.name, value); });
+    blaming_input([&] { check_study_settings(program_->plan(), {{parameter.name, value}}); });
     if (!kind_on_disk(type)) return {.value = save_document(*store_, std::move(value), type)};
     return store_paths(type, value.is_array() ? value.get<std::vector<std::string>>()
                                               : std::vector{value.get<std::string>()});

@@ -42,7 +42,7 @@ pageTest("what was kept from older code is marked", editedUi.link, async (page) 
 
 pageTest("runs are paged and filtered, and the link keeps the filter", ui.link, async (page) => {
   await press(page, "Next");
-  await rowsBecome(page, 15);
+  await rowsBecome(page, 16);
   await page.getByLabel("Flow").selectOption("fanout");
   await sees(page, "fanout", "h1");
   await page.getByLabel("Status").selectOption("failed");
