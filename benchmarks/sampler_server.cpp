@@ -16,7 +16,7 @@ int main(int argc, char** argv) try {
   using namespace flowrun;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   StudySettings settings =
-      StudySettings::from({std::stoul(arguments.at(2)), nullptr, nullptr, arguments.at(0)}, true);
+      StudySettings::from({std::stoul(arguments.at(2)), nullptr, nullptr, arguments.at(0)});
   settings.goals.objectives.resize(std::stoul(arguments.at(1)));
   std::mt19937_64 seeds(std::stoull(arguments.at(3)));
 

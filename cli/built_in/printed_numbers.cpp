@@ -1,5 +1,6 @@
 #include "built_in/printed_numbers.hpp"
 
+#include <map>
 #include <regex>
 
 #include <flowrun/support/text.hpp>
@@ -30,7 +31,7 @@ std::optional<double> number_after_name(std::string_view rest) {
   static const std::regex value(
       R"(["']?\s*[:=]\s*(?:[\w.]+\(\[*\s*)?["']?)"  // : tensor([
       R"(([-+]?(?:\d{1,3}(?:,\d{3})+(?:\.\d*)?|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)))"
-      R"((?:/(\d+))?(?![.,:-]?\d))",  // 98/100
+      R"((?:/(\d+)|([KMGB])\b(?![:=/]))?(?![.,:-]?\d))",  // 98/100, 1.2M
       std::regex::icase);
   rest = rest.substr(0, longest_value);
   std::cmatch match;
@@ -40,8 +41,12 @@ std::optional<double> number_after_name(std::string_view rest) {
   std::string digits = match[1];
   std::erase(digits, ',');
   const auto number = parse_number<double>(digits);
-  if (!number || !match[2].matched) return number;
-  return *number / parse_number<double>(match[2].str()).value_or(NAN);
+  if (!number) return std::nullopt;
+  static const std::map<std::string_view, double> factors{
+      {"k", 1e3}, {"K", 1e3}, {"M", 1e6}, {"G", 1e9}, {"B", 1e9}};
+  if (const auto factor = factors.find(match[3].str()); factor != factors.end())
+    return *number * factor->second;
+  return *number / parse_number<double>(match[2].str()).value_or(1);
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ void ScoreReader::take_report(const std::string& line) {
   }
   last_line_ = words.back();
   has_own_reports_ = true;
-  report(scores, step);
+  trial_->report(scores, step);
+  if (trial_->should_prune()) throw Pruned();
 }
 
 void ScoreReader::take_numbers(const std::string& line, bool is_redrawn) {
@@ -82,12 +83,12 @@ void ScoreReader::take_numbers(const std::string& line, bool is_redrawn) {
   for (const std::string& name : trial_->objectives()) {
     if (const auto score = wanted_[name]) scores.push_back(*score);
   }
-  if (scores.size() == trial_->objectives().size()) report(scores, std::nullopt);
-}
-
-void ScoreReader::report(const std::vector<double>& scores, std::optional<std::int64_t> step) {
-  trial_->report(scores, step);
-  if (trial_->should_prune()) throw Pruned();
+  if (scores.size() < trial_->objectives().size()) return;
+  if (is_to_be_pruned_) throw Pruned();
+  trial_->report(scores);
+  is_to_be_pruned_ = trial_->should_prune();
+  // The first such line may be the script's closing summary, and then its work is done.
+  if (std::exchange(has_reported_, true) && is_to_be_pruned_) throw Pruned();
 }
 
 double ScoreReader::finish() {
@@ -100,7 +101,7 @@ double ScoreReader::finish() {
   }
   for (const auto& [name, number] : wanted_) {
     if (!number)
-      fail(fmt::format("printed no number as '{}: NUMBER'{}", name, suggest(name, printed)));
+      fail(fmt::format("{} '{}: NUMBER'{}", unprinted_number, name, suggest(name, printed)));
   }
   const auto others = numbers_printed_in(scored_line_);
   for (const auto& [name, number] : others | std::views::take(most_other_numbers))

@@ -23,7 +23,6 @@ class ScoreReader {
   void end_line(bool is_redrawn);
   void take_report(const std::string& line);
   void take_numbers(const std::string& line, bool is_redrawn);
-  void report(const std::vector<double>& scores, std::optional<std::int64_t> step);
 
   Trial* trial_;
   std::string line_;
@@ -32,7 +31,10 @@ class ScoreReader {
   std::map<std::string, std::optional<double>> wanted_;
   /// The line that last had the first score.
   std::string scored_line_;
+  /// Whether the command prints `flowrun-report` lines.
   bool has_own_reports_ = false;
+  bool has_reported_ = false;
+  bool is_to_be_pruned_ = false;
   /// The last lines, to tell the user which names there are.
   std::deque<std::string> tail_;
 };

@@ -56,8 +56,9 @@ int trials(Arguments arguments) {
   bool csv = false;
   line.positional("RUN", text,
                   "A run, or RUN/STEP for one of its studies (default: the newest run)", false);
-  line.option("--sort", "COLUMN", into(column),
-              "Sort by a column, such as a hyperparameter; `score` puts the best first");
+  line.option(
+      "--sort", "COLUMN", into(column),
+      "Sort by a column, such as a hyperparameter; an objective or `score` puts the best first");
   line.flag("--reverse", reverse, "Reverse the order");
   line.option("--limit", "N", into(limit, 1), "List at most so many");
   line.flag("--front", front, "List only the Pareto front: the trials that no other beats");
@@ -77,7 +78,8 @@ int trials(Arguments arguments) {
   };
   const bool is_one_study = !rows.empty() && rows.front().task.study() == rows.back().task.study();
   const bool wants_importances = importance || (is_one_study && !json && !csv);
-  const auto studies = wants_importances ? importances_of(rows) : std::vector<StudyImportances>();
+  const auto studies =
+      wants_importances ? importances_of(browser, rows) : std::vector<StudyImportances>();
   if (importance) {
     if (studies.empty() && !rows.empty())
       tell("importances need ten trials with a result, and with different values\n");

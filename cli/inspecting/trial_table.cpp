@@ -79,6 +79,12 @@ std::tuple<int, double, std::string> order_of(const std::optional<Scalar>& cell)
   return {1, 0, text};
 }
 
+/// The feasible trials first, and the best of those first.
+std::tuple<int, double, std::string> order_by_score(const TrialRow& row, std::size_t objective) {
+  const double loss = row.goals().objectives[objective].oriented(row.scores[objective].value);
+  return {row.state.is_feasible() ? 0 : 1, nan_as_worst(loss), ""};
+}
+
 /// A spreadsheet would take text that starts like a formula for one, unless an apostrophe leads.
 std::string csv_field(const std::optional<Scalar>& cell) {
   if (!cell) return "";
@@ -148,14 +154,22 @@ std::string as_csv(const Sheet& sheet) {
 void sort_trials(std::vector<TrialRow>& rows, const std::string& column) {
   if (column == "score") sort_best_first(rows);
   if (column == "score" || column == "trial") return;
-  const std::vector<std::string> headings = headings_of(columns_of(rows));
-  const auto position = std::ranges::find(headings, column) - headings.begin();
-  if (position == std::ssize(headings))
+  const std::vector<Column> columns = columns_of(rows);
+  const std::vector<std::string> headings = headings_of(columns);
+  const auto position =
+      static_cast<std::size_t>(std::ranges::find(headings, column) - headings.begin());
+  if (position == headings.size())
     throw UsageError(fmt::format("there is no column '{}'{}", column, suggest(column, headings)));
   std::multimap<std::tuple<int, double, std::string>, TrialRow> sorted;
   const Sheet sheet = sheet_of(rows);
-  for (std::size_t line = 1; TrialRow& row : rows)
-    sorted.emplace(order_of(sheet[line++].begin()[position]), std::move(row));
+  for (std::size_t line = 1; TrialRow& row : rows) {
+    auto order = order_of(sheet[line++][position]);
+    for (std::size_t i = 0; i < row.scores.size(); ++i) {
+      if (columns[position] == Column(Kind::score, row.scores[i].name))
+        order = order_by_score(row, i);
+    }
+    sorted.emplace(std::move(order), std::move(row));
+  }
   std::ranges::move(std::views::values(sorted), rows.begin());
 }
 

@@ -13,7 +13,7 @@ Sheet sheet_of(const std::vector<StudyImportances>& studies);
 std::string as_table(const Sheet& sheet);
 std::string as_csv(const Sheet& sheet);
 
-/// By any column of the sheet. "score" puts the best first.
+/// By any column of the sheet. "score", or an objective, puts the best first.
 void sort_trials(std::vector<TrialRow>& rows, const std::string& column);
 
 Document trials_as_json(Browser& browser, const std::vector<TrialRow>& rows);

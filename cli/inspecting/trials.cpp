@@ -19,7 +19,7 @@ void for_each_study(std::span<Row> rows, const auto& visit) {
 }
 
 TrialState stored_state(Browser& browser, const TaskRecord& task) try {
-  return state_of(task, task.trial->goals, browser.catalog(), browser.artifacts());
+  return state_of(task, task.trial->goals, browser.artifacts());
 } catch (const UsageError&) {  // It lacks a number that its study wants.
   return {.status = task.status,
           .suggestions = task.trial->suggestions,
@@ -70,6 +70,7 @@ std::vector<TrialRow> read_trials(Browser& browser, const RunRecord& run,
   for (const TaskRecord& task : browser.tasks(run, prefix)) {
     if (!task.trial || task.attempts == 0 || task.status == Status::skipped) continue;
     TrialRow& row = rows.emplace_back(task, stored_state(browser, task));
+    if (task.status != Status::succeeded) load_reports(row.state, task, browser.catalog());
     row.results = numbers_among(browser.artifacts(), task.artifacts);
     const AttemptRecord last = *browser.last_attempt(task);
     if (last.finished) row.seconds = std::round((*last.finished - last.started) * 1e3) / 1e3;
@@ -88,11 +89,17 @@ void sort_best_first(std::vector<TrialRow>& rows) {
   });
 }
 
-std::vector<StudyImportances> importances_of(const std::vector<TrialRow>& rows) {
+std::vector<StudyImportances> importances_of(Browser& browser, const std::vector<TrialRow>& rows) {
   std::vector<StudyImportances> studies;
   for_each_study(std::span(rows), [&](std::span<const TrialRow> study) {
     std::vector<TrialState> trials(study.size());
     std::ranges::transform(study, trials.begin(), &TrialRow::state);
+    // The reports of finished trials tell what pruned ones were heading for. The first will do.
+    const bool has_pruned = std::ranges::count(trials, Status::pruned, &TrialState::status) > 0;
+    for (std::size_t i = 0; has_pruned && i < std::min<std::size_t>(trials.size(), 200); ++i) {
+      if (trials[i].status == Status::succeeded)
+        load_reports(trials[i], study[i].task, browser.catalog());
+    }
     StudyImportances found{study[0].task.study(), {}, importances(trials, study[0].goals())};
     for (const NamedNumber& score : study[0].scores) found.objectives.push_back(score.name);
     if (!found.importances.empty()) studies.push_back(std::move(found));

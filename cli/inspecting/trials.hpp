@@ -40,6 +40,6 @@ struct StudyImportances {
 };
 
 /// For each study that has enough trials among the rows, which are in order.
-std::vector<StudyImportances> importances_of(const std::vector<TrialRow>& rows);
+std::vector<StudyImportances> importances_of(Browser& browser, const std::vector<TrialRow>& rows);
 
 }  // namespace flowrun::cli

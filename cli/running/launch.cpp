@@ -43,7 +43,7 @@ std::string describe_study(const StudyProgress& study) {
   std::string text = fmt::format("\nThe study {}: {} finished, {} pruned, {} failed\n", study.name,
                                  study.finished, study.pruned, study.failed);
   if (study.infeasible > 0)
-    text += fmt::format("  {} of the finished broke a constraint\n", study.infeasible);
+    text += fmt::format("  {} of the finished broke a constraint or gave NaN\n", study.infeasible);
   if (study.front)
     text += fmt::format("  {} on the Pareto front\n", counted(*study.front, "trial"));
   if (const auto& best = study.best) {

@@ -439,8 +439,8 @@ void Dataflow::start_study(NodeInFrame block, const std::vector<Artifact>& setti
   state.unfinished = 1;
   studies_.push_back({block});
   const NodeId step = plan_->scopes[node_at(block).bodies[0]].nodes[0];
-  events_.emplace_back(StudyReady{*state.study, describe_task(*block.frame, step).name, step,
-                                  settings, gives_front(*plan_, node_at(block))});
+  events_.emplace_back(
+      StudyReady{*state.study, describe_task(*block.frame, step).name, step, settings});
 }
 
 void Dataflow::add_trial(StudyId study) {

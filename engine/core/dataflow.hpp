@@ -148,7 +148,6 @@ class Dataflow {
     std::string name;
     NodeId step;
     std::vector<Artifact> settings;
-    bool gives_front;
   };
   /// A task is in an arm that was not taken, or follows a failure that was caught.
   struct Skipped {

@@ -161,7 +161,7 @@ class Checker {
   }
 
   void check_study(const Plan::Node& node) try {
-    StudySettings::from(known_values(*plan_, node.inputs), gives_front(*plan_, node));
+    StudySettings::from(known_values(*plan_, node.inputs)).check_fit(*plan_, node);
   } catch (const UsageError& error) {
     report(node.place, describe(node) + ": " + error.what());
   }
@@ -199,7 +199,7 @@ void validate(const Plan& plan) {
 void check_study_settings(const Plan& plan, const std::map<std::string, Document>& parameters) {
   for (const Plan::Node& node : plan.nodes) {
     if (node.kind == NodeKind::study)
-      StudySettings::from(known_values(plan, node.inputs, parameters), gives_front(plan, node));
+      StudySettings::from(known_values(plan, node.inputs, parameters)).check_fit(plan, node);
   }
 }
 

@@ -24,6 +24,10 @@ std::vector<NamedNumber> numbers_among(const ArtifactStore& store,
 /// The name under which a number is kept. A script may print `val/loss`, which names no artifact.
 std::string as_artifact_name(std::string name);
 
+/// How the cause of a trial's failure begins, if its command has not printed a number that is
+/// wanted.
+inline constexpr std::string_view unprinted_number = "printed no number as";
+
 /// One for each objective. Lower is better, whatever its direction.
 using Losses = std::vector<double>;
 
@@ -56,6 +60,7 @@ struct Goals {
     /// The bound itself meets the constraint.
     double bound = 0;
 
+    bool operator==(const Constraint&) const = default;
     FLOWRUN_FIELDS(name, is_upper, bound)
   };
 

@@ -33,7 +33,7 @@ std::size_t positive(const Document& setting, std::string_view name) {
 
 }  // namespace
 
-StudySettings StudySettings::from(const std::vector<Document>& inputs, bool gives_front) {
+StudySettings StudySettings::from(const std::vector<Document>& inputs) {
   StudySettings settings;
   const auto given = [&](Input input) {
     const auto position = static_cast<std::size_t>(input);
@@ -74,10 +74,28 @@ StudySettings StudySettings::from(const std::vector<Document>& inputs, bool give
     settings.start_from = split(text_of(*earlier, "start_from"), ',');
   if (settings.sampler == SamplerKind::cmaes && settings.goals.objectives.size() > 1)
     throw UsageError("the sampler cmaes takes one objective; for several, use auto, gp or tpe");
-  if (!gives_front && settings.goals.objectives.size() > 1)
+  return settings;
+}
+
+void StudySettings::check_fit(const Plan& plan, const Plan::Node& study) const {
+  if (!gives_front(plan, study) && goals.objectives.size() > 1)
     throw UsageError(
         "with several objectives no one trial is best; give the study's arguments to its .front()");
-  return settings;
+  // A report has no names, so it must not be in doubt which order its scores are in.
+  std::vector<std::string> results;
+  for (const ValueId output : study.outputs) results.push_back(plan.values[output].name);
+  if (results.size() > 1) results.erase(results.begin() + 1);  // The hyperparameters
+  auto previous = results.begin();
+  for (const Goals::Objective& objective : goals.objectives) {
+    const auto found = std::ranges::find(results, objective.name);
+    if (found == results.end()) continue;
+    if (found < previous) {
+      throw UsageError(
+          fmt::format("name the objectives in the order of the results and reports: {} before {}",
+                      *found, *previous));
+    }
+    previous = found;
+  }
 }
 
 bool gives_front(const Plan& plan, const Plan::Node& study) {

@@ -38,7 +38,9 @@ struct StudySettings {
 
   /// Reads the inputs of a study's node. One that is null, or that an older plan lacks, keeps its
   /// default. Throws `UsageError`.
-  static StudySettings from(const std::vector<Document>& inputs, bool gives_front);
+  static StudySettings from(const std::vector<Document>& inputs);
+  /// Throws `UsageError` if the objectives do not fit the results of the study's node.
+  void check_fit(const Plan& plan, const Plan::Node& study) const;
 };
 
 /// Whether the study gives lists over its Pareto front, and not the results of one trial.

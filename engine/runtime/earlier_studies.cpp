@@ -58,16 +58,17 @@ std::string pinned(const std::string& addresses, Finder& finder) try {
 
 }  // namespace
 
-TrialState state_of(const TaskRecord& trial, const Goals& goals, Catalog& catalog,
-                    const ArtifactStore& store) {
+TrialState state_of(const TaskRecord& trial, const Goals& goals, const ArtifactStore& store) {
   TrialState state{
       .status = trial.status, .seed = trial.key->prefix(), .suggestions = trial.trial->suggestions};
-  if (trial.status == Status::succeeded) {
+  if (trial.status == Status::succeeded)
     state.verdict = goals.judge(numbers_among(store, trial.artifacts));
-  } else if (goals.objectives == trial.trial->goals.objectives) {
-    for (const Metric& metric : catalog.metrics(trial.origin)) add_report(state, goals, metric);
-  }
   return state;
+}
+
+void load_reports(TrialState& state, const TaskRecord& trial, Catalog& catalog) {
+  for (const Metric& metric : catalog.metrics(trial.origin))
+    add_report(state, trial.trial->goals, metric);
 }
 
 void pin_study_settings(RunSpec& spec, const Plan& resumed, Finder& finder, ArtifactStore& store) {
@@ -107,8 +108,9 @@ std::vector<TrialState> borrow_trials(const std::vector<std::string>& addresses,
       if (!run || address.task.empty()) throw UsageError("no study is at that FLOW/NUMBER/STEP");
       for (const TaskRecord& task : catalog.tasks(*run)) {
         if (!task.trial || task.study() != address.task) continue;
-        if (TrialState state = state_of(task, goals, catalog, store); state.has_result())
-          borrowed.push_back(std::move(state));
+        TrialState state = state_of(task, goals, store);
+        if (goals.objectives == task.trial->goals.objectives) load_reports(state, task, catalog);
+        if (state.has_result()) borrowed.push_back(std::move(state));
       }
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("cannot start from {}: {}", text, error.what()));

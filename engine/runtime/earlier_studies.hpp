@@ -8,10 +8,10 @@
 
 namespace flowrun {
 
-/// A stored trial, as a study with these goals sees it. Only one that has not succeeded has its
-/// reports. Throws `UsageError` if the goals name a result that it lacks.
-TrialState state_of(const TaskRecord& trial, const Goals& goals, Catalog& catalog,
-                    const ArtifactStore& store);
+/// A stored trial without its reports, as a study with these goals sees it. Throws `UsageError` if
+/// the goals name a result that it lacks.
+TrialState state_of(const TaskRecord& trial, const Goals& goals, const ArtifactStore& store);
+void load_reports(TrialState& state, const TaskRecord& trial, Catalog& catalog);
 
 /// Checks the settings together, and makes final those whose meaning would change with time. A
 /// study with no sampler gets the one that it had in the `resumed` plan, or else "auto", and

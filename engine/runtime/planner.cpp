@@ -10,7 +10,7 @@ Planner::Planner(const RunSpec& spec, Catalog& catalog, ArtifactStore& store)
     : spec_(&spec),
       store_(&store),
       dataflow_(spec.only_task ? nothing_ : spec.plan, store, spec.inputs.parameter_values()),
-      studies_(dataflow_, store, catalog),
+      studies_(spec.plan, dataflow_, store, catalog),
       code_(spec, catalog, store),
       reuse_(spec, catalog, store, code_) {
   if (const auto& task = spec.only_task) {
@@ -53,6 +53,12 @@ const TaskRecord* Planner::waiting(TaskId task) const {
 void Planner::handle(Dataflow::Ready& event) {
   Open& open = open_.at(event.task);
   Reuse::Decision decision = reuse_.decide(event, open.record->name);
+  if (event.study && decision.result && studies_.is_outdated(*event.study, *decision.result)) {
+    decision.unfinished = std::exchange(decision.result, std::nullopt);  // It keeps its values.
+    decision.unfinished->checkpoint.reset();
+    decision.objection = "it was pruned under other constraints";
+    decision.ancestry.newest_run = spec_->run.id;
+  }
   open.ancestry = decision.ancestry;
   TaskRecord task = std::move(*std::exchange(open.record, nullptr));
   task.key = decision.key;
@@ -97,7 +103,7 @@ void Planner::settle(TaskRecord& task, const std::string& cause) {
   const Open open = std::move(open_.extract(id).mapped());
   const Plan::Node& step = spec_->plan.nodes[open.step];
   const bool is_trial = spec_->plan.is_trial(step);
-  if (is_trial) events_.emplace_back(studies_.settled(task));
+  if (is_trial) events_.emplace_back(studies_.settled(task, cause));
   if (task.status == Status::succeeded) {
     std::vector<Artifact> outputs = outputs_of(step, task);
     if (state::is_passed_by(spec_->plan, step)) outputs[0] = state::layer_after(*store_, task);

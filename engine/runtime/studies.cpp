@@ -16,7 +16,8 @@ void Studies::begin(const Dataflow::StudyReady& event, std::size_t places) try {
   std::vector<Document> inputs;
   inputs.reserve(event.settings.size());
   for (const Artifact& setting : event.settings) inputs.push_back(as_json(*store_, setting));
-  const StudySettings settings = StudySettings::from(inputs, event.gives_front);
+  const StudySettings settings = StudySettings::from(inputs);
+  settings.check_fit(*plan_, plan_->nodes[plan_->scopes[plan_->nodes[event.step].scope].block]);
   Study study(settings, borrow_trials(settings.start_from, settings.goals, *catalog_, *store_));
   studies_.emplace(event.study,
                    Open{std::move(study), {.name = event.name, .limit = settings.trials}, places});
@@ -54,11 +55,18 @@ void Studies::close(StudyId id) {
     dataflow_->end_study(id, open.study.front().numbers());
   } else {
     const std::string broken =
-        progress.infeasible > 0 ? fmt::format("{} broke a constraint, ", progress.infeasible) : "";
+        progress.infeasible > 0
+            ? fmt::format("{} broke a constraint or gave NaN, ", progress.infeasible)
+            : "";
     dataflow_->fail_study(
         id, fmt::format("the study {} has no valid trial: {}{} failed and {} pruned", progress.name,
                         broken, progress.failed, progress.pruned));
   }
+}
+
+bool Studies::is_outdated(StudyId study, const TaskRecord& earlier) const {
+  return earlier.status == Status::pruned &&
+         earlier.trial->goals.constraints != studies_.at(study).study.settings().goals.constraints;
 }
 
 void Studies::enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRecord* earlier) {
@@ -74,6 +82,7 @@ void Studies::enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRe
     open.waiting.insert(ready.task);
     return;
   }
+  open.is_resumed = true;
   for (const Metric& metric : catalog_->metrics(earlier->origin)) record(ready.task, metric);
 }
 
@@ -125,7 +134,7 @@ bool Studies::should_prune(TaskId task) {
   return open->study.should_prune(number);
 }
 
-const StudyProgress& Studies::settled(TaskRecord& task) {
+const StudyProgress& Studies::settled(TaskRecord& task, const std::string& cause) {
   const auto [open, number] = trials_.extract(task.location.task).mapped();
   Study& study = open->study;
   StudyProgress& progress = open->progress;
@@ -140,11 +149,11 @@ const StudyProgress& Studies::settled(TaskRecord& task) {
   progress.is_over = open->unsettled == 0 && (open->is_ending || !study.has_room());
   if (task.reused()) ++progress.reused;
   if (task.status == Status::pruned) ++progress.pruned;
-  if (task.status == Status::failed) ++progress.failed;
+  if (task.status == Status::failed) note_failure(*open, task, cause);
   if (task.status != Status::succeeded) return progress;
   const Verdict verdict = judge(*open, task);
   ++progress.finished;
-  if (verdict.violation() > 0) ++progress.infeasible;
+  if (verdict.violation() > 0 && open->mistake.empty()) ++progress.infeasible;
   study.succeed(number, verdict);
   if (const auto& objectives = study.settings().goals.objectives; objectives.size() > 1) {
     progress.front = study.front().size();
@@ -153,6 +162,15 @@ const StudyProgress& Studies::settled(TaskRecord& task) {
                      point_of(task.trial->suggestions)};
   }
   return progress;
+}
+
+// A misspelt name shows only at the end of a command, and so would cost every trial's whole time.
+void Studies::note_failure(Open& open, const TaskRecord& trial, const std::string& cause) {
+  ++open.progress.failed;
+  if (!cause.starts_with(unprinted_number) || open.is_resumed || open.progress.finished > 0) return;
+  if (++open.unprinted < 3) return;
+  open.mistake = fmt::format("{}, the third that {}", trial.name, cause);
+  open.is_ending = true;
 }
 
 // If the first trial to finish lacks a number, the goals are wrong. A later one has only itself to

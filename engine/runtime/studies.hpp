@@ -45,8 +45,8 @@ struct StudyProgress {
 /// that the sampler knows them.
 class Studies {
  public:
-  Studies(Dataflow& dataflow, ArtifactStore& store, Catalog& catalog)
-      : dataflow_(&dataflow), store_(&store), catalog_(&catalog) {}
+  Studies(const Plan& plan, Dataflow& dataflow, ArtifactStore& store, Catalog& catalog)
+      : plan_(&plan), dataflow_(&dataflow), store_(&store), catalog_(&catalog) {}
 
   /// `places` is how many of its trials may be queued or running, or 0 if there is no queue.
   void begin(const Dataflow::StudyReady& event, std::size_t places);
@@ -54,6 +54,9 @@ class Studies {
   /// drained. `withdraw` is given each trial that waits to start once its study is ending.
   bool advance(const std::function<void(TaskId)>& withdraw);
 
+  /// Whether a trial's earlier result no longer stands: it was pruned under other constraints, and
+  /// so perhaps for rivals that no longer count.
+  bool is_outdated(StudyId study, const TaskRecord& earlier) const;
   /// Gives the task its `trial`. `earlier` is the same trial in a run that is resumed.
   void enrol(const Dataflow::Ready& ready, TaskRecord& task, const TaskRecord* earlier);
   /// Enrols a stored trial that reruns outside its study, with its old values and no pruning.
@@ -69,8 +72,8 @@ class Studies {
   const std::vector<Suggestion>& suggestions_of(TaskId task) const;
   void record(TaskId task, const Metric& metric);
   bool should_prune(TaskId task);
-  /// Completes the task's `trial`, and gives its study's progress.
-  const StudyProgress& settled(TaskRecord& task);
+  /// Completes the task's `trial`, and gives its study's progress. `cause` is why it failed.
+  const StudyProgress& settled(TaskRecord& task, const std::string& cause);
 
  private:
   struct Open {
@@ -88,6 +91,9 @@ class Studies {
     std::string mistake{};
     /// Whether no more trials start, for lack of time or for a mistake.
     bool is_ending = false;
+    bool is_resumed = false;
+    /// How many trials have failed because their command printed no number of some name.
+    std::size_t unprinted = 0;
   };
   struct Place {
     Open* open;
@@ -95,8 +101,10 @@ class Studies {
   };
 
   void close(StudyId id);
+  static void note_failure(Open& open, const TaskRecord& trial, const std::string& cause);
   Verdict judge(Open& open, const TaskRecord& trial);
 
+  const Plan* plan_;
   Dataflow* dataflow_;
   ArtifactStore* store_;
   Catalog* catalog_;

@@ -176,6 +176,7 @@ class RunningTrial(RunningTask):
         return int(self._suggest(name, 1, low, high, step, log))
 
     suggest_categorical = choice
+    set_user_attr = RunningTask.keep
 
     def report(
         self, value: SupportsFloat | Sequence[SupportsFloat], step: int | None = None

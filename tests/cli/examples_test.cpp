@@ -130,7 +130,7 @@ TEST_F(Examples, Pareto) {
   EXPECT_THAT(finished.err,
               ::testing::ContainsRegex("[0-9]+ finished, [1-9][0-9]* pruned, 0 failed"));
   Json cheapest;
-  for (const Json& trial : json({"trials", "--front", "--sort", "digits"})) {
+  for (const Json& trial : json({"trials", "--front", "--sort", "cost"})) {
     EXPECT_LE(trial["results"]["table"], 12);
     if (cheapest.is_null() && trial["scores"]["digits"] >= 6) cheapest = trial["parameters"];
   }

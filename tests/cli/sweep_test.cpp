@@ -124,8 +124,27 @@ TEST_F(Sweep, AScoreIsFoundByItsNameOnEitherStream) {
 
   ok({"resume", "--pruner", "median"});
   EXPECT_EQ(column("status")[7], "pruned");
-  expect(1, {"resume", "--direction", "maximize accc", "--trials", "1"});
+  expect(1, {"resume", "--direction", "maximize accc"});
+  EXPECT_LT(column("error").size(), 6) << "a misspelt name does not cost every trial";
   EXPECT_EQ(column("error")[0], "printed no number as 'accc: NUMBER'; did you mean acc?");
+}
+
+TEST_F(Sweep, AScriptIsNotPrunedForItsClosingSummary) {
+  ok(sweep("int(1,4)",
+           {"--minimize", "--score", "loss", "--sampler", "grid", "--pruner", "halving"},
+           "echo loss: $1"));
+  EXPECT_EQ(column("status")[3], "succeeded");
+}
+
+TEST_F(Sweep, TrialsPrunedUnderOtherConstraintsRunAgain) {
+  ok(sweep("choice(3,2,1)",
+           {"--maximize", "--sampler", "grid", "--pruner", "halving", "--constraints", "size<9"},
+           "echo size: $1; echo flowrun-report 0 $1; echo $1"));
+  EXPECT_EQ(column("status"), R"(["succeeded", "pruned", "pruned"])"_json);
+  ok({"resume", "--constraints", "size<3"});
+  EXPECT_EQ(get("sweep/2/best/score"), 2);
+  ok({"resume"});
+  EXPECT_THAT(ran(), IsEmpty());
 }
 
 TEST_F(Sweep, SeveralScoresGiveAFront) {
@@ -147,7 +166,7 @@ TEST_F(Sweep, SeveralScoresGiveAFront) {
   EXPECT_THAT(ran(), ElementsAre("best"));
   EXPECT_EQ(column("number", {"--front"}), "[2, 3, 4]"_json);
   EXPECT_THAT(expect(1, {"resume", "--constraints", "parameters>99"}).err,
-              HasSubstr("no valid trial: 5 broke a constraint"));
+              HasSubstr("no valid trial: 5 broke a constraint or gave NaN"));
 }
 
 TEST_F(Sweep, StartsFromTheTrialsOfAnEarlierOneAndKeepsToThatOnResume) {

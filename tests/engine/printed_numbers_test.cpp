@@ -21,6 +21,10 @@ TEST(PrintedNumbers, AreReadAsScriptsPrintThem) {
       {"acc: 0.1 -> acc: -0.93", -0.93},
       {"acc: 1,234,567.5", 1234567.5},
       {"acc=12,loss=3", 12},
+      {"acc: 1.5M", 1.5e6},
+      {"acc: 900k steps", 9e5},
+      {"acc: 3m", 3},
+      {"acc: 2MB", 2},
       {"acc: 12.5ms", 12.5},
       {"...acc:\t-inf", -HUGE_VAL},
       {without_colours("\x1b[1macc\x1b[0m: \x1b[32;1m0.93\x1b[0m\x1b["), 0.93}};

@@ -206,6 +206,22 @@ int suggestions_near(int running_there) {
 
 TEST(Tpe, KeepsAwayFromRunningTrials) { EXPECT_LT(suggestions_near(4), suggestions_near(0) / 3); }
 
+TEST(Importances, AreNotDistortedByPruning) {
+  Playing study;
+  int pruned = 0;
+  for (int trial = 0; trial < 60; ++trial) {
+    study.begin();
+    const double loss = (2 * study.ask("a", "float(0,1)")) + study.ask("b", "float(0,1)");
+    study.ask("idle", "choice(1,2,3)");
+    const bool is_pruned = study.reports({10 + (loss / 5)});
+    is_pruned ? study.set_status(study.current, Status::pruned)
+              : study.succeed(study.current, {.losses = {loss}});
+    pruned += is_pruned ? 1 : 0;
+  }
+  EXPECT_GT(pruned, 5);
+  EXPECT_NEAR(importances(study.trials(), study.settings().goals).at(0).shares[0], 0.8, 0.05);
+}
+
 TEST(Importances, AreTheSharesOfTheVarianceWhateverTheSampler) {
   for (const SamplerKind sampler : {random, automatic}) {
     Playing study({.goals = goals("minimize,minimize"), .sampler = sampler});

@@ -140,6 +140,11 @@ def test_parameters_come_from_the_signature(project):
         ),
         ("flowrun.study(one, sampler='best')()", "there is no sampler 'best'"),
         ("flowrun.study(one, direction=['minimize'] * 2)()", "to its .front()"),
+        ("flowrun.study(one, n_trials=3)()", "did you mean trials?"),
+        (
+            "flowrun.study(one, direction='minimize b, minimize a', outputs=('c', 'a', 'b')).front()",
+            "a before b",
+        ),
         ("undefined(n)", "NameError: name 'undefined' is not defined"),
         ("one(n", "SyntaxError: '(' was never closed"),
     ],

@@ -70,15 +70,16 @@ Document topics::study(Request& request) {
   if (instance.empty()) instance = instances.empty() ? request.text("step") : instances[0];
 
   std::vector<cli::TrialRow> rows = cli::read_trials(request.browser(), request.run(), instance);
-  Document json{{"step", request.text("step")},
-                {"instance", instance},
-                {"instances", instances},
-                {"total", rows.size()},
-                {"objectives", rows.empty() ? Document::array() : objectives_of(rows[0])},
-                {"importances", cli::importances_as_json(cli::importances_of(rows))},
-                {"axes", axes_of(rows)},
-                {"trials", Document::array()},
-                {"curves", Document::array()}};
+  Document json{
+      {"step", request.text("step")},
+      {"instance", instance},
+      {"instances", instances},
+      {"total", rows.size()},
+      {"objectives", rows.empty() ? Document::array() : objectives_of(rows[0])},
+      {"importances", cli::importances_as_json(cli::importances_of(request.browser(), rows))},
+      {"axes", axes_of(rows)},
+      {"trials", Document::array()},
+      {"curves", Document::array()}};
   cli::sort_best_first(rows);
   for (const cli::TrialRow& row : rows | std::views::take(most_trials))
     json["trials"].push_back(trial_json(row));

@@ -276,6 +276,11 @@ def study(
     docs/tuning.md explains the settings. `outputs` names what it returns after its score.
     """
     wiring("study")
+    for theirs, ours in (("directions", "direction"), ("n_trials", "trials")):
+        if theirs in options:
+            raise UsageError(f"a study has no setting '{theirs}'; did you mean {ours}?")
+    if callable(constraints):
+        raise UsageError('constraints bound results by name, as in "latency <= 20"')
     trial = objective if isinstance(objective, Step) else Step(objective, {})
     direction, constraints, start_from = (
         ",".join(each) if isinstance(each, (list, tuple)) else each

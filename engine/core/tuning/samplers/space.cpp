@@ -5,37 +5,62 @@
 namespace flowrun {
 namespace {
 
-/// What a trial has for a column of `Observations::values`. NaN if that is unknown.
-double value_of(const TrialState& trial, std::size_t column, std::size_t objectives) {
-  const Verdict& verdict = trial.verdict;
-  if (trial.status == Status::succeeded)
-    return column < objectives ? verdict.losses[column] : verdict.excesses[column - objectives];
-  return trial.has_result() && column < objectives
-             ? nan_as_worst(trial.reports.rbegin()->second[column])
-             : NAN;
+/// Beyond this a value counts as infinite, since models square it.
+constexpr double largest_value = 1e150;
+
+bool is_usable(double value) { return std::abs(value) < largest_value; }
+
+/// The loss that a pruned trial was heading for. It stands among the final losses as its last
+/// report stands among the finished trials' reports at that step. Without those, it is no better
+/// than `median`.
+double forecast(const TrialState& pruned, const Trials& trials, std::size_t objective,
+                double median) {
+  const auto& [step, report] = *pruned.reports.rbegin();
+  Eigen::ArrayX2d pairs(std::ssize(trials), 2);
+  Index count = 0;
+  for (const TrialState* trial : trials) {
+    const auto theirs = trial->reports.find(step);
+    if (trial->status != Status::succeeded || theirs == trial->reports.end()) continue;
+    const double then = theirs->second[objective];
+    const double finally = trial->verdict.losses[objective];
+    if (is_usable(then) && is_usable(finally)) pairs.row(count++) << then, finally;
+  }
+  const double own = nan_as_worst(report[objective]);
+  if (count < 2) return std::max(own, median);
+  const Eigen::RowVector2d means = pairs.topRows(count).colwise().mean();
+  const Eigen::RowVector2d spreads =
+      (pairs.topRows(count).matrix().rowwise() - means).colwise().norm();
+  return means[1] + ((own - means[0]) * (spreads.minCoeff() > 0 ? spreads[1] / spreads[0] : 1));
 }
 
+/// One column of `Observations::values`.
 Vector column_of(const Trials& trials, std::size_t column, std::size_t objectives) {
+  const auto result_of = [&](const TrialState& trial) -> double {
+    if (trial.status != Status::succeeded) return NAN;
+    return column < objectives ? trial.verdict.losses[column]
+                               : trial.verdict.excesses[column - objectives];
+  };
   std::vector<double> finished;
   for (const TrialState* trial : trials) {
-    const double value = value_of(*trial, column, objectives);
-    if (trial->status == Status::succeeded && std::abs(value) < 1e150) finished.push_back(value);
+    if (is_usable(result_of(*trial))) finished.push_back(result_of(*trial));
   }
   if (finished.empty()) finished.push_back(0);
-  const auto [least, most] = std::ranges::minmax(finished);
+  const double least = std::ranges::min(finished);
   const double median = median_of(finished);
 
   Vector values(std::ssize(trials));
-  double worst = most;
+  double worst = least;
   for (Index row = 0; const TrialState* trial : trials) {
-    double value = value_of(*trial, column, objectives);
-    if (trial->status == Status::pruned) value = std::fmax(value, median);
-    if (value < 1e150) worst = std::max(worst, value);
+    double value = result_of(*trial);
+    if (trial->status == Status::pruned)
+      value = column < objectives && trial->has_result() ? forecast(*trial, trials, column, median)
+                                                         : median;
+    if (is_usable(value)) worst = std::max(worst, value);
     values[row++] = value;
   }
   if (worst == least) worst += std::max(1.0, std::abs(least));
   return values.unaryExpr(
-      [&](double value) { return value < 1e150 ? std::max(value, least) : worst; });
+      [&](double value) { return value < largest_value ? std::max(value, least) : worst; });
 }
 
 }  // namespace

@@ -55,8 +55,7 @@ class Space {
 struct Observations {
   Matrix positions;
   /// A column for each objective, and then one for each constraint's excess. All are finite. A
-  /// pruned trial has its last report or the median, whichever is worse, and a failed one the
-  /// worst.
+  /// pruned trial has what it was heading for, and a failed one the worst.
   Matrix values;
   /// The rows of the trials that no other beats, or else that of the trial that comes closest.
   std::vector<Index> best;
