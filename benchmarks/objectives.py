@@ -114,6 +114,10 @@ def conditional_network(trial: Trial) -> float:
     )
 
 
+def dot(a: list[float], b: list[float]) -> float:
+    return sum(x * y for x, y in zip(a, b, strict=True))
+
+
 def tilted(
     dimensions: int, shape: Callable[[list[float]], float], seed: int
 ) -> Objective:
@@ -127,7 +131,7 @@ def tilted(
             v - c for v, c in zip(reals(trial, dimensions, -1, 1), centre, strict=True)
         ]
         for normal in mirrors:
-            depth = 2 * math.sumprod(x, normal) / math.sumprod(normal, normal)
+            depth = 2 * dot(x, normal) / dot(normal, normal)
             x = [v - depth * n for v, n in zip(x, normal, strict=True)]
         return shape(x)
 
@@ -135,12 +139,12 @@ def tilted(
 
 
 def valley(x: list[float]) -> float:
-    return sum(4**i * v**2 * (2 if v > 0 else 1) for i, v in enumerate(x))
+    return sum(4.0**i * v**2 * (2 if v > 0 else 1) for i, v in enumerate(x))
 
 
 def zakharov(x: list[float]) -> float:
     slope = sum((i + 1) * v for i, v in enumerate(x))
-    return math.sumprod(x, x) + slope**2 + slope**4
+    return dot(x, x) + slope**2 + slope**4
 
 
 def wells(x: list[float]) -> float:

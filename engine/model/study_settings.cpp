@@ -83,6 +83,7 @@ void StudySettings::check_fit(const Plan& plan, const Plan::Node& study) const {
         "with several objectives no one trial is best; give the study's arguments to its .front()");
   // A report has no names, so it must not be in doubt which order its scores are in.
   std::vector<std::string> results;
+  results.reserve(study.outputs.size());
   for (const ValueId output : study.outputs) results.push_back(plan.values[output].name);
   if (results.size() > 1) results.erase(results.begin() + 1);  // The hyperparameters
   auto previous = results.begin();

@@ -4,6 +4,8 @@
 
 #include <ranges>
 
+#include <fmt/format.h>
+
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/process.hpp>

@@ -54,6 +54,12 @@ FlowSource find_flow_for(const RunRequest& request, const std::optional<RunRecor
       fmt::format("only exec and sweep take a command, and {} does not", request.flow));
 }
 
+void check_flow_name(const std::string& name) {
+  if (name.empty() || (is_valid_name(name) && !Address::names_run(name))) return;
+  throw UsageError(
+      fmt::format("--name '{}' cannot be a flow's name; use letters, digits, _ and -", name));
+}
+
 void tell_of_old_defaults(const RunSpec& spec, const Plan& earlier, const ArtifactStore& store) {
   for (const Plan::Parameter& before : earlier.parameters) {
     const auto now = std::ranges::find(spec.plan.parameters, before.name, &Plan::Parameter::name);
@@ -174,9 +180,7 @@ Launcher::Prepared Launcher::prepare(RunRequest request) {
                .resumes = resumed_ ? resumed_->name() : ""};
   if (resumed_ || !request.name.empty())
     spec.run.flow = spec.plan.flow = resumed_ ? resumed_->flow : request.name;
-  if (!request.name.empty() && (!is_valid_name(request.name) || Address::names_run(request.name)))
-    throw UsageError(fmt::format(
-        "--name '{}' cannot be a flow's name; use letters, digits, _ and -", request.name));
+  check_flow_name(request.name);
   const bool is_new_command = !resumed_ && !request.command.empty();
   if (is_new_command) hide_credentials(request, plan().step_names().at(0));
   apply_options(spec, request, resumed_ ? catalog.inputs_of(resumed_->id) : RunInputs{});

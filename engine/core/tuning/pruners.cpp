@@ -67,13 +67,13 @@ class Pruning {
     if (rungs.empty()) return false;
 
     // Each bracket gets so many trials that all take about the same time.
-    std::vector<double> ends;
-    for (double total = 0; const std::size_t rung : rungs)
-      ends.push_back(total += 1 / static_cast<double>(rung * (rungs.size() - ends.size())));
+    std::vector<double> ends(rungs.size());
+    double total = 0;
+    for (std::size_t i = 0; i < rungs.size(); ++i)
+      ends[i] = total += 1 / static_cast<double>(rungs[i] * (rungs.size() - i));
     const auto bracket_of = [&](std::size_t number) {
       const double share = std::fmod(static_cast<double>(number) * std::numbers::phi, 1);
-      return static_cast<std::size_t>(std::ranges::lower_bound(ends, share * ends.back()) -
-                                      ends.begin());
+      return static_cast<std::size_t>(std::ranges::lower_bound(ends, share * total) - ends.begin());
     };
     const std::size_t bracket = bracket_of(number_);
     return by_halving(rungs[bracket],

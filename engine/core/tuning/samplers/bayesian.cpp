@@ -63,8 +63,6 @@ class Promise {
     if (seen.has_feasible) find_gaps(seen, pending);
   }
 
-  const Vector& relevance() const { return models_[0].relevance(); }
-
   /// One for each row.
   Vector at(const Matrix& positions) const {
     std::vector<std::vector<Belief>> beliefs(static_cast<std::size_t>(positions.rows()));
@@ -78,10 +76,10 @@ class Promise {
   }
 
   double at(const Vector& position, Vector& gradient) const {
-    std::vector<Belief> beliefs;
+    std::vector<Belief> beliefs(models_.size());
     std::vector<Eigen::MatrixX2d> gradients(models_.size());
-    for (const GaussianProcess& model : models_)
-      beliefs.push_back(model.belief_at(position, gradients[beliefs.size()]));
+    for (std::size_t i = 0; i < models_.size(); ++i)
+      beliefs[i] = models_[i].belief_at(position, gradients[i]);
     const double promise = of(beliefs);
     gradient.setZero();
     for (std::size_t i = 0; i < beliefs.size(); ++i) {

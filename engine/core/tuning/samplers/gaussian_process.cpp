@@ -16,6 +16,9 @@ constexpr double length_spread = 1.2;
 constexpr double usual_log_noise = -8;
 constexpr double noise_spread = 4;
 
+constexpr double least_log_noise = -23;
+constexpr double most_log_noise = 2.3;
+
 /// Where the warp may bend, in multiples of the median's distance from the least value.
 constexpr std::array knees{1e3, 3.0, 0.2};
 
@@ -94,9 +97,9 @@ class Evidence {
         ways_(std::move(ways)),
         usual_(std::move(usual)) {
     for (Index axis = 0; axis < space.size(); ++axis) {
-      for_each_column([&](Index column, Index start, Index below) {
+      for_each_column([&](Index point, Index start, Index below) {
         gaps_.col(axis).segment(start, below) =
-            squared_gaps(space, axis, positions.col(axis).tail(below), positions(column, axis));
+            squared_gaps(space, axis, positions.col(axis).tail(below), positions(point, axis));
       });
     }
   }
@@ -163,8 +166,8 @@ GaussianProcess::GaussianProcess(const Space& space, Matrix positions, const Vec
     usual[axis] = std::log(usual_length * std::sqrt(axes) * (is_telling ? extent : 1));
   }
   Box bounds{usual.array() - 5, usual.array() + 6};
-  bounds.low[axes] = std::log(1e-10);
-  bounds.high[axes] = std::log(10);
+  bounds.low[axes] = least_log_noise;
+  bounds.high[axes] = most_log_noise;
 
   std::vector<Index> fitted(static_cast<std::size_t>(std::min(most_fitted, values.size())));
   for (Index i = 0; Index& row : fitted) row = i++ * values.size() / std::ssize(fitted);

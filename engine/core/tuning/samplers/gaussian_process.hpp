@@ -37,8 +37,6 @@ class GaussianProcess {
   void anticipate(const Matrix& positions);
 
   const Warp& warp() const { return warp_; }
-  /// For each axis, the inverse of the square of its length.
-  const Vector& relevance() const { return relevance_; }
   double mean_at(const Vector& position) const;
   /// One for each row.
   std::vector<Belief> beliefs_at(const Matrix& positions) const;
@@ -51,6 +49,7 @@ class GaussianProcess {
 
   const Space* space_;
   Matrix positions_;
+  /// For each axis, the inverse of the square of its length.
   Vector relevance_;
   /// As a share of the variance.
   double noise_ = 0;

@@ -72,8 +72,8 @@ std::vector<Importance> importances(std::span<const TrialState> trials, const Go
   const Observations seen(space, chosen, goals);
   if (std::cmp_less(seen.positions.rows(), fewest_trials) || space.size() == 0) return {};
 
-  std::vector<Importance> result;
-  for (Index axis = 0; axis < space.size(); ++axis) result.push_back({space[axis].name, {}});
+  std::vector<Importance> result(static_cast<std::size_t>(space.size()));
+  for (Index axis = 0; Importance& each : result) each.hyperparameter = space[axis++].name;
   for (Index objective = 0; objective < std::ssize(goals.objectives); ++objective) {
     const Vector effects = total_effects(
         space, GaussianProcess(space, seen.positions, seen.values.col(objective)), chosen);
