@@ -32,15 +32,23 @@ set_source_files_properties(model/plan.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 flowrun_add_layer(protocol)
 target_link_libraries(flowrun_protocol PUBLIC flowrun_model)
 
-flowrun_add_layer(core tuning tuning/samplers)
-target_link_libraries(flowrun_core PUBLIC flowrun_model PRIVATE Eigen3::Eigen Boost::headers)
-# A unit for each folder, so that Eigen is compiled once, and only programs that tune link it.
+flowrun_add_layer(core tuning)
+target_link_libraries(flowrun_core PUBLIC flowrun_model)
+# A unit for each folder, so that only programs that tune link the samplers.
 set_target_properties(flowrun_core PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(folder core core/tuning core/tuning/samplers)
+foreach(folder core core/tuning)
   file(GLOB sources ${folder}/*.cpp)
   cmake_path(GET folder FILENAME group)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
 endforeach()
+# Eigen is too slow unless it is optimised, so the samplers always are, with no precompiled header.
+file(GLOB sources CONFIGURE_DEPENDS core/tuning/samplers/*.cpp)
+add_library(flowrun_samplers OBJECT ${sources})
+set_target_properties(flowrun_samplers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(flowrun_samplers PRIVATE -O2 -fPIC -fno-semantic-interposition)
+target_include_directories(flowrun_samplers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/layers/core)
+target_link_libraries(flowrun_samplers PRIVATE flowrun_model Eigen3::Eigen Boost::headers)
+target_sources(flowrun_core PRIVATE $<TARGET_OBJECTS:flowrun_samplers>)
 
 flowrun_add_layer(store upkeep)
 target_link_libraries(flowrun_store PUBLIC flowrun_model tomlplusplus::tomlplusplus PRIVATE SQLiteCpp)
