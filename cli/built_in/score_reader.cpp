@@ -21,6 +21,16 @@ constexpr std::string_view report_marker = "flowrun-report ";
   throw StepFailed({Failure::Kind::exception, std::move(cause)});
 }
 
+std::vector<std::string> names_in(const std::deque<std::string>& lines) {
+  std::vector<std::string> names;
+  for (const std::string& line : lines) {
+    for (const NamedNumber& number : numbers_printed_in(line)) {
+      if (std::ranges::count(names, number.name) == 0) names.push_back(number.name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 ScoreReader::ScoreReader(Trial& trial) : trial_(&trial) {
@@ -93,15 +103,10 @@ void ScoreReader::take_numbers(const std::string& line, bool is_redrawn) {
 
 double ScoreReader::finish() {
   end_line(true);
-  std::vector<std::string> printed;
-  for (const std::string& line : tail_) {
-    for (const NamedNumber& number : numbers_printed_in(line)) {
-      if (std::ranges::count(printed, number.name) == 0) printed.push_back(number.name);
-    }
-  }
   for (const auto& [name, number] : wanted_) {
     if (!number)
-      fail(fmt::format("{} '{}: NUMBER'{}", unprinted_number, name, suggest(name, printed)));
+      fail(
+          fmt::format("{} '{}: NUMBER'{}", unprinted_number, name, suggest(name, names_in(tail_))));
   }
   const auto others = numbers_printed_in(scored_line_);
   for (const auto& [name, number] : others | std::views::take(most_other_numbers))

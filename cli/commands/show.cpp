@@ -76,7 +76,8 @@ int trials(Arguments arguments) {
   const auto print_sheet = [&](const Sheet& sheet) {
     if (csv || sheet.size() > 1) print(csv ? as_csv(sheet) : as_table(sheet));
   };
-  const bool is_one_study = !rows.empty() && rows.front().task.study() == rows.back().task.study();
+  const bool is_one_study =
+      !rows.empty() && rows.front().task.family() == rows.back().task.family();
   const bool wants_importances = importance || (is_one_study && !json && !csv);
   const auto studies =
       wants_importances ? importances_of(browser, rows) : std::vector<StudyImportances>();

@@ -12,7 +12,7 @@ template <class Row>
 void for_each_study(std::span<Row> rows, const auto& visit) {
   for (auto first = rows.begin(), end = first; first != rows.end(); first = end) {
     end = std::find_if(first, rows.end(), [&](const TrialRow& row) {
-      return row.task.study() != first->task.study();
+      return row.task.family() != first->task.family();
     });
     visit(std::span(first, end));
   }
@@ -100,7 +100,7 @@ std::vector<StudyImportances> importances_of(Browser& browser, const std::vector
       if (trials[i].status == Status::succeeded)
         load_reports(trials[i], study[i].task, browser.catalog());
     }
-    StudyImportances found{study[0].task.study(), {}, importances(trials, study[0].goals())};
+    StudyImportances found{study[0].task.family(), {}, importances(trials, study[0].goals())};
     for (const NamedNumber& score : study[0].scores) found.objectives.push_back(score.name);
     if (!found.importances.empty()) studies.push_back(std::move(found));
   });

@@ -184,8 +184,8 @@ struct TaskRecord {
 
   bool reused() const { return origin != location; }
   std::string step() const { return name.substr(0, name.find('.')); }
-  /// For a trial: its name without its number.
-  std::string study() const { return name.substr(0, name.rfind('.')); }
+  /// Its name without its last index. For a trial, that names its study.
+  std::string family() const { return name.substr(0, name.rfind('.')); }
   std::vector<std::size_t> indices() const;
 };
 

@@ -12,11 +12,6 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// The task's name without its last index.
-std::string family_of(const OpenTask& task) {
-  return task.record.name.substr(0, task.record.name.rfind('.'));
-}
-
 /// Why so many tasks of the step can never run at the same time, if they cannot.
 std::optional<std::string> obstacle_to_peers(const RunSpec& spec, const Plan::Node& step,
                                              int count) {
@@ -122,23 +117,23 @@ void AttemptTracker::start_ranks(OpenTask& task, const Grant& grant, int lease) 
 }
 
 void AttemptTracker::start_among_peers(OpenTask& task, Grant grant, int lease) {
-  std::shared_ptr<Ranks>& ranks = gathering_[family_of(task)];
+  std::shared_ptr<Ranks>& ranks = gathering_[task.record.family()];
   if (!ranks) ranks = std::make_shared<Ranks>(executor_of(task), task.peers);
   task.attempt->ranks = ranks;
   grant.rank = task.peers > 1 ? static_cast<int>(task.record.indices().back()) : 0;
   grant.nodes = static_cast<int>(task.peers);
   if (const auto obstacle = obstacle_to_peers(*spec_, step_of(task), grant.nodes)) {
-    gathering_.erase(family_of(task));
+    gathering_.erase(task.record.family());
     const Executor::Ended refusal{task.id(), {.failure = Failure{.cause = *obstacle}}};
     inbox_->post([=, this] { handle(refusal); });
     return;
   }
   ranks->add(task.id(), prepare(task, grant, lease));
-  if (ranks->has_started()) gathering_.erase(family_of(task));
+  if (ranks->has_started()) gathering_.erase(task.record.family());
 }
 
 void AttemptTracker::give_up(const OpenTask& task) {
-  const auto waiting = gathering_.extract(family_of(task));
+  const auto waiting = gathering_.extract(task.record.family());
   if (!waiting) return;
   for (const Executor::Event& event :
        waiting.mapped()->abandon({Failure::Kind::cancelled, "was cancelled"}))

@@ -41,7 +41,7 @@ std::string pinned(const std::string& addresses, Finder& finder) try {
     const RunRecord run = finder.run(address);
     std::set<std::string> found;
     for (const TaskRecord& task : finder.tasks(run, address.task)) {
-      if (task.trial) found.insert(run.name() + "/" + task.study());
+      if (task.trial) found.insert(run.name() + "/" + task.family());
     }
     if (found.empty()) throw UsageError(fmt::format("{} has no trials", trim(text)));
     if (found.size() > 1) {
@@ -73,6 +73,7 @@ void load_reports(TrialState& state, const TaskRecord& trial, Catalog& catalog) 
 
 void pin_study_settings(RunSpec& spec, const Plan& resumed, Finder& finder, ArtifactStore& store) {
   Plan& plan = spec.plan;
+  if (std::ranges::count(plan.nodes, NodeKind::study, &Plan::Node::kind) == 0) return;
   for (const Plan::Node& study : plan.nodes) {
     if (study.kind != NodeKind::study) continue;
     std::string* sampler = cbor_of(plan, setting_of(study, StudySettings::Input::sampler));
@@ -107,7 +108,7 @@ std::vector<TrialState> borrow_trials(const std::vector<std::string>& addresses,
           catalog.find_run(address.flow, parse_number<std::int64_t>(address.run).value_or(0));
       if (!run || address.task.empty()) throw UsageError("no study is at that FLOW/NUMBER/STEP");
       for (const TaskRecord& task : catalog.tasks(*run)) {
-        if (!task.trial || task.study() != address.task) continue;
+        if (!task.trial || task.family() != address.task) continue;
         TrialState state = state_of(task, goals, store);
         if (goals.objectives == task.trial->goals.objectives) load_reports(state, task, catalog);
         if (state.has_result()) borrowed.push_back(std::move(state));

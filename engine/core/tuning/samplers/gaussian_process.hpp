@@ -16,8 +16,6 @@ struct Warp {
     const double above = (value - least) / knee;
     return above > 0 ? std::log1p(above) : above;
   }
-  /// How much the value changes for each unit of the warped one.
-  double stretch_at(double value) const { return knee + std::max(value - least, 0.0); }
 };
 
 /// A model of one value over a space, with a Matérn 5/2 kernel. A length for each axis, the noise,
