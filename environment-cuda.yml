@@ -23,6 +23,7 @@ dependencies:
   - spdlog=1.17
   - sqlitecpp=3.3
   - tomlplusplus=3.3
+  - xxhash=0.8
   # The CUDA Toolkit
   - cuda-version=12.9
   - cuda-cudart-dev

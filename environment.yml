@@ -23,6 +23,7 @@ dependencies:
   - spdlog=1.17
   - sqlitecpp=3.3
   - tomlplusplus=3.3
+  - xxhash=0.8
   # Fetching and reading data sets
   - libarchive=3.8
   - libcurl=8.23

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <vector>
 
+#include "seals.hpp"
+
 namespace flowrun {
 namespace {
 
@@ -53,7 +55,7 @@ std::optional<PinnedFile> BlobCache::find(const Digest& digest) const {
   if (!contains(digest)) return std::nullopt;
   PinnedFile copy = pinned(folder_ / blob_name(digest));
   usage.close();
-  if (Digest::of_file(copy.path) == digest) return copy;
+  if (is_sound(copy.path, digest)) return copy;
   usage = lock_usage();
   fs::remove(copy.path);
   return std::nullopt;
@@ -125,7 +127,7 @@ std::uint64_t BlobCache::evict() const {
 
 Buckets::Buckets(const BlobLocation& location)
     : has_home_(location.home && location.home->is_bucket()),
-      patience_milliseconds_(location.access.patience_milliseconds),
+      access_(location.access),
       cache_(location.access.cache, location.access.cache_bytes) {
   if (has_home_) clients_.emplace_back(*location.home, location.access.program);
   for (const BlobPlace& place : location.former) {
@@ -143,12 +145,16 @@ Buckets::~Buckets() {
 
 bool Buckets::ask_home(Verb verb, const Digest& digest, const fs::path& file) {
   const BucketReply reply =
-      clients_.front().ask({verb, blob_name(digest), file, patience_milliseconds_});
+      clients_.front().ask({verb, blob_name(digest), file, access_.patience_milliseconds});
   if (!reply.error.empty()) throw Error(reply.error);
   return reply.outcome == Outcome::done;
 }
 
 void Buckets::check_home() { ask_home(Verb::find, Digest()); }
+
+std::unique_ptr<BlobFolder> Buckets::home() {
+  return BlobFolder::in_bucket({std::shared_ptr<void>(), &clients_.front()}, access_);
+}
 
 void Buckets::add(const Digest& digest, const fs::path& file, bool was_damaged) {
   // An object that is not in the cache is sent again, since nothing says that it is sound.
@@ -178,11 +184,11 @@ std::optional<PinnedFile> Buckets::fetch(const Digest& digest) {
     const auto [client, patience] = tries.front();
     BucketReply reply = client->ask({Verb::download, blob_name(digest), incoming.path, patience});
     if (reply.outcome == Outcome::done) {
-      if (Digest::of_file(incoming.path) == digest) return cache_.add(digest, incoming.path);
+      if (hash_and_seal(incoming.path) == digest) return cache_.add(digest, incoming.path);
       reply.error = lost_blob(object_address(*client, digest), "damaged").what();
     }
-    if (reply.outcome == Outcome::unreachable && patience < patience_milliseconds_) {
-      tries.emplace_back(client, patience_milliseconds_);
+    if (reply.outcome == Outcome::unreachable && patience < access_.patience_milliseconds) {
+      tries.emplace_back(client, access_.patience_milliseconds);
     } else if (!reply.error.empty()) {
       is_certain &= reply.outcome == Outcome::done;
       problems += (problems.empty() ? "" : "; and ") + reply.error;

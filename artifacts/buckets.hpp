@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/artifacts/blob_folder.hpp>
 #include <flowrun/artifacts/bucket_client.hpp>
 #include <flowrun/support/digest.hpp>
 #include <flowrun/support/files.hpp>
@@ -11,9 +11,6 @@ namespace flowrun {
 
 /// `how` is "missing" or "damaged".
 LostBlob lost_blob(std::string_view where, std::string_view how);
-
-/// Makes a file appear whole at `target`, which may be on another file system, and durably.
-void move_durably(const fs::path& file, const fs::path& target);
 
 /// A file of the cache, which no process evicts while this object lives.
 struct PinnedFile {
@@ -59,9 +56,12 @@ class Buckets {
   Buckets& operator=(const Buckets&) = delete;
   ~Buckets();
 
-  /// Whether new blobs go to a bucket. `check_home` and `add` need that.
+  /// Whether new blobs go to a bucket. The four functions that follow need that.
   bool has_home() const { return has_home_; }
   void check_home();
+  /// The result must not outlive this object.
+  std::unique_ptr<BlobFolder> home();
+  bool home_contains(const Digest& digest) { return ask_home(BucketRequest::Verb::find, digest); }
   /// Returns once the bucket has the blob. The file is taken over.
   void add(const Digest& digest, const fs::path& file, bool was_damaged);
 
@@ -82,7 +82,7 @@ class Buckets {
   bool ask_home(BucketRequest::Verb verb, const Digest& digest, const fs::path& file = {});
 
   bool has_home_;
-  std::int64_t patience_milliseconds_;
+  BucketAccess access_;
   /// The home comes first.
   std::deque<BucketClient> clients_;
   BlobCache cache_;

@@ -22,6 +22,9 @@ inline std::string_view bytes_of(const Document& node) {
   return {reinterpret_cast<const char*>(binary.data()), binary.size()};
 }
 
+/// A CBOR tag of our own: "fl".
+inline constexpr std::uint64_t artifact_tag = 0x666C;
+
 std::size_t packed_size(const Document& node);
 
 /// Throws unless the bytes are CBOR of the forms that we write, nested within the limit. The

@@ -9,6 +9,7 @@
 
 #include <flowrun/artifacts/document.hpp>
 #include <flowrun/artifacts/file.hpp>
+#include <flowrun/artifacts/kept_copies.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
@@ -113,11 +114,14 @@ const fs::path& OnDisk::path() const {
   static const fs::path nowhere;
   if (!state_) return nowhere;
   if (const Stored* stored = untouched()) {
-    const fs::path folder = stored->store->new_folder();
-    const std::string& name = stored->envelope.file_name;
-    const fs::path copy = name.empty() ? folder : path_inside(folder, name);
-    copy_out(*stored->store, stored->artifact, copy, write_directly);
-    *state_ = {.path = copy, .stored = std::nullopt};
+    const auto place_in = [&](const fs::path& folder) {
+      const std::string& name = stored->envelope.file_name;
+      return name.empty() ? folder : path_inside(folder, name);
+    };
+    const fs::path folder = private_copy(*stored->store, stored->artifact, [&](const fs::path& to) {
+      copy_out(*stored->store, stored->artifact, place_in(to), write_directly);
+    });
+    *state_ = {.path = place_in(folder), .stored = std::nullopt};
   }
   return state_->path;
 }
@@ -167,8 +171,7 @@ Artifact Codec<File>::save(ArtifactStore& store, const File& file) {
   if (may_hold_secrets(store, file.size())) {
     if (const std::string bytes = file.read(); is_text(bytes)) return store.put(envelope, bytes);
   }
-  return store.put(envelope,
-                   [&](const ChunkHandler& handle) { read_in_chunks(file.path(), handle); });
+  return store.put_file(envelope, file.path());
 }
 
 Artifact Codec<Directory>::save(ArtifactStore& store, const Directory& directory) {
@@ -193,16 +196,17 @@ bool is_kept_as_link(const fs::path& path) {
 
 FolderListing list_folder(const fs::path& folder) {
   FolderListing listing;
+  const std::size_t prefix = (folder / "").native().size();
   fs::recursive_directory_iterator walk(folder, fs::directory_options::follow_directory_symlink);
   for (const fs::directory_entry& entry : walk) {
-    const std::string name = entry.path().lexically_relative(folder);
+    const std::string name = entry.path().native().substr(prefix);
     if (entry.path().filename() == ".flowrun") {  // A store would be copied into itself.
       walk.disable_recursion_pending();
-    } else if (is_kept_as_link(entry.path())) {
+    } else if (entry.is_symlink() && is_kept_as_link(entry.path())) {
       walk.disable_recursion_pending();
       listing[name] = fs::file_type::symlink;
     } else if (entry.is_directory() || entry.is_regular_file()) {
-      listing[name] = entry.status().type();
+      listing[name] = entry.is_directory() ? fs::file_type::directory : fs::file_type::regular;
     }
   }
   return listing;
@@ -242,19 +246,22 @@ FolderListing with_inner_links(const fs::path& folder, const FolderListing& list
 // A directory is an object from relative paths to files, to null for a folder, and to a link's
 // text.
 Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderListing& listing,
-                     const std::function<Artifact(const fs::path&)>& save_file) {
+                     const SaveFile& save_file) {
   Document entries = Document::object();
   std::size_t files = 0;
   std::uint64_t bytes = 0;
-  for (const auto& [name, type] : listing) {
-    const fs::path path = folder / name;
-    Document& node = entries[name];
-    if (type == fs::file_type::symlink) node = fs::read_symlink(path).native();
-    if (type != fs::file_type::regular) continue;
-    node = artifact_node(save_file ? save_file(path) : Codec<File>::save(store, File(path)));
-    ++files;
-    bytes += fs::file_size(path);
-  }
+  store.in_batches([&](ArtifactStore& batch) {
+    for (const auto& [name, type] : listing) {
+      const fs::path path = folder / name;
+      Document& node = entries[name];
+      if (type == fs::file_type::symlink) node = fs::read_symlink(path).native();
+      if (type != fs::file_type::regular) continue;
+      node =
+          artifact_node(save_file ? save_file(batch, name) : Codec<File>::save(batch, File(path)));
+      ++files;
+      bytes += fs::file_size(path);
+    }
+  });
   return save_document(store, std::move(entries), Codec<Directory>::type(),
                        fmt::format("{} ({})", counted(files, "file"), format_size(bytes)));
 }

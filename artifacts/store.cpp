@@ -1,7 +1,10 @@
+#include <sys/stat.h>
+
 #include <cstdlib>
 
 #include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/stamps.hpp>
 
 namespace flowrun {
 namespace {
@@ -11,7 +14,43 @@ constexpr std::size_t largest_embedded_payload = std::size_t{64} << 10;
 /// Up to this size, an envelope is part of its handle, which saves touching the disk at all.
 constexpr std::size_t largest_inline_envelope = 1024;
 
+constexpr std::uint64_t smallest_moved_file = std::uint64_t{16} << 20;
+
+/// Whether only `folder` leads to the file, and it looks as a file that is made there does.
+bool belongs_to(const fs::path& folder, const fs::path& file) {
+  struct stat ours{};
+  struct stat facts{};
+  return ::stat(folder.c_str(), &ours) == 0 && ::stat(file.c_str(), &facts) == 0 &&
+         facts.st_nlink == 1 && facts.st_dev == ours.st_dev && facts.st_uid == ours.st_uid &&
+         facts.st_gid == ours.st_gid && (facts.st_mode & S_IXUSR) == 0 &&
+         *fs::canonical(file).lexically_relative(fs::canonical(folder)).begin() != "..";
+}
+
 }  // namespace
+
+struct ArtifactStore::Batch {
+  static constexpr std::size_t most_bytes = std::size_t{32} << 20;
+
+  std::map<Digest, std::string> blobs{};
+  std::size_t bytes = 0;
+};
+
+void ArtifactStore::in_batches(FunctionRef<void(ArtifactStore&)> write) const {
+  Batch batch;
+  ArtifactStore gathering = *this;
+  gathering.batch_ = &batch;
+  write(gathering);
+  blobs_.add_all(batch.blobs, scratch_);
+}
+
+Artifact ArtifactStore::put_file(Envelope envelope, const fs::path& file) {
+  envelope.size = fs::file_size(file);
+  if (envelope.size < smallest_moved_file || change_time_of(file) > step_ended_ ||
+      !belongs_to(scratch_, file) || !has_no_writer(file))
+    return put(std::move(envelope), [&](const ChunkHandler& out) { read_in_chunks(file, out); });
+  envelope.blob = blobs_.add_without_copying(fs::canonical(file), scratch_);
+  return put_envelope(envelope);
+}
 
 Artifact ArtifactStore::put(Envelope envelope, const Producer& produce) {
   std::optional<BlobWriter> blob;
@@ -27,11 +66,22 @@ Artifact ArtifactStore::put(Envelope envelope, const Producer& produce) {
     blob->write(chunk);
   });
   envelope.blob = blob ? std::optional(blob->commit()) : std::nullopt;
+  return put_envelope(envelope);
+}
 
+Artifact ArtifactStore::put_envelope(const Envelope& envelope) {
   std::string encoded = envelope.encode();
   const bool self_contained = !envelope.blob && envelope.references.empty();
   if (self_contained && encoded.size() <= largest_inline_envelope) {
     return Artifact::inlined(std::move(encoded));
+  }
+  if (batch_) {
+    const Digest digest = Digest::of(encoded);
+    batch_->bytes += encoded.size();
+    batch_->blobs.emplace(digest, std::move(encoded));
+    if (batch_->bytes > Batch::most_bytes)
+      blobs_.add_all(std::exchange(*batch_, {}).blobs, scratch_);
+    return Artifact::stored(digest);
   }
   BlobWriter writer(blobs_, scratch_);
   writer.write(encoded);
@@ -105,6 +155,14 @@ std::set<Digest> blobs_of(const ArtifactStore& store, std::span<const Artifact> 
   }
   envelopes.merge(payloads);
   return envelopes;
+}
+
+void free_replaced(const ArtifactStore& store, const BlobOwner& owner, const Artifact& replaced,
+                   std::span<const Artifact> successors) {
+  if (owner.name.empty() || replaced.inline_envelope()) return;
+  std::set<Digest> blobs = blobs_of(store, {&replaced, 1});
+  for (const Digest& needed : blobs_of(store, successors)) blobs.erase(needed);
+  store.blobs().free(owner, blobs);
 }
 
 }  // namespace flowrun

@@ -4,7 +4,7 @@ set_target_properties(sampler_server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 flowrun_use_common_headers(sampler_server)
 add_dependencies(tests sampler_server)
 
-foreach(flow long_study many_steps one_failure sleepers)
+foreach(flow bulk long_study many_steps one_failure sleepers)
   add_executable(${flow} ${flow}.cpp)
   target_link_libraries(${flow} PRIVATE flowrun::flow)
   set_target_properties(${flow} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,4 +1,4 @@
-"""The cases that measure the engine: tasks, artifacts and the catalog."""
+"""The cases that measure the engine: tasks and the catalog."""
 
 import json
 import os
@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from harness import Bench, CommandFailed, Contender, Sample, case
-
-MIB = 2**20
 
 
 def check(what: str, found: object, expected: object) -> None:
@@ -115,61 +113,6 @@ def startup(bench: Bench) -> None:
         repeats=15,
         seconds_at_most=0.15,
     )
-
-
-def bytes_under(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-
-
-@case("big-artifact")
-def big_artifact(bench: Bench) -> None:
-    """One step writes 1 GiB of noise, and the next reads it all"""
-    bench.build("big_artifact")
-    mib, metaflow_mib = bench.scaled(1024), bench.scaled(128)
-    copy = bench.folder / "copy"
-
-    def clear() -> None:
-        shutil.rmtree(bench.store, ignore_errors=True)
-        copy.unlink(missing_ok=True)
-        os.sync()
-
-    def store_noise() -> Sample:
-        """With the most memory of any of its processes, mapped files included."""
-        sample = bench.flowrun("big_artifact", "--mib", mib, "--json")
-        peaks = [task["peak_memory"] for task in json.loads(sample.output)["tasks"]]
-        read = bench.flowrun("get", "latest/read/bytes").output
-        check("what was read", int(read), mib * MIB)
-        return Sample(sample.seconds, peak_memory=max(sample.peak_memory, *peaks))
-
-    def ours() -> Sample:
-        clear()
-        return store_noise()
-
-    def dd() -> Sample:
-        clear()
-        return bench.run(
-            "dd", "if=/dev/zero", f"of={copy}", "bs=1M", f"count={mib}", "conv=fsync"
-        )
-
-    samples = bench.compare(
-        Contender("flowrun", ours, mib),
-        Contender("dd conv=fsync", dd, mib, at_most=1.5),
-        Contender(
-            "Metaflow",
-            partial(metaflow, bench, "metaflow_big_artifact.py", "--mib", metaflow_mib),
-            metaflow_mib,
-            needs=("metaflow",),
-            repeats=2,
-        ),
-        unit="MiB",
-    )
-    peaks = [sample.peak_memory / MIB for sample in samples]
-    bench.expect("the most memory of any process", peaks, 256, "MiB")
-    ours()
-    before = bytes_under(bench.store / "blobs")
-    store_noise()
-    growth = bytes_under(bench.store / "blobs") - before
-    bench.expect("new blobs from storing it again", [growth], 0, "bytes")
 
 
 def repeat_first_run(catalog: Path, runs: int) -> None:

@@ -25,6 +25,8 @@ from pathlib import Path
 from results import Results, spread
 
 ROOT = Path(__file__).resolve().parent.parent
+
+MIB = 2**20
 Word = str | int | float | Path
 
 

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from engine import MIB, check, metaflow_fanout, our_fanout, sum_of_squares
-from harness import ROOT, Bench, Contender, Sample, Word, case
+from engine import check, metaflow_fanout, our_fanout, sum_of_squares
+from harness import MIB, ROOT, Bench, Contender, Sample, Word, case
 
 AS_INSTALLED = {"FLOWRUN_PYTHON": sys.executable, "PYTHONDONTWRITEBYTECODE": ""}
 """Modules are compiled once, as after `pip install`."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import CASES, Bench, CommandFailed
 from results import Results
 
-CASE_MODULES = ["engine", "in_python", "cluster", "training", "editing"]
+CASE_MODULES = ["engine", "store", "in_python", "cluster", "training", "editing"]
 
 
 def title_of(name: str) -> str:

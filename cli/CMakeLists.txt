@@ -6,7 +6,7 @@ target_include_directories(flowrun_search_space PUBLIC .)
 target_link_libraries(flowrun_search_space PUBLIC flowrun::flow)
 flowrun_use_common_headers(flowrun_search_space)
 
-file(GLOB sources CONFIGURE_DEPENDS inspecting/*.cpp running/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS inspecting/*.cpp running/*.cpp scheduling/*.cpp)
 add_library(flowrun_cli STATIC command_line.cpp completion.cpp console.cpp ${sources})
 target_link_libraries(flowrun_cli
   PUBLIC flowrun_search_space flowrun_runtime flowrun::formats PRIVATE CLI11::CLI11)

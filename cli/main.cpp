@@ -13,6 +13,7 @@
 #include "console.hpp"
 #include "running/signals.hpp"
 #include "runtime/flow_source.hpp"
+#include "runtime/hooks.hpp"
 #include "runtime/python.hpp"
 
 namespace flowrun::cli {
@@ -31,6 +32,7 @@ constexpr auto command_table = std::to_array<CommandEntry>({
     {"sweep", commands::sweep, running, "Tune the arguments of any command"},
     {"notebook", commands::notebook, running, "Start JupyterLab, here or on an executor"},
     {"cancel", commands::cancel, running, "Stop a run, so that it can be resumed"},
+    {"schedule", commands::schedule, running, "Run a flow at set times, or after another"},
     {"runs", commands::runs, inspecting, "List runs"},
     {"show", commands::show, inspecting, "Describe a run, a foreach, a task or an artifact"},
     {"get", commands::get, inspecting, "Print or export an artifact"},
@@ -45,7 +47,7 @@ constexpr auto command_table = std::to_array<CommandEntry>({
     {"check", commands::check, writing, "Report a flow's wiring errors"},
     {"graph", commands::graph, writing, "Draw a flow as DOT or Mermaid"},
     {"debug", commands::debug, writing, "Rerun one stored task in the foreground"},
-    {"tag", commands::tag, storing, "Add tags to a run, or remove them"},
+    {"tag", commands::tag, storing, "Add, move and remove tags, and list who did"},
     {"export", commands::export_run, storing, "Write a whole run to one file"},
     {"import", commands::import_run, storing, "Add an exported run to this store"},
     {"rm", commands::rm, storing, "Remove runs"},
@@ -103,6 +105,10 @@ int dispatch(Arguments arguments) try {
   }
   if (word == "--binding") {  // For the Python package.
     print(python::binding().native());
+    return 0;
+  }
+  if (word == watcher_flag && arguments.size() == 3) {
+    watch_run(arguments[1], parse_number<RunId>(arguments[2]).value());
     return 0;
   }
   if (word == "--at") return at::send(arguments.subspan(1));

@@ -1,6 +1,9 @@
 // The EVP interface loads its providers on first use, a millisecond or more in every task's
 // process.
 #define OPENSSL_SUPPRESS_DEPRECATED
+#define XXH_INLINE_ALL
+
+#include <xxhash.h>
 
 #include <algorithm>
 #include <bit>
@@ -76,6 +79,22 @@ Digest Hasher::finish() {
   std::array<unsigned char, Digest::size> sum{};
   SHA256_Final(sum.data(), &state_->context);
   return std::bit_cast<Digest>(sum);
+}
+
+struct Checksum::State {
+  XXH3_state_t state;
+};
+
+Checksum::Checksum() : state_(std::make_unique<State>()) { XXH3_128bits_reset(&state_->state); }
+Checksum::~Checksum() = default;
+
+void Checksum::update(std::string_view bytes) {
+  XXH3_128bits_update(&state_->state, bytes.data(), bytes.size());
+}
+
+std::string Checksum::bytes() const {
+  const auto sum = std::bit_cast<std::array<char, 16>>(XXH3_128bits_digest(&state_->state));
+  return {sum.begin(), sum.end()};
 }
 
 }  // namespace flowrun

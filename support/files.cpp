@@ -26,6 +26,13 @@ std::string temporary_name() { return ".tmp-" + random_name(16); }
 
 fs::path folder_of(const fs::path& path) { return fs::absolute(path).parent_path(); }
 
+void open_up(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(fs::symlink_status(path, ignored))) return;
+  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
+  for (const fs::path& entry : entries_of(path)) open_up(entry);
+}
+
 }  // namespace
 
 void Descriptor::close() {
@@ -88,6 +95,29 @@ void write_file(const fs::path& path, std::string_view bytes) {
   file.commit(path);
 }
 
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code absent;
+  return {fs::directory_iterator(folder, absent), fs::directory_iterator()};
+}
+
+std::uint64_t bytes_under(const fs::path& path) {
+  std::error_code gone;
+  if (fs::is_symlink(path, gone)) return 0;
+  if (const std::uint64_t size = fs::file_size(path, gone); !gone) return size;
+  std::uint64_t total = 0;
+  for (fs::directory_iterator next(path, gone); next != fs::directory_iterator();
+       next.increment(gone))
+    total += bytes_under(next->path());
+  return total;
+}
+
+std::error_code remove_whole(const fs::path& path) {
+  open_up(path);
+  std::error_code error;
+  fs::remove_all(path, error);
+  return error;
+}
+
 void create_folders(const fs::path& folder) {
   std::error_code error;
   if (fs::is_directory(folder, error)) return;
@@ -102,6 +132,18 @@ void sync_folder(const fs::path& folder) {
   // Some network file systems cannot sync a folder, and say so with EINVAL.
   if (::fsync(open_file(folder, O_RDONLY | O_DIRECTORY).get()) != 0 && errno != EINVAL) {
     throw_system_error("sync", folder.native());
+  }
+}
+
+void sync_files(std::span<const fs::path> files) {
+  // One sync of the whole disk also waits for other programs' writes, so it pays only for many.
+  if (files.size() > 64 && !is_on_network_file_system(files[0])) {
+    if (::syncfs(open_file(files[0], O_RDONLY).get()) != 0)
+      throw_system_error("sync", files[0].native());
+    return;
+  }
+  for (const fs::path& file : files) {
+    if (::fsync(open_file(file, O_RDONLY).get()) != 0) throw_system_error("sync", file.native());
   }
 }
 

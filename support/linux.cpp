@@ -3,11 +3,15 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <array>
 #include <map>
 
 #include <fmt/format.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/files.hpp>
@@ -141,10 +145,28 @@ void adopt_orphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 void signal_when_parent_dies(int signal) { ::prctl(PR_SET_PDEATHSIG, signal); }
 void name_this_process(const std::string& name) { ::prctl(PR_SET_NAME, name.c_str()); }
 
+void share_with_group(const fs::path& folder) {
+  const auto others =
+      static_cast<std::uint16_t>(fs::status(folder).permissions() & fs::perms::others_all);
+  constexpr std::uint16_t all = ACL_READ | ACL_WRITE | ACL_EXECUTE;
+  const struct {
+    posix_acl_xattr_header header;
+    std::array<posix_acl_xattr_entry, 3> entries;
+  } rules{{POSIX_ACL_XATTR_VERSION},
+          {{{ACL_USER_OBJ, all, 0}, {ACL_GROUP_OBJ, all, 0}, {ACL_OTHER, others, 0}}}};
+  constexpr const char* name = "system.posix_acl_default";
+  if (::getxattr(folder.c_str(), name, nullptr, 0) <= 0 &&
+      ::setxattr(folder.c_str(), name, &rules, sizeof rules, 0) == 0) {
+    fs::permissions(folder, fs::perms::group_all, fs::perm_options::add);
+  }
+}
+
 MemoryFile::MemoryFile() : descriptor(::memfd_create("flowrun", MFD_CLOEXEC)) {
   if (!descriptor) throw_system_error("create a file in memory");
 }
 
-fs::path MemoryFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor.get()); }
+fs::path MemoryFile::path() const {
+  return fs::canonical("/proc/self/fd") / std::to_string(descriptor.get());
+}
 
 }  // namespace flowrun

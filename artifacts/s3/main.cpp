@@ -30,7 +30,8 @@ bool carry_out(const BucketRequest& request, Bucket& bucket) {
       bucket.clear(request.name);
       return true;
     case BucketRequest::Verb::list:
-      write_file(request.file, encode(bucket.list(request.name)));
+      write_all(open_file(request.file, O_WRONLY | O_TRUNC).get(),
+                encode(bucket.list(request.name)), request.file);
       return true;
     case BucketRequest::Verb::remove:
       bucket.remove(decode<std::vector<std::string>>(read_file(request.file)));

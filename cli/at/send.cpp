@@ -96,6 +96,8 @@ class Sender {
     const Words output = typed_.values({"-o", "--output"});
     if (output.empty() ? command == "report" : output.back() != "-")
       return bring_back(output.empty() ? "." : output.back());
+    if (command == "schedule")
+      throw UsageError("--at cannot schedule; log in to the host, and add the schedule there");
     if (is_among(command, {"ui", "tensorboard"})) return forward_port();
     return status_of(host_.run({"exec " + typed_.for_shell()}));
   }

@@ -38,6 +38,7 @@ int resume(Arguments arguments);
 int rm(Arguments arguments);
 int run(Arguments arguments);
 int runs(Arguments arguments);
+int schedule(Arguments arguments);
 int show(Arguments arguments);
 int sweep(Arguments arguments);
 int tag(Arguments arguments);

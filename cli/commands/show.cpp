@@ -30,8 +30,7 @@ int show(Arguments arguments) {
     json ? print_json(artifact_json(browser, artifact))
          : print(describe_artifact(browser, artifact));
   } else if (const auto task = browser.catalog().find_task(run, address.task)) {
-    json ? print_json(task_details_json(browser, *task))
-         : print(describe_task(browser, run, *task));
+    json ? print_task_details_json(browser, *task) : print(describe_task(browser, run, *task));
   } else if (const std::vector<TaskRecord> tasks = browser.tasks(run, address.task); json) {
     Document entries = Document::array();
     for (const TaskRecord& each : tasks) entries.push_back(task_json(browser, each));

@@ -10,6 +10,8 @@
 #include "commands/commands.hpp"
 #include "console.hpp"
 #include "inspecting/browser.hpp"
+#include "runtime/host_upkeep.hpp"
+#include "store/reserve.hpp"
 #include "store/upkeep/census.hpp"
 #include "store/upkeep/garbage.hpp"
 #include "store/upkeep/reports.hpp"
@@ -108,6 +110,7 @@ int rm(Arguments arguments) {
   line.parse(arguments);
   addresses.insert(addresses.begin(), first);
 
+  const OpenReserve room(StoreFolder::locate());
   Browser browser;
   std::map<RunId, RunRecord> named;
   for (const std::string& address : addresses) {
@@ -132,6 +135,7 @@ int gc(Arguments arguments) {
                    "Frees all that no run needs. With limits, it first removes the runs that none "
                    "of them keeps. It is safe beside running flows.");
   upkeep::Retention retention;
+  std::vector<std::string> executors;
   bool dry_run = false;
   bool json = false;
   line.positional("FLOW", retention.flow, "Remove only runs of this flow", false);
@@ -146,6 +150,8 @@ int gc(Arguments arguments) {
   line.option("--keep-last", "N", into(retention.keep_last, 0),
               "Remove all but the newest N runs of each flow");
   line.flag("--include-tagged", retention.expires_tagged, "Remove tagged runs too");
+  line.option("--on", "EXECUTOR", into(executors),
+              "Also clean its hosts if no stored run has used them");
   line.flag("--dry-run", dry_run, "Say what would be removed, and remove nothing");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
@@ -153,11 +159,21 @@ int gc(Arguments arguments) {
       (!retention.flow.empty() || retention.expires_tagged))
     throw UsageError("say which runs to remove, with --older-than or --keep-last");
 
+  const Config config = Config::load();
+  for (const std::string& name : executors) {
+    config.check_executor(name);
+    if (name == "local" || config.executors.at(name)->cloud_settings())
+      throw UsageError(
+          fmt::format("--on takes an executor of type ssh or slurm, and {} is none", name));
+  }
+  const auto with_hosts = [&](upkeep::Cleanup& cleanup) { tidy_hosts(cleanup, config, executors); };
+  const OpenReserve room(StoreFolder::locate());
   Browser browser;
   if (!retention.flow.empty()) browser.run({retention.flow, "", "", ""});  // Refuses unknown flows.
-  const upkeep::Collection done = browser.store().exists()
-                                      ? upkeep::collect_garbage(browser.store(), retention, dry_run)
-                                      : upkeep::Collection();
+  const upkeep::Collection done =
+      browser.store().exists()
+          ? upkeep::collect_garbage(browser.store(), retention, dry_run, with_hosts)
+          : upkeep::Collection();
   print_collection(done, dry_run, json);
   for (const std::string& problem : done.problems) tell("flowrun: " + problem + "\n");
   return done.problems.empty() ? 0 : 1;

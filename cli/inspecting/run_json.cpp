@@ -125,7 +125,7 @@ Document task_json(Browser& browser, const TaskRecord& task) {
   return json;
 }
 
-Document task_details_json(Browser& browser, const TaskRecord& task) {
+void print_task_details_json(Browser& browser, const TaskRecord& task) {
   Document json = task_json(browser, task);
   const RunRecord run = browser.catalog().run(task.location.run);
   json["cost"] = task_cost_json(browser.catalog().bill(run), task.location.task);
@@ -137,14 +137,24 @@ Document task_details_json(Browser& browser, const TaskRecord& task) {
   json["history"] = Document::array();
   for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin))
     json["history"].push_back(attempt_json(attempt));
-  json["metrics"] = Document::object();
-  for (const Metric& point : browser.catalog().metrics(task.origin)) {
-    json["metrics"][point.name].push_back(
-        {{"step", point.step},
-         {"value", as_json(browser.artifacts(), Document(point.value))},
-         {"time", json_time(point.time)}});
-  }
-  return json;
+
+  // The metrics come last, a piece at a time, since there may be millions of points.
+  std::string text = json_text(json, 2);
+  text.replace(text.size() - 2, 2, ",\n  \"metrics\": {");
+  std::optional<std::string> series;
+  browser.catalog().visit_metrics(task.origin, [&](const Metric& point) {
+    if (series == point.name) {
+      text += ',';
+    } else {
+      text += fmt::format("{}\n    {}: [", series ? "\n    ]," : "", json_text(point.name));
+      series = point.name;
+    }
+    text += fmt::format(R"({}{{"step": {}, "time": {}, "value": {}}})", "\n      ", point.step,
+                        json_text(json_time(point.time)),
+                        json_text(as_json(browser.artifacts(), Document(point.value))));
+    if (text.size() > (1U << 16)) print(std::exchange(text, {}));
+  });
+  print(text + (series ? "\n    ]\n  }\n}\n" : "}\n}\n"));
 }
 
 Document artifact_json(Browser& browser, const Artifact& artifact) {

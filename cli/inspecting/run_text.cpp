@@ -254,11 +254,11 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
   if (task.checkpoint) artifacts.push_back(row("checkpoint", *task.checkpoint));
 
   Table metrics;
-  for (const Metric& point : browser.catalog().metrics(task.origin)) {
+  browser.catalog().visit_metrics(task.origin, [&](const Metric& point) {
     if (metrics.empty() || metrics.back()[0] != point.name) metrics.emplace_back();
     metrics.back() = {point.name, fmt::format("{:.6g}", point.value),
                       fmt::format("at step {}", point.step)};
-  }
+  });
   Table attempts{{"#", "STARTED", "EXECUTOR", "TIME", "MEMORY", "GPUS", "FAILURE"}};
   for (const AttemptRecord& attempt : browser.catalog().attempts(task.origin)) {
     const auto cells = attempt_cells(attempt, task.status == Status::running);

@@ -11,7 +11,7 @@ inline constexpr const char* cloud_options_heading = "Cloud options";
 struct RunOptions : RunRequest {
   bool dry_run = false;
   bool json = false;
-  std::string run_id_file;
+  std::string run_id_file{};
 
   /// Declares the options that make sense for a single command as well as for a flow.
   void declare_common(CommandLine& line);

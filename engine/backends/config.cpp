@@ -91,6 +91,43 @@ Route read_route(Section section, const Config& config) {
   return route;
 }
 
+Hook read_hook(Section section) {
+  Hook hook;
+  section.read("on", hook.on, [](const toml::node& node) {
+    const std::vector<std::string> known{"succeeded", "failed", "crashed",
+                                         "cancelled", "missed", "skipped"};
+    auto statuses = node.is_string() ? std::vector{toml_text(node)} : toml_texts(node);
+    for (const std::string& status : statuses) {
+      if (std::ranges::count(known, status) == 0)
+        throw UsageError(fmt::format("there is no status '{}'{}", status, suggest(status, known)));
+    }
+    if (statuses.empty()) throw UsageError("name a status, or leave the key out for all");
+    return statuses;
+  });
+  section.read("flow", hook.flow, toml_text);
+  section.read("command", hook.command, toml_text);
+  section.read("webhook", hook.webhook, [](const toml::node& node) {
+    std::string address = toml_text(node);
+    if (address.starts_with("https://") || address.starts_with("http://") ||
+        address.starts_with('$'))
+      return address;
+    throw UsageError("expected an address that starts with https:// or http://, or $VARIABLE");
+  });
+  section.refuse_other_keys();
+  section.require(hook.command.empty() != hook.webhook.empty(),
+                  "a hook needs either a command or a webhook");
+  return hook;
+}
+
+std::vector<Hook> read_hooks(Section& top, const fs::path& file) {
+  std::vector<Hook> hooks;
+  const toml::node* listed = top.find("hooks");
+  if (!listed) return hooks;
+  if (!listed->is_array()) top.refuse(*listed, "write each hook as [[hooks]]");
+  for (const toml::node& node : *listed->as_array()) hooks.push_back(read_hook({node, file}));
+  return hooks;
+}
+
 bool route_fits(const Route& route, const std::string& flow, const Plan::Node& step) {
   const StepOptions& options = step.options;
   return ::fnmatch(route.flow.c_str(), flow.c_str(), 0) == 0 &&
@@ -123,6 +160,7 @@ Config Config::load(const SettingsFile& source) {
       for (const toml::node& node : *routes->as_array())
         config.routes.push_back(read_route({node, file}, config));
     }
+    config.hooks = read_hooks(top, file);
     std::string& here = config.here;
     top.read("here", here,
              [&](const toml::node& node) { return config.host_of_store(toml_text(node)).name; });

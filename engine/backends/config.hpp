@@ -12,7 +12,8 @@
 #include "backends/cloud/cloud.hpp"
 #include "model/plan.hpp"
 
-// The executors and routes of flowrun.toml. docs/remote.md and docs/cloud.md explain each key.
+// The executors, routes and hooks of flowrun.toml. docs/remote.md, docs/cloud.md and
+// docs/schedules.md explain each key.
 
 namespace flowrun {
 
@@ -28,6 +29,18 @@ struct Route {
   std::uint64_t memory = 0;
 };
 
+/// What to do when a run ends, or a schedule starts none.
+struct Hook {
+  /// The statuses that it is for. Empty for all.
+  std::vector<std::string> on{};
+  /// A shell pattern.
+  std::string flow = "*";
+  // It has one of these two.
+  std::string command{};
+  /// An address, or "$NAME" for the variable that holds one.
+  std::string webhook{};
+};
+
 struct Config {
   /// Empty if there is no flowrun.toml.
   fs::path file{};
@@ -35,6 +48,7 @@ struct Config {
   /// Always includes "aws", which is EC2 with its defaults unless the file says otherwise.
   std::map<std::string, std::shared_ptr<Backend>> executors{};
   std::vector<Route> routes{};
+  std::vector<Hook> hooks{};
   std::vector<cloud::MachineType> prices{};
   /// Under `--at`: the executor whose host this is. The working folder is then a copy that the user
   /// cannot see, so no command's outputs may stay there.

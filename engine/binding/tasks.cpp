@@ -67,6 +67,12 @@ Operations task_operations() {
           {"keep", without_answer([](Arguments given) {
              trial->keep_artifact(given.at("name"), artifact_from(given.at("artifact")));
            })},
+          {"step_has_ended", without_answer([](Arguments) { trial->store().step_has_ended(); })},
+          {"saving_checkpoint", without_answer([](Arguments given) {
+             thread_local std::optional<OwnerScope> owner;
+             owner.reset();
+             if (given.at("begins")) owner.emplace(trial->checkpoint_owner());
+           })},
           {"checkpoint", without_answer([](Arguments given) {
              trial->checkpoint_artifact(artifact_from(given.at("artifact")));
            })},

@@ -63,7 +63,8 @@ Document save_tensors(Arguments given) {
 template <class... Items>
 Document save_report(Arguments given) {
   ArtifactStore& store = store_in(given);
-  const Reader item(given.at("item"), &store);
+  const std::string cbor = to_cbor(given.at("item"));
+  const Reader item(cbor, &store);
   Artifact saved;
   const auto save_if_named = [&]<class Item>(std::type_identity<Item>) {
     if (given.at("type") == type_tag<Item>())

@@ -159,6 +159,11 @@ Operations wiring_operations() {
              return builder().add_constant(given.at("type"),
                                            [&] { return to_cbor(given.at("document")); }, {});
            }},
+          {"timing",
+           [](Arguments given) {
+             plan().timing = decode<Timing>(to_cbor(given.at("timing")));
+             return nullptr;
+           }},
           {"step", add_step},
           {"study", add_study},
           {"block", add_block},

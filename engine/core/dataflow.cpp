@@ -143,7 +143,11 @@ void Frames::await(NodeInFrame at, const std::vector<ValueId>& values) {
 
 Dataflow::Dataflow(const Plan& plan, ArtifactStore& store,
                    const std::map<std::string, Artifact>& parameters)
-    : plan_(&plan), store_(&store), frames_(plan), root_(frames_.open(Plan::root, {}, 0, {})) {
+    : plan_(&plan),
+      store_(&store),
+      temporaries_(plan),
+      frames_(plan),
+      root_(frames_.open(Plan::root, {}, 0, {})) {
   for (const auto& [value, cbor] : plan.constants) {
     const std::string& type = plan.values[value].type;
     Document constant = from_cbor(cbor);
@@ -175,7 +179,15 @@ std::optional<Dataflow::Event> Dataflow::next() {
 
 void Dataflow::succeed(TaskId task, const std::vector<Artifact>& outputs, const Digest& key,
                        Ancestry ancestry) {
-  finish(unanswered_.extract(task).mapped(), outputs, key, ancestry);
+  const NodeInFrame at = unanswered_.extract(task).mapped();
+  finish(at, outputs, key, ancestry);
+  for (const Temporaries::Result& result : temporaries_.made_by(id_at(at))) {
+    Frame* frame = at.frame;
+    while (frame->scope != result.scope) frame = frame->block.frame;
+    frame->in_use.push_back({task, &result});
+    if (frame == at.frame)
+      announce_used(*frame);  // Its only use may be in an arm that is not taken.
+  }
 }
 
 void Dataflow::fail(TaskId task, const std::string& reason, Ancestry ancestry) {
@@ -246,12 +258,23 @@ void Dataflow::finish(NodeInFrame at, const std::vector<Artifact>& outputs, cons
   // Only the digest of a completion is ever used.
   frames_.settle(*at.frame, node.completion, Artifact::stored(identity), ancestry);
   state_at(at).frames.clear();
+  announce_used(*at.frame);
 }
 
 void Dataflow::lose(NodeInFrame at, Ancestry ancestry) {
   for (const ValueId output : node_at(at).outputs) frames_.settle(*at.frame, output, {}, ancestry);
   frames_.settle(*at.frame, node_at(at).completion, {}, ancestry);
   state_at(at).frames.clear();
+  announce_used(*at.frame);
+}
+
+void Dataflow::announce_used(Frame& frame) {
+  std::erase_if(frame.in_use, [&](const Used& temporary) {
+    const bool is_used = std::ranges::all_of(
+        temporary.result->last_uses, [&](ValueId use) { return frames_.is_settled(frame, use); });
+    if (is_used) events_.emplace_back(temporary);
+    return is_used;
+  });
 }
 
 Frame* Dataflow::catcher_of(NodeInFrame at) const {

@@ -14,6 +14,7 @@
 
 #include "model/plan.hpp"
 #include "model/status.hpp"
+#include "model/temporaries.hpp"
 
 namespace flowrun {
 
@@ -63,6 +64,12 @@ struct Frame {
     Ancestry ancestry;
   };
 
+  /// A task's temporary result.
+  struct Temporary {
+    TaskId task;
+    const Temporaries::Result* result;
+  };
+
   ScopeId scope = Plan::root;
   /// The block that this is a pass of. Its frame is null for the flow itself.
   NodeInFrame block{};
@@ -77,6 +84,8 @@ struct Frame {
   std::vector<NodeState> nodes{};
   /// For the body of a `catching`: the failure that it caught.
   std::optional<std::string> failure{};
+  /// The temporary results that wait for their last uses in this frame.
+  std::vector<Temporary> in_use{};
 };
 
 /// Keeps the values of frames, and knows which nodes no longer wait for any.
@@ -99,6 +108,7 @@ class Frames {
   /// Takes the next node that waits for no value, in the order in which they were unblocked.
   std::optional<NodeInFrame> next_unblocked();
 
+  bool is_settled(Frame& frame, ValueId value) const { return slot(frame, value).settled; }
   Values collect(Frame& frame, const std::vector<ValueId>& values) const;
   /// An ended frame's results, followed by the completions of its nodes.
   Values yield_of(Frame& frame) const { return collect(frame, yields_[frame.scope]); }
@@ -158,7 +168,9 @@ class Dataflow {
     std::string text;
     bool fatal;
   };
-  using Event = std::variant<Appeared, Ready, StudyReady, Skipped, Remark>;
+  /// All tasks that take this temporary result have been answered.
+  using Used = Frame::Temporary;
+  using Event = std::variant<Appeared, Ready, StudyReady, Skipped, Remark, Used>;
 
   /// The plan must be valid, and `parameters` complete.
   Dataflow(const Plan& plan, ArtifactStore& store,
@@ -206,6 +218,7 @@ class Dataflow {
   void finish(NodeInFrame at, const std::vector<Artifact>& outputs, const Digest& identity,
               Ancestry ancestry);
   void lose(NodeInFrame at, Ancestry ancestry);
+  void announce_used(Frame& frame);
   Frame* catcher_of(NodeInFrame at) const;
   bool catch_failure(NodeInFrame at, const std::string& reason, Ancestry ancestry);
 
@@ -226,6 +239,7 @@ class Dataflow {
 
   const Plan* plan_;
   ArtifactStore* store_;
+  Temporaries temporaries_;
   Frames frames_;
   std::unique_ptr<Frame> root_;
   std::deque<Event> events_;

@@ -190,6 +190,7 @@ std::vector<Artifact> detail::run_command(Task& task, std::span<const Artifact> 
   run_program(task, {.arguments = spelling.words}, outputs);
   std::vector<Artifact> results;
   if (task.rank() > 0) return results;
+  task.store().step_has_ended();
   for (const SaveOutput save : savers) {
     const fs::path& path = spelling.outputs.at(results.size()).path;
     if (!fs::exists(path)) {
@@ -202,8 +203,7 @@ std::vector<Artifact> detail::run_command(Task& task, std::span<const Artifact> 
 }
 
 void detail::read_json_file(const fs::path& path, const Take& take) try {
-  const Document json = parse_json(read_file(path));
-  take(Reader(json, nullptr));
+  read_cbor(to_cbor(parse_json(read_file(path))), take);
 } catch (const std::exception& error) {
   throw Error(fmt::format("cannot read the output {}: {}", path.filename().native(), error.what()));
 }

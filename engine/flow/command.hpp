@@ -54,6 +54,7 @@ class Outputs {
     bool operator==(const Stamp&) const = default;
   };
   using Stamps = std::map<fs::path, Stamp>;
+  using StoredFiles = std::map<fs::path, std::pair<Stamp, Artifact>>;
 
   struct Output {
     Place place;
@@ -71,7 +72,7 @@ class Outputs {
   /// Stores the outputs that the command has written, and returns them by name.
   std::map<std::string, Artifact> store();
   bool is_cut_short(const fs::path& file, const Artifact& saved) const;
-  Artifact store_file(const fs::path& path);
+  Artifact store_file(ArtifactStore& batch, const fs::path& path, StoredFiles& stored) const;
   void commit(const std::map<std::string, Artifact>& artifacts);
 
   Task* task_;
@@ -79,8 +80,9 @@ class Outputs {
   std::map<std::string, Artifact> saved_;
   Stamps saved_stamps_;
   bool is_killed_ = false;
-  /// So that a file that has not changed is not read again.
-  std::map<fs::path, std::pair<Stamp, Artifact>> stored_files_;
+  /// The files of the last save, so that one that has not changed is not read again. Those of
+  /// earlier saves may have been freed.
+  StoredFiles stored_files_;
   std::map<fs::path, Clock::time_point> open_since_;
   Clock::time_point began_ = Clock::now();
   Clock::time_point next_save_;

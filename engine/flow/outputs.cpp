@@ -136,6 +136,7 @@ void Outputs::try_to_save(const std::vector<int>& writers) {
     } else if (fs::space(task_->scratch()).available < 4 * bytes) {
       task_->notice("outputs are not saved while their command runs, since the disk is too full");
     } else if (stamps != saved_stamps_) {
+      const OwnerScope owner(task_->checkpoint_owner());
       const auto artifacts = store();
       Stamps after = all_stamps();
       for (const fs::path& log : *logs) after[log] = stamps.at(log);
@@ -155,6 +156,7 @@ void Outputs::try_to_save(const std::vector<int>& writers) {
 
 std::vector<std::string> Outputs::keep() {
   stored_files_.clear();  // A write through a memory map may change no stamp.
+  task_->store().step_has_ended();
   const auto artifacts = store();
   std::vector<std::string> missing;
   for (const auto& [place, before] : outputs_) {
@@ -169,6 +171,7 @@ std::vector<std::string> Outputs::keep() {
 
 std::map<std::string, Artifact> Outputs::store() {
   std::map<std::string, Artifact> artifacts;
+  StoredFiles stored;
   for (const auto& [place, before] : outputs_) {
     if (const Stamps now = stamps_at(place.path); now.empty() || now == before) continue;
     const auto earlier = saved_.find(place.name);
@@ -180,16 +183,17 @@ std::map<std::string, Artifact> Outputs::store() {
       saved_files = was_folder ? load_document(task_->store(), earlier->second)
                                : Document{{".", artifact_node(earlier->second)}};
     }
-    const auto save = [&](const fs::path& file) {
-      const auto saved =
-          artifact_in(saved_files.value(file.lexically_relative(place.path).native(), Document()));
-      return saved && is_cut_short(file, *saved) ? *saved : store_file(file);
+    const auto save = [&](ArtifactStore& batch, const std::string& name) {
+      const fs::path file = is_folder ? place.path / name : place.path;
+      const auto saved = artifact_in(saved_files.value(name, Document()));
+      return saved && is_cut_short(file, *saved) ? *saved : store_file(batch, file, stored);
     };
     artifacts[place.name] =
         is_folder ? save_folder(task_->store(), place.path,
                                 with_inner_links(place.path, list_folder(place.path)), save)
-                  : save(place.path);
+                  : save(task_->store(), ".");
   }
+  stored_files_ = std::move(stored);
   return artifacts;
 }
 
@@ -200,15 +204,16 @@ bool Outputs::is_cut_short(const fs::path& file, const Artifact& saved) const {
   return stamp.size == 0 || (whole >= (1U << 20) && stamp.size < whole / 100 * 99);
 }
 
-Artifact Outputs::store_file(const fs::path& path) {
+Artifact Outputs::store_file(ArtifactStore& batch, const fs::path& path,
+                             StoredFiles& stored) const {
   const Stamp stamp = Stamp::of(path);
   if (const auto known = stored_files_.find(path);
       known != stored_files_.end() && known->second.first == stamp)
-    return known->second.second;
+    return stored.insert(*known).first->second.second;
   // A file that is very new may be written again within the same tick of its file system's clock.
   const bool has_settled = unix_time() - stamp.changed > 2 && !open_since_.contains(path);
-  Artifact artifact = save_artifact(task_->store(), File(path));
-  if (has_settled) stored_files_[path] = {stamp, artifact};
+  Artifact artifact = save_artifact(batch, File(path));
+  if (has_settled) stored[path] = {stamp, artifact};
   return artifact;
 }
 

@@ -31,11 +31,12 @@ std::atomic<bool> has_had_sigterm = false;
 /// A task that reports over its attempt's channel. Only an objective gets to see it as a trial.
 class ConnectedTask final : public Trial {
  public:
-  ConnectedTask(const TaskFacts& facts, ArtifactStore& store, Socket& channel)
-      : Trial(facts, store),
+  ConnectedTask(const TaskSpec& spec, ArtifactStore& store, Socket& channel)
+      : Trial(spec.facts, store),
         channel_(&channel),
-        is_helper_(facts.is_helper),
-        earlier_steps_(facts.metric_steps) {}
+        is_helper_(spec.facts.is_helper),
+        takes_temporaries_(spec.takes_temporaries),
+        earlier_steps_(spec.facts.metric_steps) {}
 
   void finish(Result result) {
     const std::scoped_lock lock(mutex_);
@@ -53,12 +54,25 @@ class ConnectedTask final : public Trial {
     return was_told_to_stop_;
   }
 
+  BlobOwner checkpoint_owner() override {
+    const std::scoped_lock lock(mutex_);
+    if (owner_.name.empty()) owner_.name = random_name(16);
+    return owner_;
+  }
+
+  /// The artifacts may hold a temporary input, which then has to stay.
+  void hold_on_to(std::span<const Artifact> artifacts) {
+    if (!takes_temporaries_) return;
+    for (const Digest& digest : blobs_of(store(), artifacts)) store().blobs().adopt(digest);
+  }
+
   bool should_prune() override { return std::get<bool>(exchange(AskToPrune{})); }
 
   void keep_artifact(const std::string& name, const Artifact& artifact) override {
     if (name.empty() || name.find('/') != std::string::npos) {
       throw Error(fmt::format("'{}' cannot be the name of an artifact", name));
     }
+    hold_on_to({&artifact, 1});
     const std::scoped_lock lock(mutex_);
     std::erase_if(kept_, [&](const NamedArtifact& earlier) { return earlier.name == name; });
     kept_.push_back({name, artifact});
@@ -102,15 +116,22 @@ class ConnectedTask final : public Trial {
   }
 
   void commit_checkpoint(const Artifact& artifact) override {
+    hold_on_to({&artifact, 1});
     std::unique_lock lock(mutex_);
-    const Checkpoint checkpoint{artifact, next_step_, kept_};
+    const Checkpoint checkpoint{artifact, next_step_, kept_, owner_};
+    ++owner_.turn;
     earlier_steps_.clear();
     lock.unlock();
     if (!is_helper_) exchange(checkpoint);
   }
 
-  void rewind_metrics() override {
+  void note_restored(const Artifact& checkpoint) override {
     const std::scoped_lock lock(mutex_);
+    // The step may read parts of its own checkpoint, or return them, long after replacing it.
+    if (owner_.turn > 0) {
+      for (const Digest& digest : blobs_of(store(), {&checkpoint, 1}))
+        store().blobs().claim(digest);
+    }
     for (const auto& [name, step] : std::exchange(earlier_steps_, {})) next_step_[name] = step;
   }
 
@@ -120,7 +141,9 @@ class ConnectedTask final : public Trial {
 
   Socket* channel_;
   bool is_helper_;
+  bool takes_temporaries_;
   std::mutex mutex_;
+  BlobOwner owner_;
   std::uint64_t sent_ = 0;
   MetricSteps next_step_;
   /// The metric steps of an earlier attempt's checkpoint, until it is restored or replaced.
@@ -154,12 +177,16 @@ std::vector<Artifact> as_declared(const Plan& plan, const TaskSpec& spec, Artifa
   return inputs;
 }
 
-Result run_step(const WiredFlow& flow, const TaskSpec& spec, Task& task) try {
+Result run_step(const WiredFlow& flow, const TaskSpec& spec, ConnectedTask& task) try {
   const auto step = flow.steps.find(spec.borrowed.empty() ? spec.step : spec.borrowed);
   if (step == flow.steps.end())
     throw Error("the flow did not wire this step when it started again");
   for (const auto prepare : start_hooks()) prepare(task);
-  return {.outputs = step->second.run(task, as_declared(flow.plan, spec, task.store()))};
+  Result result{.owner = {spec.makes_temporaries ? random_name(16) : ""}};
+  const OwnerScope owner(result.owner);
+  result.outputs = step->second.run(task, as_declared(flow.plan, spec, task.store()));
+  task.hold_on_to(result.outputs);
+  return result;
 } catch (const Pruned&) {
   if (spec.borrowed.empty() && flow.plan.is_trial(*flow.plan.find_step(spec.step)))
     return {.pruned = true};
@@ -225,7 +252,7 @@ int work(const WiredFlow& flow, Socket& channel) {
   if (!frame) return 1;
   const auto spec = from_frame<TaskSpec>(*frame);
   ArtifactStore store(BlobStore(spec.blobs), spec.scratch);
-  ConnectedTask task(spec.facts, store, channel);
+  ConnectedTask task(spec, store, channel);
   store.mask(Secrets::from_variables(spec.facts.hidden_variables), [&](const std::string& secret,
                                                                        const std::string& file) {
     task.notice(

@@ -68,6 +68,7 @@ const std::map<std::string, Setter>& setters() {
       {"executor", sets(&StepOptions::executor, verbatim)},
       {"nodes", sets(&StepOptions::nodes, number<int>)},
       {"same_seed", sets(&StepOptions::same_seed, boolean)},
+      {"temporary", sets(&StepOptions::temporary, boolean)},
       {"max_parallel", sets(&StepOptions::max_parallel, number<int>)}};
   return by_key;
 }

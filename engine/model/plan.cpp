@@ -22,8 +22,8 @@
 // Stored plans must stay readable, and docs/storage.md specifies them. To add a field, raise the
 // BOOST_CLASS_VERSION of its class and of `Plan`, and read the field only if `version` is high
 // enough.
-BOOST_CLASS_VERSION(flowrun::Plan, 2)
-BOOST_CLASS_VERSION(flowrun::StepOptions, 2)
+BOOST_CLASS_VERSION(flowrun::Plan, 3)
+BOOST_CLASS_VERSION(flowrun::StepOptions, 3)
 
 namespace flowrun {
 namespace {
@@ -165,6 +165,7 @@ void serialize(auto& archive, StepOptions& o, unsigned version) {
   duration(archive, o.timeout);
   if (version >= 1) duration(archive, o.grace);
   if (version >= 2) fields(archive, o.nodes, o.same_seed);
+  if (version >= 3) fields(archive, o.temporary);
 }
 
 void serialize(auto& archive, Plan::Place& place, unsigned /*version*/) {

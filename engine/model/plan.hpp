@@ -31,6 +31,17 @@ struct CloudOptions {
   FLOWRUN_FIELDS(vm_type, region, image, spot, max_cost)
 };
 
+/// When a schedule starts a flow.
+struct Timing {
+  std::string cron{};
+  /// Such as "Europe/Paris". Empty for the machine's own.
+  std::string timezone{};
+  /// In place of `cron`: the flows that must each have succeeded since the last start.
+  std::vector<std::string> after{};
+
+  FLOWRUN_FIELDS(cron, timezone, after)
+};
+
 /// A flow's wiring, with no code and no C++ types. Nodes are in the order that they were declared.
 struct Plan {
   struct Place {
@@ -121,6 +132,8 @@ struct Plan {
   std::vector<Mistake> mistakes{};
   /// The recipe of each environment that a step names. A run adds those of `flowrun env`.
   std::map<std::string, std::string> environments{};
+  /// What the flow suggests to `schedule add`. It is not stored with a run.
+  Timing timing{};
   /// Filled in for a run.
   CloudOptions cloud{};
 
@@ -163,7 +176,7 @@ struct Plan {
     return indexed;
   }
 
-  FLOWRUN_FIELDS(flow, parameters, constants, values, nodes, scopes, mistakes, environments)
+  FLOWRUN_FIELDS(flow, parameters, constants, values, nodes, scopes, mistakes, environments, timing)
 };
 
 /// The recipe of the step's conda environment. Empty if the step has none.

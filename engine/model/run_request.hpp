@@ -17,7 +17,8 @@ struct GivenParameter {
 
 /// All that decides a run, apart from files. The options are those of docs/commands.md.
 ///
-/// It can be sent to another process with `encode`. Never store it: its variables hold secrets.
+/// It can be sent to another process with `encode`. Its variables hold secrets, so a schedule
+/// stores only a few of them. Since schedules are stored, a field may be added but not removed.
 struct RunRequest {
   /// Relative paths start here, and so does the search for the store and for flowrun.toml.
   std::string folder = fs::current_path();
@@ -45,6 +46,12 @@ struct RunRequest {
   bool detach = false;
   CloudOptions cloud{};
 
+  // From a schedule:
+  /// The executable or bundle that runs, whatever has become of `flow`.
+  std::string pinned_program{};
+  /// The addresses of the runs whose success has started this one, with blanks between.
+  std::string trigger{};
+
   // For a command:
   std::vector<std::string> command{};
   /// The flow that the run is listed under, if not "exec" or "sweep".
@@ -62,7 +69,8 @@ struct RunRequest {
 
   FLOWRUN_FIELDS(folder, variables, flow, run, parameters, parameter_files, overrides, gpu_executor,
                  tags, max_workers, seed, keep_going, require_gpu, detach, cloud, command, name,
-                 inputs, upload_limit, no_upload, moved_flow, from, reuse, strict)
+                 inputs, upload_limit, no_upload, moved_flow, from, reuse, strict, pinned_program,
+                 trigger)
 };
 
 }  // namespace flowrun

@@ -42,7 +42,7 @@ void serialize(auto& archive, StepOptions& o) {
   archive(FLOWRUN_RESCAN(FLOWRUN_NAMED(times, o.cpus, o.memory, o.gpus, o.gpu_memory, o.retries,
                                        o.memory_growth, o.cache, o.version.text, o.environment,
                                        o.secrets, o.conda, o.executor, o.max_parallel, o.nodes,
-                                       o.same_seed)));
+                                       o.same_seed, o.temporary)));
   using Time = std::chrono::milliseconds;
   std::tie(o.backoff, o.timeout, o.grace) =
       std::tuple<Time, Time, Time>(times[0], times[1], times[2]);

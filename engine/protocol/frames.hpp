@@ -52,7 +52,7 @@ struct Program {
 /// The first frame from a flow. Its form never changes, so any two versions can tell they differ.
 struct Hello {
   /// Raise it whenever another frame, or the plan, changes.
-  int protocol = 6;
+  int protocol = 7;
 
   FLOWRUN_FIELDS(protocol)
 };
@@ -163,8 +163,11 @@ struct TaskSpec {
   std::string scratch{};
   /// If the step is borrowed from the program's flow, its name there.
   std::string borrowed{};
+  bool makes_temporaries = false;
+  bool takes_temporaries = false;
 
-  FLOWRUN_FIELDS(step, facts, inputs, blobs, scratch, borrowed)
+  FLOWRUN_FIELDS(step, facts, inputs, blobs, scratch, borrowed, makes_temporaries,
+                 takes_temporaries)
 };
 
 struct Progress {
@@ -181,14 +184,24 @@ struct Notice {
   FLOWRUN_FIELDS(text)
 };
 
+inline std::vector<Artifact> joined(std::vector<Artifact> artifacts,
+                                    const std::vector<NamedArtifact>& kept) {
+  artifacts.reserve(artifacts.size() + kept.size());
+  for (const NamedArtifact& each : kept) artifacts.push_back(each.artifact);
+  return artifacts;
+}
+
 /// Answered with a `Reply` once it is in the catalog.
 struct Checkpoint {
   Artifact state;
   MetricSteps metric_steps{};
   /// The artifacts kept so far. They stay with the task if the attempt is killed.
   std::vector<NamedArtifact> kept{};
+  BlobOwner owner{};
 
-  FLOWRUN_FIELDS(state, metric_steps, kept)
+  std::vector<Artifact> artifacts() const { return joined({state}, kept); }
+
+  FLOWRUN_FIELDS(state, metric_steps, kept, owner)
 };
 
 /// From a trial. Answered with a `Reply` once the value is in the catalog.
@@ -209,8 +222,12 @@ struct Result {
   std::vector<NamedArtifact> kept{};
   /// A pruned trial has neither a failure nor outputs.
   bool pruned = false;
+  /// Nobody, unless the results are temporary.
+  BlobOwner owner{};
 
-  FLOWRUN_FIELDS(failure, outputs, kept, pruned)
+  std::vector<Artifact> artifacts() const { return joined(outputs, kept); }
+
+  FLOWRUN_FIELDS(failure, outputs, kept, pruned, owner)
 };
 
 struct Message {

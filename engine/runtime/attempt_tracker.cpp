@@ -32,13 +32,14 @@ std::optional<std::string> obstacle_to_peers(const RunSpec& spec, const Plan::No
 }  // namespace
 
 AttemptTracker::AttemptTracker(const RunSpec& spec, RunContext context, OpenTasks& tasks,
-                               PlannerThread& planner, Recorder& recorder, Inbox& inbox,
-                               OnEnd on_end)
+                               PlannerThread& planner, Recorder& recorder, Releases& releases,
+                               Inbox& inbox, OnEnd on_end)
     : spec_(&spec),
       context_(std::move(context)),
       tasks_(&tasks),
       planner_(&planner),
       recorder_(&recorder),
+      releases_(&releases),
       inbox_(&inbox),
       on_end_(std::move(on_end)),
       scratch_(context_.store->scratch()),
@@ -242,6 +243,7 @@ void AttemptTracker::handle(OpenTask& task, const Executor::Sent& event) {
           [&](const Checkpoint& checkpoint) {
             take_checkpoint(checkpoint, record);
             recorder_->save(record);
+            releases_->checkpoint_saved(id, checkpoint);
             recorder_->commit_then(std::bind_front(&AttemptTracker::reply, this, id,
                                                    record.attempts, Reply{event.message.sequence}));
           },
@@ -330,6 +332,7 @@ void AttemptTracker::conclude(OpenTask& task, const Executor::Ended& event,
   attempt.peak_memory = event.peak_memory;
   context_.observer->attempt_ended(task.record);
   on_end_(task, code ? code->edited : std::nullopt);
+  releases_->attempt_ended(event.task, result);
   if (step.is_remote()) recorder_->commit_then([this] { --unstored_; });
 }
 

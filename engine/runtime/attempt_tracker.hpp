@@ -6,6 +6,7 @@
 #include "runtime/coordinator.hpp"
 #include "runtime/planner_thread.hpp"
 #include "runtime/ranks.hpp"
+#include "runtime/releases.hpp"
 #include "runtime/run_spec.hpp"
 #include "store/logs.hpp"
 
@@ -46,7 +47,7 @@ class AttemptTracker {
   using OnEnd = std::function<void(OpenTask& task, const std::optional<std::string>& edited)>;
 
   AttemptTracker(const RunSpec& spec, RunContext context, OpenTasks& tasks, PlannerThread& planner,
-                 Recorder& recorder, Inbox& inbox, OnEnd on_end);
+                 Recorder& recorder, Releases& releases, Inbox& inbox, OnEnd on_end);
 
   /// `lease` is a descriptor to keep open while the attempt's processes live, or -1.
   void start(OpenTask& task, const Grant& grant, int lease);
@@ -94,6 +95,7 @@ class AttemptTracker {
   OpenTasks* tasks_;
   PlannerThread* planner_;
   Recorder* recorder_;
+  Releases* releases_;
   Inbox* inbox_;
   OnEnd on_end_;
   TemporaryFolder scratch_;

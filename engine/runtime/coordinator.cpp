@@ -41,12 +41,14 @@ class Coordinator {
         steps_(place_steps(spec.plan, spec.resources)),
         scheduler_(steps_, spec.resources.capacity, spec.keep_going),
         recorder_(*context.catalog, spec.run.id, inbox_),
+        releases_(*context.store, recorder_, inbox_),
         planner_(spec, context.catalog->path(), *context.store, recorder_, inbox_,
                  *context.observer,
                  {std::bind_front(&Coordinator::submit, this),
                   std::bind_front(&Coordinator::withdraw, this),
-                  std::bind_front(&Coordinator::fail, this)}),
-        attempts_(spec, context, tasks_, planner_, recorder_, inbox_,
+                  std::bind_front(&Coordinator::fail, this),
+                  std::bind_front(&Releases::used, &releases_)}),
+        attempts_(spec, context, tasks_, planner_, recorder_, releases_, inbox_,
                   std::bind_front(&Coordinator::attempt_ended, this)) {}
 
   RunRecord run() && {
@@ -65,6 +67,7 @@ class Coordinator {
     record_charges();
     recorder_.save([run](Catalog& catalog) { catalog.finish_run(run); });
     commit();
+    loop_until([&] { return releases_.is_idle(); });
     return run;
   }
 
@@ -135,6 +138,7 @@ class Coordinator {
     cancelled_ = true;
     if (scheduler_.idle() && unrecorded_work_ > 1min)
       context_.observer->notice("finished work is not recorded yet; Ctrl-C again gives it up");
+    releases_.hurry();
     if (is_over_) return;
     context_.observer->notice(
         "stopping every task, with time to save its work (Ctrl-C again does not wait)");
@@ -264,6 +268,7 @@ class Coordinator {
   Inbox inbox_;
   // Each member below has a thread, which uses the members declared before it.
   Recorder recorder_;
+  Releases releases_;
   PlannerThread planner_;
   AttemptTracker attempts_;
 };

@@ -65,7 +65,7 @@ class Forecaster {
       changes_[step] = std::move(what);
   }
 
-  std::vector<Forecast> run() && {
+  std::vector<Forecast> run() {
     while (const auto event = planner_.next())
       std::visit([this](const auto& each) { this->handle(each); }, *event);
 
@@ -78,6 +78,11 @@ class Forecaster {
     }
     return ordered;
   }
+
+  /// For each task that is reused without some of its results: its key, and those results, less the
+  /// ones that only reused tasks take.
+  using Dropped = std::map<TaskId, std::pair<Digest, std::set<std::size_t>>>;
+  const Dropped& dropped() const { return dropped_; }
 
  private:
   Forecast waiting(const std::string& name, const Plan::Node& step) const {
@@ -97,6 +102,7 @@ class Forecaster {
   void handle(const Planner::Decided& event) {
     const auto& [task, step, decision] = event;
     Forecast& entry = tasks_[task.location.task];
+    if (!decision.dropped.empty()) dropped_[task.location.task] = {*task.key, decision.dropped};
     entry.action = decision.result ? Action::reuse : Action::run;
     if (const auto& result = decision.result) {
       entry.reason = fmt::format("same inputs as in {}{}", catalog_->run(result->origin.run).name(),
@@ -129,6 +135,10 @@ class Forecaster {
     tasks_[task] = {tasks_[task].task, Action::skip, reason};
   }
 
+  void handle(const Dataflow::Used& used) {
+    if (dropped_.contains(used.task)) dropped_.at(used.task).second.erase(used.result->output);
+  }
+
   static void handle(const StudyProgress& /*study*/) {}
   static void handle(const Dataflow::Remark& /*remark*/) {}
 
@@ -138,6 +148,7 @@ class Forecaster {
   std::optional<Comparison> comparison_;
   std::map<std::string, std::string> changes_;
   std::map<TaskId, Forecast> tasks_;
+  Dropped dropped_;
   std::vector<std::vector<TaskId>> by_step_;
 };
 
@@ -146,6 +157,24 @@ class Forecaster {
 std::vector<Forecast> forecast_tasks(RunSpec spec, Catalog& catalog, ArtifactStore& store) {
   spec.run.id = std::numeric_limits<RunId>::max();
   return Forecaster(spec, catalog, store).run();
+}
+
+// A task that has to run again may need dropped results itself, so this repeats until none does.
+void find_dispensable_temporaries(RunSpec& spec, Catalog& catalog, ArtifactStore& store) {
+  if (spec.temporaries.empty()) return;
+  RunSpec rehearsal = spec;
+  rehearsal.run.id = std::numeric_limits<RunId>::max();
+  for (bool is_settled = false; !is_settled;) {
+    Forecaster forecaster(rehearsal, catalog, store);
+    forecaster.run();
+    std::set<Digest> dispensable;
+    for (const auto& [key, in_doubt] : std::views::values(forecaster.dropped())) {
+      if (in_doubt.empty()) dispensable.insert(key);
+    }
+    is_settled = dispensable.size() == forecaster.dropped().size();
+    rehearsal.not_made_again = std::move(dispensable);
+  }
+  spec.not_made_again = std::move(rehearsal.not_made_again);
 }
 
 }  // namespace flowrun

@@ -14,26 +14,6 @@
 namespace flowrun {
 namespace {
 
-std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last) {
-  std::vector<AttemptRecord> left;
-  std::set<std::string> seen;  // The newest record of a job counts.
-  for (RunRecord run = last;;) {
-    for (const AttemptRecord& attempt : catalog.jobs_of(run.id)) {
-      if (seen.insert(attempt.job).second && attempt.may_be_running()) left.push_back(attempt);
-    }
-    if (!run.resumed_from) break;
-    run = catalog.run(*run.resumed_from);
-    if (run.status == Status::succeeded) break;  // That run has stopped its leftovers.
-  }
-  for (const RunRecord& other : left.empty() ? std::vector<RunRecord>() : catalog.runs(last.flow)) {
-    for (const AttemptRecord& adopted : catalog.jobs_of(other.id)) {
-      if (other.status != Status::running && adopted.may_be_running()) continue;
-      std::erase_if(left, [&](const AttemptRecord& attempt) { return attempt.job == adopted.job; });
-    }
-  }
-  return left;
-}
-
 /// In every run that has had the jobs, since any of them may be the last to be removed.
 void record_as_stopped(Catalog& catalog, const std::string& flow,
                        const std::set<std::string>& stopped) {
@@ -159,6 +139,26 @@ hosts::Names names_of(const std::vector<RankJob>& jobs) {
 }
 
 }  // namespace
+
+std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last) {
+  std::vector<AttemptRecord> left;
+  std::set<std::string> seen;  // The newest record of a job counts.
+  for (RunRecord run = last;;) {
+    for (const AttemptRecord& attempt : catalog.jobs_of(run.id)) {
+      if (seen.insert(attempt.job).second && attempt.may_be_running()) left.push_back(attempt);
+    }
+    if (!run.resumed_from) break;
+    run = catalog.run(*run.resumed_from);
+    if (run.status == Status::succeeded) break;  // That run has stopped its leftovers.
+  }
+  for (const RunRecord& other : left.empty() ? std::vector<RunRecord>() : catalog.runs(last.flow)) {
+    for (const AttemptRecord& adopted : catalog.jobs_of(other.id)) {
+      if (other.status != Status::running && adopted.may_be_running()) continue;
+      std::erase_if(left, [&](const AttemptRecord& attempt) { return attempt.job == adopted.job; });
+    }
+  }
+  return left;
+}
 
 std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Config& config,
                                const StoreFolder& store, const Secrets& secrets,

@@ -15,4 +15,7 @@ std::size_t stop_leftover_jobs(Catalog& catalog, const RunRecord& run, const Con
                                const StoreFolder& store, const Secrets& secrets,
                                const std::set<std::string>& spared_executors = {});
 
+/// The attempts of the run, and of those that it resumes, whose jobs may still be running.
+std::vector<AttemptRecord> leftover_jobs(Catalog& catalog, const RunRecord& last);
+
 }  // namespace flowrun

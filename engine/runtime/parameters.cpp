@@ -1,7 +1,5 @@
 #include "runtime/parameters.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -15,6 +13,8 @@
 
 #include "core/validate.hpp"
 #include "model/parameter_text.hpp"
+#include "model/temporaries.hpp"
+#include "runtime/known_files.hpp"
 #include "store/finder.hpp"
 #include "store/settings.hpp"
 #include "store/toml.hpp"
@@ -59,32 +59,21 @@ auto blaming_input(const auto& work) try { return work(); } catch (const std::ex
   throw UsageError(error.what());
 }
 
-/// Whether all of a file, or of a folder, is there to be read.
-bool is_readable(const fs::path& path, bool is_folder) try {
-  if (::access(path.c_str(), R_OK) != 0) return false;
-  if (!is_folder) return fs::is_regular_file(path);
-  return std::ranges::all_of(list_folder(path), [&](const auto& entry) {
-    return entry.second != fs::file_type::regular || is_readable(path / entry.first, false);
-  });
-} catch (const fs::filesystem_error&) {
-  return false;
-}
-
-Artifact store_path(ArtifactStore& store, const fs::path& path, bool is_folder) try {
-  return is_folder ? Codec<Directory>::save(store, Directory(path))
-                   : Codec<File>::save(store, File(path));
-} catch (const std::exception& error) {
-  if (is_readable(path, is_folder)) throw;
-  throw UsageError(error.what());
-}
-
 /// Where it came from is kept with the run's number, which `latest` would not tell later.
 ParameterRecord look_up_input(const std::string& text, const std::string& type) {
   Finder finder;
   Address address = Address::parse(text);
   const RunRecord run = finder.run(address);
   address = {run.flow, std::to_string(run.number), address.task, address.artifact};
-  if (!finder.find_artifact(run, address.task, address.artifact))
+  const std::optional<Artifact> found = finder.find_artifact(run, address.task, address.artifact);
+  // It may be a checkpoint or a temporary result, which its run or `gc` would free.
+  const ArtifactStore& store = finder.artifacts();
+  if (found && (run.status == Status::running || !Temporaries(finder.plan(run)).empty())) {
+    const TemporaryBlobs blobs(store, *found, false);
+    for (const std::set<Digest>& part : {blobs.outline, blobs.bulk})
+      std::ranges::for_each(part, std::bind_front(&BlobStore::claim, &store.blobs()));
+  }
+  if (!found)
     blaming_input([&] { return finder.artifact(address); });  // Throws, and says what is missing.
   return {.value = finder.artifact(address, type),
           .paths = {fmt::format("{}/{}/{}", run.name(), address.task, address.artifact)}};
@@ -97,8 +86,7 @@ Document from_text(const std::string& text, const std::string& type) {
 Document from_flag(const std::optional<std::string>& text, const std::string& type) {
   if (!text && type == "bool") return true;
   if (!text) throw UsageError("it needs a value; write one that starts with -- after an =");
-  if (!text->starts_with('@') || is_textual(type) || addressed_type(type))
-    return from_text(*text, type);
+  if (!names_value_file(*text, type)) return from_text(*text, type);
   return parse_typed(read_text_file(text->substr(1)), type);
 }
 
@@ -167,14 +155,17 @@ class Resolver {
   }
 
   ParameterRecord store_paths(const std::string& type, std::vector<std::string> paths) {
-    std::vector<Artifact> stored;
     for (std::string& path : paths) {
       if (path.empty()) throw UsageError("its path is empty");
       path = fs::absolute(path);
-      stored.push_back(store_path(*store_, path, kind_on_disk(type) == "directory"));
     }
-    return {.value = element_type(type) ? gather_list(*store_, stored, type) : stored.at(0),
-            .paths = std::move(paths)};
+    const auto whole = [&](std::span<const Artifact> stored) {
+      return element_type(type) ? gather_list(*store_, stored, type) : stored[0];
+    };
+    Finder finder;
+    Artifact value =
+        KnownFiles(finder, *store_).save(paths, kind_on_disk(type) == "directory", whole);
+    return {.value = std::move(value), .paths = std::move(paths)};
   }
 
   ParameterRecord inherit(const Plan::Parameter& parameter, const std::string& type,
@@ -205,6 +196,10 @@ class Resolver {
 };
 
 }  // namespace
+
+bool names_value_file(const std::string& text, const std::string& type) {
+  return text.starts_with('@') && !is_textual(type) && !addressed_type(type);
+}
 
 Document read_parameter_file(const fs::path& path) {
   const std::string text = read_text_file(path);

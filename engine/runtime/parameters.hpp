@@ -25,4 +25,7 @@ struct ParameterSources {
 Parameters resolve_parameters(FlowServer& program, ArtifactStore& store,
                               const ParameterSources& sources);
 
+/// Whether a parameter of this type takes the text for @FILE, and reads its value from that file.
+bool names_value_file(const std::string& text, const std::string& type);
+
 }  // namespace flowrun

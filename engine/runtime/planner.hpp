@@ -33,8 +33,8 @@ class Planner {
   struct Withdrawn {
     TaskId task;
   };
-  using Event =
-      std::variant<Appeared, Decided, Skipped, Withdrawn, StudyProgress, Dataflow::Remark>;
+  using Event = std::variant<Appeared, Decided, Skipped, Withdrawn, StudyProgress, Dataflow::Remark,
+                             Dataflow::Used>;
 
   /// The arguments must outlive the planner.
   Planner(const RunSpec& spec, Catalog& catalog, ArtifactStore& store);
@@ -64,6 +64,7 @@ class Planner {
   void handle(const Dataflow::Skipped& event);
   void handle(const Dataflow::StudyReady& event);
   void handle(const Dataflow::Remark& remark) { events_.emplace_back(remark); }
+  void handle(const Dataflow::Used& used) { events_.emplace_back(used); }
 
   const RunSpec* spec_;
   ArtifactStore* store_;
@@ -97,5 +98,8 @@ struct Forecast {
 
 /// What the run would do with each task, and why. It runs nothing and records nothing.
 std::vector<Forecast> forecast_tasks(RunSpec spec, Catalog& catalog, ArtifactStore& store);
+
+/// Fills in the spec's `not_made_again`, with the tasks whose temporary results no task will need.
+void find_dispensable_temporaries(RunSpec& spec, Catalog& catalog, ArtifactStore& store);
 
 }  // namespace flowrun

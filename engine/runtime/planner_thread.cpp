@@ -170,6 +170,10 @@ void PlannerThread::handle(const Dataflow::Remark& remark) {
   remark.fatal ? announce([this, remark] { listener_.failed(remark.text); }) : notice(remark.text);
 }
 
+void PlannerThread::handle(const Dataflow::Used& used) {
+  announce([this, task = used.task, result = *used.result] { listener_.used(task, result); });
+}
+
 void PlannerThread::record_as_settled(const TaskRecord& task) {
   recorder_->save(task);
   recorder_->then([this, task] { observer_->settled(task, std::nullopt); });

@@ -28,6 +28,7 @@ class PlannerThread {
     std::function<void(RunnableTask)> must_run;
     std::function<void(TaskId)> withdrawn;
     std::function<void(const std::string& reason)> failed;
+    std::function<void(TaskId, const Temporaries::Result&)> used;
   };
 
   /// Begins to unfold the run.
@@ -66,6 +67,7 @@ class PlannerThread {
   void handle(const Planner::Withdrawn& event);
   void handle(const StudyProgress& study);
   void handle(const Dataflow::Remark& remark);
+  void handle(const Dataflow::Used& used);
   void record_as_settled(const TaskRecord& task);
   std::shared_ptr<const EditWatch::Before> record_code(const Digest& fingerprint);
 

@@ -139,6 +139,25 @@ Reuse::Past* Reuse::choose(const Plan::Node& step, std::vector<Past>& pasts, Dec
   return current;
 }
 
+std::set<std::size_t> Reuse::dropped_results_of(NodeId step, const TaskRecord& earlier) const try {
+  std::set<std::size_t> dropped;
+  if (earlier.status != Status::succeeded) return dropped;
+  const BlobStore& store = store_->blobs();
+  for (const Temporaries::Result& result : spec_->temporaries.made_by(step)) {
+    const TemporaryBlobs blobs(*store_, earlier.artifacts.at(result.output).artifact,
+                               result.is_unfolded);
+    if (!std::ranges::all_of(blobs.outline, std::bind_front(&BlobStore::contains, &store)))
+      continue;
+    // The run that has made the result may be about to drop it.
+    if (blobs.is_whole(store))
+      std::ranges::for_each(blobs.bulk, std::bind_front(&BlobStore::claim, &store));
+    if (!blobs.is_whole(store)) dropped.insert(result.output);
+  }
+  return dropped;
+} catch (const Error&) {  // The check for losses comes next, and says what is wrong.
+  return {};
+}
+
 void Reuse::take_result(const Dataflow::Ready& task, const TaskRecord& earlier,
                         Decision& decision) {
   const Plan::Node& step = spec_->plan.nodes[task.step];
@@ -148,15 +167,20 @@ void Reuse::take_result(const Dataflow::Ready& task, const TaskRecord& earlier,
     decision.objection = "it has no results, and a step before it ran again";
     return;
   }
-  for (const NamedArtifact& named : earlier.artifacts) {
-    if (auto loss = losses_.loss_in(named.artifact); !decision.loss)
+  std::set<std::size_t> dropped = dropped_results_of(task.step, earlier);
+  for (std::size_t i = 0; i < earlier.artifacts.size(); ++i) {
+    if (dropped.contains(i)) continue;
+    if (auto loss = losses_.loss_in(earlier.artifacts[i].artifact); !decision.loss)
       decision.loss = std::move(loss);
   }
-  if (!decision.loss) {
+  const auto& spared = spec_->not_made_again;
+  if (!decision.loss && (dropped.empty() || !spared || spared->contains(*earlier.key))) {
     decision.result = earlier;
+    decision.dropped = std::move(dropped);
     return;
   }
-  decision.objection = "its stored result is damaged or missing";
+  decision.objection = decision.loss ? "its stored result is damaged or missing"
+                                     : "its temporary result was dropped, and may be needed";
   if (earlier.trial) {  // The trial is tried again with the same values.
     decision.unfinished = earlier;
     decision.unfinished->checkpoint.reset();

@@ -18,6 +18,8 @@ class Reuse {
     Digest fingerprint{};
     /// The earlier task to take results from, if there is one.
     std::optional<TaskRecord> result{};
+    /// The positions of those of its results that were temporary, and have been dropped.
+    std::set<std::size_t> dropped{};
     /// Otherwise: an unfinished earlier task whose checkpoint and suggestions this one takes over.
     std::optional<TaskRecord> unfinished{};
     /// That task's last attempt, if it is a job to be adopted.
@@ -67,6 +69,7 @@ class Reuse {
   std::optional<std::string> change_since(const TaskRecord& earlier, const Digest& fingerprint);
   std::optional<std::string> objection_to(const TaskRecord& earlier, const Digest& fingerprint);
   Past* choose(const Plan::Node& step, std::vector<Past>& pasts, Decision& decision);
+  std::set<std::size_t> dropped_results_of(NodeId step, const TaskRecord& earlier) const;
   void take_result(const Dataflow::Ready& task, const TaskRecord& earlier, Decision& decision);
   void take_unfinished(const Dataflow::Ready& task, const TaskRecord& earlier, Decision& decision);
   /// Gives the task the key of the earlier one, and marks it if that is from older code.

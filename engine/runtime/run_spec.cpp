@@ -37,6 +37,7 @@ EnvironmentChanges environment_of(const RunSpec& spec, const Plan::Node& step) {
   }
   if (spec.runs_command(step) && (step.is_remote() || !step.options.conda.empty()))
     environment[lending_variable] = "1";
+  if (!spec.trigger.empty()) environment["FLOWRUN_TRIGGER"] = spec.trigger;
   for (const auto& [name, value] : step.options.environment) environment[name] = value;
   return environment;
 }
@@ -78,7 +79,10 @@ Executor::Attempt prepare_attempt(const RunSpec& spec, const TaskRecord& task, c
                          .rank = grant.rank,
                          .nodes = grant.nodes,
                          .is_helper = grant.rank > 0 && step.options.nodes != node_per_item},
-               .inputs = task.inputs},
+               .inputs = task.inputs,
+               .makes_temporaries =
+                   !spec.temporaries.made_by(spec.plan.step_ids.at(step.name)).empty(),
+               .takes_temporaries = spec.temporaries.are_taken_by(step)},
       .launch = {.fresh_process = !step.options.environment.empty(),
                  .keep_standard_input = spec.pass_through && grant.rank == 0,
                  .environment = environment_of(spec, step),

@@ -9,6 +9,7 @@
 #include "model/code.hpp"
 #include "model/plan.hpp"
 #include "model/records.hpp"
+#include "model/temporaries.hpp"
 #include "store/store_folder.hpp"
 
 namespace flowrun {
@@ -39,6 +40,7 @@ struct CommandSpec {
 struct RunSpec {
   /// Valid, with the overrides and routes applied.
   Plan plan{};
+  Temporaries temporaries{};
   RunRecord run{};
   RunInputs inputs{};
   Resources resources{};
@@ -58,12 +60,17 @@ struct RunSpec {
 
   /// The name of the run that this one resumes, if any.
   std::string resumes{};
+  /// As in `RunRequest`.
+  std::string trigger{};
   /// The steps named by `resume --from`.
   std::set<std::string> from{};
   /// The steps named by `resume --reuse`, whose work counts though their code has changed.
   std::set<std::string> reuse{};
   /// Takes over nothing that is marked as being from older code.
   bool strict = false;
+  /// The keys of the tasks that are reused although their temporary results have been dropped.
+  /// Nothing stands for all.
+  std::optional<std::set<Digest>> not_made_again{};
   /// For `debug`: a stored task that runs again, in place of the whole plan.
   std::optional<TaskRecord> only_task{};
 

@@ -20,10 +20,12 @@
 #include "runtime/commands/given_command.hpp"
 #include "runtime/coordinator.hpp"
 #include "runtime/earlier_studies.hpp"
+#include "runtime/hooks.hpp"
 #include "runtime/leftovers.hpp"
 #include "runtime/parameters.hpp"
 #include "runtime/run_code.hpp"
 #include "runtime/secrets.hpp"
+#include "store/schedules.hpp"
 #include "store/store_users.hpp"
 
 namespace flowrun {
@@ -48,10 +50,16 @@ FlowSource find_flow_for(const RunRequest& request, const std::optional<RunRecor
                          const StoreFolder& store) {
   if (resumed && request.moved_flow.empty()) return find_flow_of(*resumed, store);
   if (resumed) return find_flow(request.moved_flow, false, store.program(resumed->code));
+  if (!request.pinned_program.empty()) return {request.flow, request.pinned_program};
   if (request.command.empty()) return find_flow(request.flow);
   if (auto built_in = built_in_flow(request.flow)) return *std::move(built_in);
   throw UsageError(
       fmt::format("only exec and sweep take a command, and {} does not", request.flow));
+}
+
+std::string trigger_of(RunRecord run, Catalog& catalog) {
+  while (run.resumed_from) run = catalog.run(*run.resumed_from);
+  return Schedules(catalog.path()).trigger_of(run.id);
 }
 
 void check_flow_name(const std::string& name) {
@@ -161,6 +169,11 @@ Launcher::Launcher(const RunRequest& request)
                                  plan().flow, resumed_->flow));
 }
 
+bool Launcher::has_outside_code() {
+  const ProgramCode code = programs_.server().describe_code();
+  return !code.commands.empty() || !code.borrowed.empty();
+}
+
 Launcher::Prepared Launcher::prepare(RunRequest request) {
   Catalog& catalog = finder_.catalog();
   // A flow that is written for Metaflow expects other random numbers in each run.
@@ -177,7 +190,8 @@ Launcher::Prepared Launcher::prepare(RunRequest request) {
                .config = config_,
                .pass_through = source().reference == "exec",
                .is_detached = request.detach,
-               .resumes = resumed_ ? resumed_->name() : ""};
+               .resumes = resumed_ ? resumed_->name() : "",
+               .trigger = resumed_ ? trigger_of(*resumed_, catalog) : request.trigger};
   if (resumed_ || !request.name.empty())
     spec.run.flow = spec.plan.flow = resumed_ ? resumed_->flow : request.name;
   check_flow_name(request.name);
@@ -206,6 +220,8 @@ Launcher::Prepared Launcher::prepare(RunRequest request) {
     if (spec.command && changes.empty() && spec.from.empty())
       spec.command->began = resumed_->started;
   }
+  spec.temporaries = Temporaries(spec.plan);
+  find_dispensable_temporaries(spec, catalog, artifacts);
   return {std::move(spec), std::move(pools)};
 }
 
@@ -264,7 +280,9 @@ RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
   spec.run.started = unix_time();
   finder_.catalog().create_run(spec.run, spec.inputs);
   programs_.renew();
+  on_created(spec.run);
   observer.created(spec, finder_.store());
+  const HookWatch hooks(config_, finder_.store(), spec.run.id);
   const bool writes_back = spec.pass_through && config_.here.empty();
   if (resumed_) {
     tell(fmt::format("{} resumes {}\n", spec.run.name(), resumed_->name()));

@@ -40,13 +40,21 @@ class Surroundings {
 class Launcher {
  public:
   /// Copies the flow's executable into the store, and starts it. Of the request, it takes only the
-  /// `folder`, `variables`, `flow`, `run` and `moved_flow`.
+  /// `folder`, `variables`, `flow`, `run`, `moved_flow` and `pinned_program`.
   explicit Launcher(const RunRequest& request);
 
   const Plan& plan() const { return programs_.server().plan(); }
   const StoreFolder& store() const { return finder_.store(); }
   Catalog& catalog() { return finder_.catalog(); }
   const FlowSource& source() const { return programs_.source(); }
+
+  /// The digest of the flow's program, which is in the store.
+  const Digest& code() const { return programs_.code(); }
+  /// Whether some steps run code that is not in that program: commands, or borrowed steps.
+  bool has_outside_code();
+
+  /// Is called once the run has its number.
+  std::function<void(const RunRecord&)> on_created = [](const RunRecord&) {};
 
   RunRecord run(const RunRequest& request, RunObserver& observer);
   std::vector<Forecast> forecast(const RunRequest& request, RunObserver& observer);

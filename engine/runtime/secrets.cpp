@@ -100,6 +100,11 @@ std::vector<std::string> overrides_for_credentials(const std::vector<std::string
   return overrides;
 }
 
+bool sets_credential(const std::string& override) {
+  const Override change = Override::parse(override);
+  return change.key.starts_with("env.") && is_credential(change.key.substr(4), change.value);
+}
+
 Secrets secrets_of(const Plan& plan) {
   Secrets secrets = own_credentials();
   // Short undeclared credentials are dropped: a password like "postgres" is also a word in results.

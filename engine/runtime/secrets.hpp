@@ -10,6 +10,9 @@ namespace flowrun {
 std::vector<std::string> overrides_for_credentials(const std::vector<std::string>& words,
                                                    const Secrets& declared);
 
+/// Whether the override, as `--with` takes it, gives a variable that looks like a credential.
+bool sets_credential(const std::string& override);
+
 /// The steps' secrets as this process has them, and the user's own credentials.
 Secrets secrets_of(const Plan& plan);
 

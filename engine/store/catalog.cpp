@@ -210,7 +210,7 @@ void Catalog::create_run(RunRecord& run, const RunInputs& inputs) {
                   {run.id, Blob{inputs.plan}, Blob{encode(inputs.parameters)},
                    Blob{encode(inputs.overrides)}, Blob{encode(inputs.forced_steps)},
                    cell_or_null(inputs.max_workers), inputs.require_gpu ? 1 : 0});
-    add_tags(run.id, run.tags);
+    for (const std::string& tag : run.tags) add_tag(database_, run.id, tag);
   });
 }
 
@@ -241,24 +241,22 @@ bool Catalog::cancel_requested(RunId run) {
   return requested;
 }
 
-void Catalog::change_tags(RunId run, const std::vector<std::string>& added,
-                          const std::vector<std::string>& removed) {
+void Catalog::change_tags(RunId run, const TagEdit& edit) {
   transaction([&] {
     require_run(database_, run, "to tag");
-    for (const std::string& tag : removed)
-      database_.run("DELETE FROM tags WHERE run = ? AND tag = ?", {run, tag});
-    add_tags(run, added);
+    for (const std::string& tag : edit.removed) remove_tag(database_, run, tag);
+    for (const std::string& tag : edit.added) add_tag(database_, run, tag);
+    for (const std::string& tag : edit.moved) move_tag(database_, run, tag);
   });
 }
 
-void Catalog::add_tags(RunId run, const std::vector<std::string>& tags) {
-  for (const std::string& tag : tags)
-    database_.run("INSERT OR IGNORE INTO tags VALUES (?, ?)", {run, tag});
-}
-
-std::vector<std::string> Catalog::tags_of(RunId run) {
-  return database_.rows("SELECT tag FROM tags WHERE run = ?", {run},
-                        [](const Row& row) { return row.bytes("tag"); });
+bool Catalog::has_parameter(const Artifact& value) {
+  bool has = false;
+  database_.run(
+      "SELECT 1 FROM run_inputs WHERE instr(parameters, ?)"
+      " AND run NOT IN (SELECT run FROM removed_runs) ORDER BY run DESC LIMIT 1",
+      {Blob{value.encode()}}, [&](const Row&) { has = true; });
+  return has;
 }
 
 std::vector<std::string> Catalog::tags(const std::string& flow) {
@@ -310,7 +308,7 @@ std::vector<RunRecord> Catalog::select_runs(const std::string& condition,
   std::vector<RunRecord> found = database_.rows(
       fmt::format("SELECT *, {} FROM runs {}", is_tagged, condition), values, [&](const Row& row) {
         RunRecord run = read_run(row);
-        if (row.integer("is_tagged") != 0) run.tags = tags_of(run.id);
+        if (row.integer("is_tagged") != 0) run.tags = tags_of(database_, run.id);
         return run;
       });
   for (RunRecord& run : found) {
@@ -388,7 +386,7 @@ std::vector<RunBrief> Catalog::briefs(const RunFilter& filter) {
                    .started = row.real("started"),
                    .source = row.bytes("source")};
     if (row.has("finished")) brief.finished = row.real("finished");
-    if (row.integer("is_tagged") != 0) brief.tags = tags_of(brief.id);
+    if (row.integer("is_tagged") != 0) brief.tags = tags_of(database_, brief.id);
     return brief;
   };
   std::vector<RunBrief> found = database_.rows(
@@ -404,6 +402,10 @@ std::vector<RunBrief> Catalog::briefs(const RunFilter& filter) {
 RunRecord Catalog::run(RunId id) {
   if (auto found = first_of(select_runs("WHERE id = ?", {id}))) return *std::move(found);
   throw Error(fmt::format("the catalog lacks the run with id {}; it may have been removed", id));
+}
+
+std::optional<RunRecord> Catalog::find_run(RunId id) {
+  return first_of(select_runs(fmt::format("WHERE id = ? AND {}", is_kept), {id}));
 }
 
 std::optional<RunRecord> Catalog::find_run(const std::string& flow, std::int64_t number) {
@@ -520,6 +522,21 @@ std::vector<AttemptRecord> Catalog::jobs_of(RunId run) {
 std::vector<Metric> Catalog::metrics(TaskLocation origin) {
   return database_.rows("SELECT * FROM metrics WHERE run = ? AND task = ? ORDER BY name, step",
                         {origin.run, origin.task}, read_metric);
+}
+
+// A page at a time, so that a slow visitor holds no lock.
+void Catalog::visit_metrics(TaskLocation origin, const std::function<void(const Metric&)>& visit) {
+  constexpr std::int64_t page_size = 10'000;
+  std::vector<Metric> page =
+      database_.rows("SELECT * FROM metrics WHERE run = ? AND task = ? ORDER BY name, step LIMIT ?",
+                     {origin.run, origin.task, page_size}, read_metric);
+  while (!page.empty()) {
+    std::ranges::for_each(page, visit);
+    page = database_.rows(
+        "SELECT * FROM metrics WHERE run = ? AND task = ? AND (name, step) > (?, ?)"
+        " ORDER BY name, step LIMIT ?",
+        {origin.run, origin.task, page.back().name, page.back().step, page_size}, read_metric);
+  }
 }
 
 void Catalog::save(RunId run, const Code& code) {

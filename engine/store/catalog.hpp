@@ -5,6 +5,7 @@
 #include "model/code.hpp"
 #include "model/records.hpp"
 #include "store/database.hpp"
+#include "store/tags.hpp"
 
 namespace flowrun {
 
@@ -17,6 +18,8 @@ class Catalog {
   explicit Catalog(const fs::path& path);
 
   const fs::path& path() const { return database_.path(); }
+  bool is_read_only() const { return database_.is_read_only(); }
+  void copy_to(const fs::path& file) { database_.copy_to(file); }
 
   /// Makes the changes in `changes` durable together.
   void transaction(const std::function<void()>& changes) { database_.transaction(changes); }
@@ -33,10 +36,21 @@ class Catalog {
   void renew_heartbeat(RunId run);
   void request_cancel(RunId run);
   bool cancel_requested(RunId run);
-  void change_tags(RunId run, const std::vector<std::string>& added,
-                   const std::vector<std::string>& removed);
+  struct TagEdit {
+    std::vector<std::string> added{};
+    std::vector<std::string> removed{};
+    /// Also taken off the flow's other runs.
+    std::vector<std::string> moved{};
+  };
+  void change_tags(RunId run, const TagEdit& edit);
+  /// Newest first. An empty `flow` is all flows.
+  std::vector<TagChange> tag_history(const std::string& flow) {
+    return tag_changes(database_, flow);
+  }
 
   RunRecord run(RunId id);
+  /// Nothing if the run has been removed.
+  std::optional<RunRecord> find_run(RunId id);
   std::optional<RunRecord> find_run(const std::string& flow, std::int64_t number);
   /// Newest first. An empty `flow` is all flows, and a negative `limit` none.
   std::vector<RunRecord> runs(const std::string& flow = "", std::int64_t limit = -1) {
@@ -50,6 +64,8 @@ class Catalog {
   /// The tags in use, sorted. An empty `flow` is all flows.
   std::vector<std::string> tags(const std::string& flow);
   RunInputs inputs_of(RunId run);
+  /// Whether the artifact is a parameter of a run that has not been removed.
+  bool has_parameter(const Artifact& value);
   std::set<std::string> forced_steps_of(RunId run);
 
   // Each `save` replaces the record's earlier row, if any.
@@ -79,6 +95,8 @@ class Catalog {
   // `attempts` and `metrics` take a task's `origin`, not its `location`.
   std::vector<AttemptRecord> attempts(TaskLocation origin);
   std::vector<Metric> metrics(TaskLocation origin);
+  /// Like `metrics`, in bounded memory.
+  void visit_metrics(TaskLocation origin, const std::function<void(const Metric&)>& visit);
 
   struct StepFingerprint {
     std::string step{};
@@ -105,8 +123,6 @@ class Catalog {
   RunQuery conditions_of(const RunFilter& filter);
   /// Those that are stored as running, but have crashed.
   std::vector<RunId> abandoned_runs();
-  std::vector<std::string> tags_of(RunId run);
-  void add_tags(RunId run, const std::vector<std::string>& tags);
 
   Database database_;
 };

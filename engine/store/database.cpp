@@ -1,5 +1,6 @@
 #include "store/database.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <system_error>
@@ -30,17 +31,22 @@ bool can_write_beside(const fs::path& file) {
   return ::access(fs::absolute(file).parent_path().c_str(), W_OK) == 0;
 }
 
+/// Whether the file itself holds all that was committed.
+bool has_no_journal(const fs::path& file) {
+  return fs::exists(file) && bytes_under(file.native() + "-wal") == 0 &&
+         !fs::exists(file.native() + "-journal");
+}
+
+std::unique_ptr<SQLite::Database> connect_to_database(const fs::path& file) {
+  // SQLite would keep the group from writing, whatever the umask. Its other files get this mode.
+  ::mknod(file.c_str(), S_IFREG | 0666, 0);
+  return std::make_unique<SQLite::Database>(
+      file.native(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX);
+}
+
 /// To read a database in WAL mode, SQLite needs two files beside it, which are there only while it
 /// is in use. Where they cannot be made, it is read as it stands.
-std::unique_ptr<SQLite::Database> connect_to_database(const fs::path& path) {
-  const fs::path file = fs::absolute(path);
-  const bool is_frozen = !can_write_beside(file) && fs::exists(file) &&
-                         !fs::exists(file.native() + "-wal") &&
-                         !fs::exists(file.native() + "-journal");
-  if (!is_frozen) {
-    return std::make_unique<SQLite::Database>(
-        file.native(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX);
-  }
+std::unique_ptr<SQLite::Database> connect_as_it_stands(const fs::path& file) {
   std::string address = "file:";
   for (const char byte : file.native())
     address += fmt::format("%{:02x}", static_cast<std::uint8_t>(byte));
@@ -80,21 +86,50 @@ double Row::real(const char* column) const { return find(column).getDouble(); }
 std::string Row::bytes(const char* column) const { return find(column).getString(); }
 
 Database::Database(const fs::path& path, std::span<const char* const> migrations) : path_(path) {
+  const fs::path file = fs::absolute(path);
+  const bool is_frozen =
+      !can_write_beside(file) && has_no_journal(file) && !fs::exists(file.native() + "-wal");
   try {
-    connection_ = connect_to_database(path);
-    sqlite3_busy_handler(
-        connection_->getHandle(),
-        [](void* self, int tries) -> int {
-          return static_cast<Database*>(self)->wait_for_turn(tries);
-        },
-        this);
-    if (is_on_network_file_system(path_)) leave_wal_mode(migrations.size());
-    // Tasks' keys are random, so one commit may change the whole of their index.
-    connection_->exec("PRAGMA synchronous = FULL; PRAGMA cache_size = -16000");
-    if (version() != migrations.size()) migrate(migrations);
+    try {
+      open(is_frozen ? connect_as_it_stands(file) : connect_to_database(file), migrations);
+    } catch (const SQLite::Exception&) {
+      if (!is_out_of_space() || !has_no_journal(file)) throw;
+      lacks_space_ = true;
+      open(connect_as_it_stands(file), migrations);
+    }
   } catch (const SQLite::Exception& error) {
     fail(error);
   }
+}
+
+void Database::open(std::unique_ptr<SQLite::Database> connection,
+                    std::span<const char* const> migrations) {
+  connection_ = std::move(connection);
+  sqlite3_busy_handler(
+      connection_->getHandle(),
+      [](void* self, int tries) -> int {
+        return static_cast<Database*>(self)->wait_for_turn(tries);
+      },
+      this);
+  if (!is_read_only() && is_on_network_file_system(path_)) leave_wal_mode(migrations.size());
+  // Tasks' keys are random, so one commit may change the whole of their index.
+  connection_->exec("PRAGMA synchronous = FULL; PRAGMA cache_size = -16000");
+  if (version() != migrations.size()) migrate(migrations);
+}
+
+bool Database::is_out_of_space() const {
+  const int number = connection_ ? sqlite3_system_errno(connection_->getHandle()) : 0;
+  return (number == ENOSPC || number == EDQUOT) && bytes_under(path_) > 0;
+}
+
+bool Database::is_read_only() const {
+  return is_copy_ || sqlite3_db_readonly(connection_->getHandle(), "main") == 1;
+}
+
+void Database::copy_to(const fs::path& file) try {
+  SQLite::Backup(*connect_to_database(file), *connection_).executeStep();
+} catch (const SQLite::Exception& error) {
+  fail(error);
 }
 
 Database::~Database() {
@@ -151,11 +186,12 @@ void Database::migrate(std::span<const char* const> migrations) {
       connection_->exec(fmt::format("PRAGMA user_version = {}", next + 1));
     }
   };
-  if (sqlite3_db_readonly(connection_->getHandle(), "main") == 1) {
+  if (is_read_only()) {
     auto copy =
         std::make_unique<SQLite::Database>("", SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX);
     SQLite::Backup(*copy, *connection_).executeStep();
     connection_ = std::move(copy);
+    is_copy_ = true;
     transaction(apply);
     connection_->exec("PRAGMA query_only = ON");
     return;
@@ -197,7 +233,7 @@ void Database::snapshot(const std::function<void()>& queries) try {
 
 void Database::fail(const std::exception& error) {
   if (interruption_) std::rethrow_exception(std::exchange(interruption_, nullptr));
-  std::string cause = error.what();
+  std::string cause = lacks_space_ ? std::generic_category().message(ENOSPC) : error.what();
   // SQLite has one message for most of what the system can say, a full disk included.
   const auto* failure = dynamic_cast<const SQLite::Exception*>(&error);
   if (connection_ && failure && failure->getErrorCode() == SQLITE_IOERR) {

@@ -68,6 +68,11 @@ class Database {
 
   const fs::path& path() const { return path_; }
 
+  /// True also if the disk was too full to open the file for writing.
+  bool is_read_only() const;
+  /// Writes the database, at the newest version, to a new file.
+  void copy_to(const fs::path& file);
+
   /// Runs one statement, and calls `each` for every row of its answer.
   void run(const std::string& sql, const std::vector<Cell>& values,
            const std::function<void(const Row&)>& each = {});
@@ -85,6 +90,8 @@ class Database {
   void snapshot(const std::function<void()>& queries);
 
  private:
+  void open(std::unique_ptr<SQLite::Database> connection, std::span<const char* const> migrations);
+  bool is_out_of_space() const;
   /// WAL needs memory that is shared by all who have the file open, so it cannot cross a network.
   void leave_wal_mode(std::size_t known_version);
   void migrate(std::span<const char* const> migrations);
@@ -95,6 +102,8 @@ class Database {
   [[noreturn]] void fail(const std::exception& error);
 
   fs::path path_;
+  bool is_copy_ = false;
+  bool lacks_space_ = false;
   std::optional<LockWait> wait_;
   std::exception_ptr interruption_;
   /// Set during a transaction, except while the transaction waits to begin.

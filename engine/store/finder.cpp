@@ -10,8 +10,10 @@
 #include <flowrun/artifacts/file.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
+#include <flowrun/support/user.hpp>
 
 #include "model/state.hpp"
+#include "model/temporaries.hpp"
 
 namespace flowrun {
 namespace {
@@ -180,10 +182,29 @@ std::optional<Artifact> Finder::find_artifact(const RunRecord& run, const std::s
   throw UsageError(fmt::format("{} has no file '{}'{}", where, path, suggest(path, files)));
 }
 
+void Finder::refuse_if_dropped(const RunRecord& run, const Address& address) {
+  const std::optional<TaskRecord> task = catalog().find_task(run, address.task);
+  if (!task || task->status != Status::succeeded) return;
+  const Plan wiring = plan(run);
+  const Temporaries temporaries(wiring);
+  for (const Temporaries::Result& result : temporaries.made_by(wiring.step_ids.at(task->step()))) {
+    const auto& [name, artifact] = task->artifacts.at(result.output);
+    if (name != address.artifact.substr(0, address.artifact.find('/')) ||
+        TemporaryBlobs(artifacts_, artifact, result.is_unfolded).is_whole(artifacts_.blobs()))
+      continue;
+    throw UsageError(fmt::format(
+        "{}/{}/{} was temporary, and has been dropped. To make it again and keep it: {}",
+        run.name(), task->name, name,
+        command_to_type(
+            fmt::format("resume {} --with {}.temporary=false", run.name(), task->step()))));
+  }
+}
+
 Artifact Finder::artifact(const Address& address) {
   if (address.task.empty())
     throw UsageError("give a whole address, FLOW/RUN/TASK/ARTIFACT; `show` lists what a run has");
   const RunRecord found = run(address);
+  refuse_if_dropped(found, address);
   if (auto named = find_artifact(found, address.task, address.artifact)) return *std::move(named);
 
   auto artifacts = artifacts_of(found, address.task).value_or(std::vector<NamedArtifact>());

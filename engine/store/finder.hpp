@@ -70,6 +70,8 @@ class Finder {
                                         const std::string& name);
 
  private:
+  void refuse_if_dropped(const RunRecord& run, const Address& address);
+
   StoreFolder store_;
   ArtifactStore artifacts_;
   std::optional<Catalog> catalog_;

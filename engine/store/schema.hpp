@@ -5,7 +5,7 @@
 namespace flowrun {
 
 /// Only ever append: a released entry has already run in users' stores.
-inline constexpr std::array<const char*, 2> catalog_migrations{R"(
+inline constexpr std::array<const char*, 3> catalog_migrations{R"(
 CREATE TABLE flows (name TEXT PRIMARY KEY, last_run INTEGER NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE runs (
@@ -80,6 +80,24 @@ DROP INDEX results_by_key;
 CREATE INDEX results_by_key ON tasks (substr(key, 1, 4)) WHERE status IN ('succeeded', 'pruned');
 CREATE INDEX unfinished_tasks ON tasks (run) WHERE status NOT IN ('succeeded', 'pruned', 'skipped')
   AND (attempts > 0 OR checkpoint IS NOT NULL OR trial IS NOT NULL);
+)",
+                                                               R"(
+-- It names runs by their addresses, and so outlasts them.
+CREATE TABLE tag_changes (
+  time REAL NOT NULL, user TEXT NOT NULL, host TEXT NOT NULL,
+  action TEXT NOT NULL, tag TEXT NOT NULL, flow TEXT NOT NULL, number INTEGER NOT NULL,
+  taken_from TEXT NOT NULL);
+
+CREATE TABLE schedules (
+  name TEXT PRIMARY KEY, flow TEXT NOT NULL, code BLOB NOT NULL,
+  timing BLOB NOT NULL, launch BLOB NOT NULL,
+  user TEXT NOT NULL, host TEXT NOT NULL,
+  handled_until REAL NOT NULL, last_look REAL NOT NULL);
+
+CREATE TABLE ticks (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, schedule TEXT NOT NULL, due REAL NOT NULL,
+  outcome TEXT NOT NULL, note TEXT NOT NULL, cause TEXT NOT NULL, started_run INTEGER);
+CREATE INDEX ticks_by_schedule ON ticks (schedule);
 )"};
 
 }  // namespace flowrun

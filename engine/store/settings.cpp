@@ -54,7 +54,7 @@ StoreSettings SettingsFile::parse(
   const toml::table root = parse_toml(text);
   Section top(root, path);
   const toml::node* table = top.find("store");
-  for (const char* key : {"executors", "routes", "prices", "here"}) top.find(key);
+  for (const char* key : {"executors", "routes", "prices", "hooks", "here"}) top.find(key);
   top.refuse_other_keys();
   StoreSettings store = table ? read_store({*table, path}, path.parent_path()) : StoreSettings();
   read_rest(top, store);

@@ -1,13 +1,13 @@
 #include "store/store_folder.hpp"
 
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <flowrun/artifacts/bucket_client.hpp>
+#include <flowrun/artifacts/shared_place.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
@@ -74,13 +74,10 @@ std::optional<BlobPlace> home_in(const StoreSettings& settings, const fs::path& 
   return home;
 }
 
-/// Random, since stores on two machines may well have the same path.
-fs::path identity_file(const StoreFolder& store) { return store.root() / "identity"; }
-
 void ensure_identity(const StoreFolder& store) {
   const Descriptor lock = lock_file(store.root() / "places.lock");
-  if (fs::exists(identity_file(store))) return;
-  write_file(identity_file(store), random_name(16) + "\n");
+  if (fs::exists(identity_file(store.root()))) return;
+  write_file(identity_file(store.root()), random_name(16) + "\n");
 }
 
 void remember_home(const fs::path& root, const BlobLocation& location) {
@@ -93,28 +90,11 @@ void remember_home(const fs::path& root, const BlobLocation& location) {
   if (after != before) write_places(root, after);
 }
 
-void join_place(const StoreFolder& store, const BlobPlace& place) {
+/// `is_first_use` is whether the store can need nothing in the place yet.
+void join_place(const StoreFolder& store, const BlobPlace& place, bool is_first_use) {
   ensure_identity(store);
-  const std::string name = member_name_of(store);
-  const std::string text = Owner::this_process().host + ":" + store.root().native() + "\n";
-  if (!place.is_bucket()) {
-    const fs::path file = fs::path(place.address) / name;
-    create_folders(file.parent_path());
-    if (!fs::exists(file)) write_file(file, text);
-    return;
-  }
-
-  const BucketAccess& access = store.blobs().access;
-  BucketClient client(place, access.program);
-  const auto ask = [&](BucketRequest::Verb verb, const fs::path& file) {
-    const BucketReply reply = client.ask({verb, name, file, access.patience_milliseconds});
-    if (!reply.error.empty()) throw Error(reply.error);
-    return reply.outcome == BucketReply::Outcome::done;
-  };
-  if (ask(BucketRequest::Verb::find, {})) return;
-  const TemporaryFolder scratch(store.scratch());
-  write_file(scratch.path() / "member", text);
-  ask(BucketRequest::Verb::upload, scratch.path() / "member");
+  SharedPlace shared(BlobFolder::at(place, store.blobs().access), store.root());
+  shared.join(Owner::this_process().host + ":" + store.root().native() + "\n", is_first_use);
 }
 
 }  // namespace
@@ -135,11 +115,11 @@ StoreFolder StoreFolder::locate(const StoreSettings& settings) {
 
 void StoreFolder::join_places() const {
   if (fs::is_symlink(blobs_.folder) && fs::exists(blobs_.folder))
-    join_place(*this, {blobs_.folder});
+    join_place(*this, {blobs_.folder}, false);
   if (!blobs_.home) return;
   require_mounted(root_, *blobs_.home);
   BlobStore(blobs_).check_access();
-  join_place(*this, *blobs_.home);
+  join_place(*this, *blobs_.home, std::ranges::count(read_places(root_).places, blobs_.home) == 0);
   remember_home(root_, blobs_);
 }
 
@@ -183,8 +163,9 @@ BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings) {
   std::erase(remembered.places, location.home);
   location.former = std::move(remembered.places);
   if (location.home || !location.former.empty()) {
+    const bool is_read_only = fs::exists(root) && ::access(root.c_str(), W_OK) != 0;
     location.access = {.program = bucket_program(),
-                       .cache = root / "cache",
+                       .cache = is_read_only ? user_cache_folder() / "blobs" : root / "cache",
                        .cache_bytes = remembered.cache_bytes,
                        .patience_milliseconds = remembered.patience_milliseconds};
   }
@@ -200,15 +181,6 @@ void require_mounted(const fs::path& root, const BlobPlace& place) {
       fmt::format("{} held this store's blobs, but no longer has {}. Mount it or, if it was "
                   "emptied, create that folder",
                   place.address, members.native()));
-}
-
-std::string member_name_of(const StoreFolder& store) {
-  struct stat facts{};
-  if (::stat(identity_file(store).c_str(), &facts) != 0) return "";
-  // A copy has another inode, even at the same path on another machine.
-  const Digest identity = Digest::of(fmt::format("{} {} {}", read_file(identity_file(store)),
-                                                 store.root().native(), facts.st_ino));
-  return fmt::format("{}{:016x}", members_folder, identity.prefix());
 }
 
 }  // namespace flowrun

@@ -28,6 +28,10 @@ class StoreFolder {
   const BlobLocation& blobs() const { return blobs_; }
   /// For what is unfinished. Whoever puts something there removes it.
   fs::path scratch() const { return root_ / "scratch"; }
+  /// For notes on the files that were given as parameters.
+  fs::path stamps() const { return root_ / "stamps"; }
+  /// For the locks and logs of schedules.
+  fs::path schedules() const { return root_ / "schedules"; }
   fs::path logs(RunId run) const { return root_ / "logs" / std::to_string(run); }
   fs::path log(TaskLocation origin, int attempt) const;
   /// What a detached run would have printed.
@@ -53,9 +57,5 @@ BlobLocation locate_blobs(const fs::path& root, const StoreSettings& settings);
 /// Throws if the place is a folder that the store has used, and that no longer looks like one. Its
 /// blobs would otherwise count as lost, and be computed again.
 void require_mounted(const fs::path& root, const BlobPlace& place);
-
-/// The name of the store's file under `stores/`. A copy of the store has another, and so has the
-/// store itself once it is moved. Empty if the store has never joined a shared place.
-std::string member_name_of(const StoreFolder& store);
 
 }  // namespace flowrun

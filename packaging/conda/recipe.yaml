@@ -46,6 +46,7 @@ requirements:
     - spdlog 1.17.*
     - sqlitecpp 3.3.*
     - tomlplusplus 3.3.*
+    - xxhash 0.8.*
     - zlib 1.3.*
   run:
     # Its run export allows any variant, and the flows are linked with this one.

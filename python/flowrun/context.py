@@ -84,7 +84,11 @@ class RunningTask:
 
     def checkpoint(self, state: object) -> None:
         """Replaces the task's checkpoint, and returns once the new one is durable."""
-        self._ask("checkpoint", artifact=self._save(state))
+        self._ask("saving_checkpoint", begins=True)
+        try:
+            self._ask("checkpoint", artifact=self._save(state))
+        finally:
+            self._ask("saving_checkpoint", begins=False)
 
     def restore(self) -> Any:
         """The last checkpoint, of this attempt, an earlier one or the resumed run; else None."""

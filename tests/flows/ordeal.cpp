@@ -40,6 +40,7 @@ File join(Task& task, const Texts& texts) {
 
 void ordeal(Flow& flow) {
   const auto pause = flow.param("pause", 0, "Milliseconds before each checkpoint");
+  flow.param("folders", std::vector<Directory>{}, "Are only stored");
   auto seeds = flow.step("start", start)(flow.param("width", 2U)).as("seeds");
   auto texts = flow.foreach(seeds, [&](Value<std::string> seed) {
     return flow.step("grow", grow)(seed, pause).as("text");

@@ -79,6 +79,11 @@ std::string act(Task& task, const std::string& action) {
     task.checkpoint(std::string(1_MiB, 'x'));
     return act(task, action.substr(action.find(' ') + 1));
   }
+  if (action.starts_with("checkpoints; ")) {
+    for (char round = 'a'; round < 'k'; ++round)
+      task.checkpoint(task.name() + std::string(1_MiB, round));
+    return act(task, action.substr(action.find(' ') + 1));
+  }
   if (action.starts_with("save when stopped; "))
     return save_when_stopped(task, action.substr(action.find(';') + 2));
   if (action == "restore twice") return restore_twice(task);

@@ -305,12 +305,12 @@ def test_a_mistake_or_what_is_left_out_is_named_before_any_step(
 
 def test_what_has_no_effect_gets_one_notice(project):
     asks = "@kubernetes(cpu=512, image='mine')\n"
-    project.spec("\n" + asks + START + asks + END, "@schedule(daily=True)")
+    project.spec("\n" + asks + START + asks + END, "@trigger(event='new')")
     printed = project("flow.py", "--datastore=s3", "run")
     for notice in (
         "no executor has the type kubernetes",
         "@kubernetes does not use image",
-        "@schedule has no effect",
+        "@trigger has no effect",
         "--datastore has no effect",
         "start asks for more than this machine has",
     ):

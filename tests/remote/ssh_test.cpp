@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "remote/remote.hpp"
+#include "storage/storage.hpp"
 
 namespace flowrun::testing {
 namespace {
@@ -27,6 +28,51 @@ TEST_F(Ssh, AHostWithNothingGetsWhatItNeeds) {
   EXPECT_EQ(get("fanout/1/join/total"), 14);
   EXPECT_EQ(fs::status(site("gpu1")).permissions(), fs::perms::owner_all);
   EXPECT_THAT(ok({"fanout", "--on", "lab"}).err, Not(HasSubstr("installing")));
+}
+
+TEST_F(Ssh, ReplacedCheckpointsAreFreedOnBothSides) {
+  REQUIRE_SERVER(use_lab("hosts = ['gpu1']"));
+  const auto running = start(act({"checkpoints; " + here(gate) + "; false"}, {"--on", "lab"}));
+  ASSERT_TRUE(appears("started"));
+  EXPECT_TRUE(eventually([&] {
+    return large_files_under(site("gpu1") / "blobs") == 1 &&
+           large_files_under(path("store/blobs")) == 1;
+  }));
+  EXPECT_THAT(ok({"gc"}).err, HasSubstr("Nothing is removed from gpu1"));
+  write("go");
+  EXPECT_EQ(running->wait().status, 1);
+  ok({"verify"});
+}
+
+TEST_F(Ssh, GcFreesWhatNoRunNeedsOnAHostButSparesAJobsWork) {
+  REQUIRE_SERVER(use_lab("hosts = ['gpu1']"));
+  const auto held = [&] { return large_files_under(site("gpu1") / "blobs"); };
+  const auto doomed = start(act({"checkpoint; " + here(gate) + "; false"}, {"--on", "lab"}));
+  ASSERT_TRUE(appears("started"));
+  doomed->process().send_signal(SIGKILL);
+  doomed->wait();
+
+  environment["FLOWRUN_STORE"] = path("second");
+  expect(1, act({"checkpoints; throw"}, {"--on", "lab"}));
+  EXPECT_TRUE(
+      eventually([&] { return ok({"gc"}).err.find("may be running") != std::string::npos; }));
+  write("go");
+  EXPECT_TRUE(eventually([&] { return ok({"gc"}).err.empty(); }));
+  const std::size_t before = held();
+  ok({"gc", "--keep-last", "0", "--dry-run"});
+  EXPECT_EQ(held(), before);
+  ok({"gc", "--keep-last", "0"});
+  EXPECT_EQ(held(), 1);
+
+  environment["FLOWRUN_STORE"] = path("store");
+  ok({"gc"});
+  EXPECT_EQ(held(), 1);
+  ok({"rm", "actions/1", "--force"});
+  ok({"gc"});
+  EXPECT_THAT(files_under(site("gpu1") / "blobs"), IsEmpty());
+  EXPECT_THAT(files_under(site("gpu1") / "jobs"), IsEmpty());
+  ok({"gc", "--on", "lab"});
+  refused({"gc", "--on", "aws"}, "of type ssh or slurm");
 }
 
 TEST_F(Ssh, ABlobTravelsToAHostOnce) {

@@ -14,7 +14,7 @@ flowrun_keep_unsanitized(nfs_stand_in)
 
 flowrun_add_engine_test(upkeep_test
   cleanup_test.cpp damage_test.cpp faults_test.cpp huge_file_test.cpp shared_cleanup_test.cpp
-  sharing_test.cpp soak_test.cpp
+  sharing_test.cpp soak_test.cpp team_test.cpp
   LIBRARIES flowrun_runtime SLOW "HugeFile.*")
 add_dependencies(upkeep_test
-  flowrun fault_injector nfs_stand_in ordeal probe big_artifact caching checkpoints files)
+  flowrun fault_injector nfs_stand_in ordeal probe big_artifact caching checkpoints diamond fanout files)

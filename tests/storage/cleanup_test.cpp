@@ -111,7 +111,7 @@ TEST_F(Cleanup, ARemovedRunIsNeitherCachedNorResumedFrom) {
   Catalog catalog(path("store/catalog.sqlite"));
   RunRecord late{.flow = "caching", .resumed_from = 1};
   EXPECT_THROW(catalog.create_run(late, {}), Error);
-  EXPECT_THROW(catalog.change_tags(1, {"best"}, {}), Error);
+  EXPECT_THROW(catalog.change_tags(1, {.added = {"best"}}), Error);
 }
 
 TEST_F(Cleanup, RmRefusesWhatMayBeAMistake) {

@@ -5,7 +5,10 @@
 //   FAULT_COUNTER  a file of eight bytes, which holds the count
 //   FAULT_AT       which of them fails, from 1
 //   FAULT          ENOSPC, EIO, short (half is written), death (half is written, then SIGKILL),
-//                  or full (ENOSPC for it and all that follow)
+//                  full (ENOSPC for it and all that follow), or a name that starts with "power"
+//                  (SIGKILL for it and all that follow)
+//   FAULT_DISK     for a power cut: a folder that gets what each sync has made durable, as disk.hpp
+//                  describes
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -21,7 +24,12 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "disk.hpp"
+
 namespace {
+
+using flowrun::testing::Disk;
+namespace fs = std::filesystem;
 
 const char* setting(const char* name) {
   const char* value = std::getenv(name);
@@ -45,6 +53,7 @@ std::string_view fault_for(std::string_view path) {
   const std::uint64_t number = count_one();
   const std::uint64_t chosen = std::strtoull(setting("FAULT_AT"), nullptr, 10);
   const std::string_view fault = setting("FAULT");
+  if (fault.starts_with("power")) return number >= chosen ? "death" : "";
   return number == chosen || (fault == "full" && number > chosen) ? fault : "";
 }
 
@@ -66,6 +75,20 @@ bool fails(std::string_view fault) {
 template <class Function>
 Function* real(const char* name) {
   return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
+}
+
+int sync_or_fail(const char* name, int descriptor) {
+  if (fails(fault_for(descriptor))) return -1;
+  const std::string_view disk = setting("FAULT_DISK");
+  if (!disk.empty()) {
+    const fs::path path = fs::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
+    if (name == std::string_view("syncfs")) {
+      Disk(disk).keep_all(setting("FAULT_FOLDER"));
+    } else if (path.native().starts_with(setting("FAULT_FOLDER"))) {
+      Disk(disk).keep(descriptor);
+    }
+  }
+  return real<int(int)>(name)(descriptor);
 }
 
 ssize_t write_or_fail(int descriptor, std::size_t size, const auto& write) {
@@ -96,13 +119,9 @@ ssize_t pwrite(int descriptor, const void* bytes, std::size_t size, off_t offset
   return pwrite64(descriptor, bytes, size, offset);
 }
 
-int fsync(int descriptor) {
-  return fails(fault_for(descriptor)) ? -1 : real<int(int)>("fsync")(descriptor);
-}
-
-int fdatasync(int descriptor) {
-  return fails(fault_for(descriptor)) ? -1 : real<int(int)>("fdatasync")(descriptor);
-}
+int fsync(int descriptor) { return sync_or_fail("fsync", descriptor); }
+int fdatasync(int descriptor) { return sync_or_fail("fdatasync", descriptor); }
+int syncfs(int descriptor) noexcept { return sync_or_fail("syncfs", descriptor); }
 
 int rename(const char* from, const char* to) noexcept {
   return fails(fault_for(to)) ? -1 : real<int(const char*, const char*)>("rename")(from, to);

@@ -17,11 +17,11 @@ dev_t device_of(const fs::path& path) {
 TEST_F(SharedFolder, HoldsOneCopyForManyStores) {
   configure("[store]\nblobs = 'shared'\n");
   ok(keeping(weights));
-  const std::size_t files = files_under(path("shared")).size();
-  EXPECT_GT(files, 0);
+  const std::uint64_t bytes = bytes_under(path("shared"));
+  EXPECT_GT(bytes, weights.size());
   use_store("second");
   ok(keeping(weights));
-  EXPECT_EQ(files_under(path("shared")).size(), files + 1);  // And the store's own mark.
+  EXPECT_LT(bytes_under(path("shared")), bytes + 1000);
   EXPECT_THAT(files_under(path("second/blobs")), IsEmpty());
   unconfigure();
   EXPECT_TRUE(has_kept("exec/1", weights));

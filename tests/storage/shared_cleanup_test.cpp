@@ -13,19 +13,90 @@ fs::path name_of_blob(const std::string& bytes) { return Digest::of(bytes).hex()
 
 using SharedCleanup = Storage;
 
-TEST_F(SharedCleanup, LeavesAFolderAloneWhileAnotherStoreUsesIt) {
+TEST_F(SharedCleanup, FreesABlobWhenItsLastStoreLetsGo) {
   configure("[store]\nblobs = 'shared'\n");
+  const std::string own = noise(100'000, 1);
   ok(keeping(weights));
-  const std::vector<fs::path> first = files_under(path("shared/stores"));
-  ASSERT_EQ(first.size(), 1);
   use_store("second");
   ok(keeping(weights));
-  EXPECT_THAT(ok({"gc", "--keep-last", "0"}).err, HasSubstr(first[0].filename().native()));
-  EXPECT_TRUE(fs::exists(path("shared") / name_of_blob(weights)));
+  ok(keeping(own));
+  EXPECT_THAT(ok({"gc", "--keep-last", "0"}).err, HasSubstr("for other stores"));
+  EXPECT_FALSE(fs::exists(path("shared") / name_of_blob(own)));
+  use_store("store");
+  EXPECT_TRUE(has_kept("exec/1", weights));
+  ok({"gc", "--keep-last", "0"});
+  EXPECT_EQ(files_under(path("shared")).size(), 4);  // Two for each store.
+}
 
-  fs::remove(first[0]);
+TEST_F(SharedCleanup, AStoreThatIsGoneHoldsNothingOnceItsFileIsDeleted) {
+  configure("[store]\nblobs = 'shared'\n");
+  ok(keeping(weights));
+  const fs::path first = files_under(path("shared/stores")).at(0);
+  use_store("second");
+  ok({"exec", "--", "true"});
+  ok({"gc"});
+  EXPECT_TRUE(fs::exists(path("shared") / name_of_blob(weights)));
+  fs::remove(first);
   ok({"gc"});
   EXPECT_FALSE(fs::exists(path("shared") / name_of_blob(weights)));
+}
+
+TEST_F(SharedCleanup, WaitsUntilAStoreOfAnEarlierReleaseHasMarkedItsBlobs) {
+  configure("[store]\nblobs = 'shared'\n");
+  ok(keeping(weights));
+  fs::remove_all(path("shared/marked"));
+  for (const fs::path& file : files_under(path("shared"))) {
+    if (file.has_extension()) fs::remove(file);
+  }
+  use_store("second");
+  ok(keeping(weights));
+  EXPECT_THAT(ok({"gc", "--keep-last", "0"}).err, HasSubstr("run gc in each"));
+  use_store("store");
+  ok({"gc"});
+  use_store("second");
+  EXPECT_THAT(ok({"gc"}).err, HasSubstr("for other stores"));
+  use_store("store");
+  ok({"verify"});
+}
+
+TEST_F(SharedCleanup, AWriterWaitsForASweepAndStoresAgainWhatThatRemoves) {
+  configure("[store]\nblobs = 'shared'\n");
+  ok(keeping(weights));
+  write("shared/sweeps/under-way");
+  use_store("second");
+  const auto writer = start(keeping(weights));
+  const fs::path blob = path("shared") / name_of_blob(weights);
+  ASSERT_TRUE(eventually([&] { return entries_of(blob.parent_path()).size() >= 3; }));  // Its mark.
+  fs::remove(blob);
+  fs::remove(path("shared/sweeps/under-way"));
+  EXPECT_EQ(writer->wait().status, 0);
+  EXPECT_TRUE(has_kept("exec/1", weights));
+}
+
+TEST_F(SharedCleanup, IsSafeBesideAnotherStoresRuns) {
+  configure("[store]\nblobs = 'shared'\n");
+  const auto churn = [&](const char* store) {
+    use_store(store);
+    Command loop = command({});
+    loop.arguments = {
+        "sh", "-ec",
+        R"(for i in 1 2 3 4 5 6; do "$0" "$1"; "$0" verify; "$0" gc --keep-last 0; done)",
+        built_program("flowrun"), built_program("ordeal")};
+    return std::make_unique<Started>(loop);
+  };
+  const std::array loops{churn("store"), churn("second")};
+  for (const auto& loop : loops) EXPECT_EQ(loop->wait().status, 0) << loop->err();
+}
+
+TEST_F(SharedCleanup, ReplacedCheckpointsGoUnlessAnotherStoreHasThem) {
+  configure("[store]\nblobs = 'shared'\n");
+  expect(1, act({"checkpoints; throw"}));
+  EXPECT_EQ(large_files_under(path("shared")), 1);
+  use_store("second");
+  ok(act({"checkpoints; true"}));
+  EXPECT_EQ(large_files_under(path("shared")), 1);
+  use_store("store");
+  ok({"verify"});
 }
 
 TEST_F(SharedCleanup, ACopyOfAStoreIsAnotherStore) {
@@ -141,14 +212,15 @@ TEST_F(BucketCleanup, FreesObjectsBesideARunningFlow) {
   ok({"verify"});
 }
 
-TEST_F(BucketCleanup, SparesWhatARunningFlowHasSent) {
-  // The first task's checkpoint is in no row once it has succeeded.
-  const auto running = start(act({"checkpoint; true"}, {"--join", gate}));
+TEST_F(BucketCleanup, ARunFreesItsReplacedCheckpointsAndGcSparesTheLast) {
+  const auto running = start(act({std::string("checkpoints; ") + gate + "; false"}));
   ASSERT_TRUE(appears("started"));
+  EXPECT_TRUE(eventually([&] { return large_files_under(minio.data() / "bucket") == 1; }));
   EXPECT_EQ(json({"gc"})["blobs"]["count"], 0);
   write("go");
-  EXPECT_EQ(running->wait().status, 0);
-  EXPECT_GT(json({"gc"})["blobs"]["bytes"], 1 << 20);
+  EXPECT_EQ(running->wait().status, 1);
+  EXPECT_EQ(large_files_under(path("store/cache")), 1);
+  ok({"verify"});
 }
 
 TEST_F(BucketCleanup, WaitsForJobsThatMayBeAdopted) {
@@ -175,11 +247,13 @@ TEST_F(BucketCleanup, LeavesWhatOtherStoresAndTheirJobsMayNeed) {
   configure(minio.store_table("s3://bucket/team"));
   ok(keeping(weights));
   use_store("second");
-  ok({"exec", "--", "true"});
-  EXPECT_THAT(ok({"gc"}).err, HasSubstr("other stores use it too"));
+  ok(keeping(weights));
+  EXPECT_THAT(ok({"gc", "--keep-last", "0"}).err, HasSubstr("for other stores"));
   use_store("store");
   EXPECT_TRUE(holds(name_of_blob(weights)));
   ok({"verify"});
+  ok({"gc", "--keep-last", "0"});
+  EXPECT_FALSE(holds("../team" / name_of_blob(weights)));
 }
 
 TEST_F(BucketCleanup, VerifyLooksPastTheCacheAndResumeMendsAnObject) {

@@ -24,6 +24,14 @@ inline std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
+/// How many files of over a MiB there are, such as the probe's checkpoints.
+inline std::size_t large_files_under(const fs::path& folder) {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(files_under(folder), [](const fs::path& file) {
+        return bytes_under(file) > (1U << 20) && bytes_under(file) < (1U << 20) + 100'000;
+      }));
+}
+
 /// The command line, with a flowrun.toml, and a run that stores blobs.
 class Storage : public Cli {
  public:

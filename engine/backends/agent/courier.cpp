@@ -120,7 +120,13 @@ void Courier::send() {
   is_sending_ = true;
   drop_older_checkpoints(unsent_);
   for (const Executor::Event& event : unsent_) {
-    bucket_->send_blobs(blobs_of(store_, artifacts_in(event)),
+    std::set<Digest> blobs;
+    try {
+      blobs = blobs_of(store_, artifacts_in(event));
+    } catch (const LostBlob&) {  // A relay frees the checkpoints that its coordinator has replaced.
+      if (!checkpoint_in(event)) throw;
+    }
+    bucket_->send_blobs(blobs,
                         [&](const Digest& digest) { return store_.blobs().path_of(digest); });
   }
   mailbox_.put_events(sent_, folder_.packed_events(sent_, gathered_));

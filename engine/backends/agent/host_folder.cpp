@@ -46,6 +46,19 @@ std::vector<Executor::Event> JobFolder::read_events(std::uint64_t& offset, std::
   return found;
 }
 
+void JobFolder::visit_events(const std::function<void(const Executor::Event&)>& visit) const {
+  std::uint64_t offset = 0;
+  for (std::vector<Executor::Event> some; !(some = read_events(offset, message_size)).empty();)
+    std::ranges::for_each(some, visit);
+}
+
+bool JobFolder::has_ended() const {
+  bool has_ended = false;
+  visit_events(
+      [&](const auto& event) { has_ended |= std::holds_alternative<Executor::Ended>(event); });
+  return has_ended;
+}
+
 std::string JobFolder::packed_events(std::uint64_t begin, std::uint64_t end) const {
   return read_part(events(), begin, end - begin);
 }
@@ -93,6 +106,11 @@ fs::path HostFolder::file_of(const Program& program) const {
 void HostFolder::install(const Program& program) const {
   install_environment(program.libraries, environments(), true);
   if (!program.conda.empty()) install_environment(program.conda, environments(), true);
+  // An environment that is not used for long is tidied away.
+  for (std::error_code ignored; const std::string& recipe : {program.libraries, program.conda}) {
+    fs::last_write_time(environments() / environment_id(recipe), fs::file_time_type::clock::now(),
+                        ignored);
+  }
   const fs::path file = file_of(program);
   if (fs::exists(file)) return;
   create_folders(file.parent_path());

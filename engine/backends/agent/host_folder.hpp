@@ -30,6 +30,8 @@ class JobFolder {
   void append(std::string_view packed_events, bool durably) const;
   /// Whole events from `offset` on, which is moved past them. Gives about `most` bytes at most.
   std::vector<Executor::Event> read_events(std::uint64_t& offset, std::size_t most) const;
+  void visit_events(const std::function<void(const Executor::Event&)>& visit) const;
+  bool has_ended() const;
   /// The events between two offsets, still packed.
   std::string packed_events(std::uint64_t begin, std::uint64_t end) const;
   /// Drops what a killed job left of its last event.
@@ -61,6 +63,7 @@ struct HostFolder {
   fs::path blobs() const { return root / "blobs"; }
   fs::path scratch() const { return root / "scratch"; }
   fs::path environments() const { return root / "environments"; }
+  fs::path relays_lock() const { return root / "relays.lock"; }
   JobFolder job(const std::string& id) const { return JobFolder(root / "jobs" / id); }
   Names job_names() const;
   /// The script that a rented machine runs before it shuts itself down.

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
@@ -8,6 +10,7 @@
 #include <flowrun/support/text.hpp>
 
 #include "backends/agent/roles.hpp"
+#include "backends/agent/tidying.hpp"
 #include "backends/backend.hpp"
 #include "backends/hosts/connection.hpp"
 #include "backends/hosts/job_bucket.hpp"
@@ -21,7 +24,10 @@ namespace {
 class Relay {
  public:
   explicit Relay(const HostFolder& host)
-      : host_(host), store_(host.store()), incoming_(store_.blobs(), host.scratch()) {}
+      : host_(host), store_(host.store()), incoming_(store_.blobs(), host.scratch()) {
+    BlobClaims(host.root).enable();
+    wait_for_lock(presence_, LOCK_SH, host.relays_lock());
+  }
 
   Response respond(const Request& request) try {
     return std::visit([this](const auto& each) { return Response{this->answer(each)}; }, request);
@@ -79,7 +85,7 @@ class Relay {
 
   Names answer(FindMissing request) const {
     std::erase_if(request.digests, [&](const std::string& digest) {
-      return store_.blobs().contains(Digest::from_bytes(digest));
+      return store_.blobs().adopt(Digest::from_bytes(digest));
     });
     return request.digests;
   }
@@ -138,10 +144,27 @@ class Relay {
       // The status first: what a job wrote before it ended is then sure to be read.
       JobNews& of_job = news.jobs[id] = {.status = status_of(folder), .offset = offset};
       of_job.events = folder.read_events(of_job.offset, share);
+      free_replaced_checkpoints(id, offset);
+      for (const Executor::Event& event : of_job.events) {
+        if (const Checkpoint* each = checkpoint_in(event))
+          checkpoints_[id].emplace_back(of_job.offset, *each);
+      }
     }
     for (const Claim& claim : has_gpus_ ? read_claims(lease_folder()) : std::vector<Claim>())
       news.claimed_gpus += static_cast<double>(claim.count) * claim.share / Claim::whole;
     return news;
+  }
+
+  /// The coordinator has fetched all that it wants of the job's events before `offset`.
+  void free_replaced_checkpoints(const std::string& job, std::uint64_t offset) try {
+    auto& sent = checkpoints_[job];
+    std::erase_if(sent, [&](const auto& each) { return each.first > offset; });  // They come again.
+    while (sent.size() > 1) {
+      const Checkpoint old = std::move(sent.front().second);
+      sent.pop_front();
+      free_replaced(store_, old.owner, old.state, sent.front().second.artifacts());
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `gc` frees what is left
   }
 
   JobStatus status_of(const JobFolder& folder) {
@@ -187,6 +210,25 @@ class Relay {
     return {};
   }
 
+  Tidied answer(const Tidy& request) {
+    // Whoever asks this asks nothing more, so it does not matter that a refusal unlocks the file.
+    if (::flock(presence_.get(), LOCK_EX | LOCK_NB) != 0)
+      return {.objection = "another flowrun command is connected to it"};
+    runner_->tend();
+    Names spent;
+    for (const std::string& id : host_.job_names()) {
+      const JobFolder job = host_.job(id);
+      const bool is_spent = std::ranges::count(request.spent_jobs, id) > 0;
+      const JobStatus::Phase phase = status_of(job).phase;
+      if (phase != JobStatus::Phase::dead && !(is_spent && phase == JobStatus::Phase::unclear) &&
+          !job.has_ended())
+        return {.objection = fmt::format("its job {} may be running", id)};
+      if (is_spent) spent.push_back(id);
+    }
+    if (!request.dry_run) runner_->forget(folders_of(spent));
+    return tidy(host_, request);
+  }
+
   std::vector<JobFolder> folders_of(const Names& jobs) const {
     std::vector<JobFolder> folders;
     folders.reserve(jobs.size());
@@ -197,6 +239,11 @@ class Relay {
   HostFolder host_;
   ArtifactStore store_;
   PieceWriter incoming_;
+  /// Every relay holds a shared lock on this file, and one that tidies the host an exclusive one.
+  Descriptor presence_ = open_file(host_.relays_lock(), O_RDWR | O_CREAT);
+  /// By job: the checkpoints that were reported and not freed, each with the offset past its
+  /// report.
+  std::map<std::string, std::deque<std::pair<std::uint64_t, Checkpoint>>> checkpoints_;
   std::unique_ptr<JobRunner> runner_;
   bool has_gpus_ = false;
 };

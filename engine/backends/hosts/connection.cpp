@@ -29,14 +29,9 @@ std::optional<T> unpack(std::string_view& bytes) {
 
 std::vector<Artifact> artifacts_in(const Executor::Event& event) {
   std::vector<Artifact> artifacts;
-  if (const Checkpoint* checkpoint = checkpoint_in(event)) {
-    artifacts.push_back(checkpoint->state);
-    for (const NamedArtifact& kept : checkpoint->kept) artifacts.push_back(kept.artifact);
-  }
-  if (const auto* ended = std::get_if<Executor::Ended>(&event)) {
-    artifacts = ended->result.outputs;
-    for (const NamedArtifact& kept : ended->result.kept) artifacts.push_back(kept.artifact);
-  }
+  if (const Checkpoint* checkpoint = checkpoint_in(event)) artifacts = checkpoint->artifacts();
+  if (const auto* ended = std::get_if<Executor::Ended>(&event))
+    artifacts = ended->result.artifacts();
   std::erase_if(artifacts, [](const Artifact& artifact) { return artifact.inline_envelope(); });
   return artifacts;
 }

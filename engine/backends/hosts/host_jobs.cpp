@@ -170,13 +170,33 @@ void HostJobs::take_news(Connection& connection, TaskId task, JobNews& news) {
   }
 }
 
+bool HostJobs::fetch(Connection& connection, const Job& job, Executor::Event& event) {
+  const std::vector<Artifact> artifacts = artifacts_in(event);
+  if (artifacts.empty()) return true;
+  auto* sent = std::get_if<Executor::Sent>(&event);
+  BlobOwner& owner = sent ? std::get<Checkpoint>(sent->message.content).owner
+                          : std::get<Executor::Ended>(event).result.owner;
+  // The copies here get an owner of this run, since an earlier run's rows may name its own.
+  if (!owner.name.empty()) owner.name = owner_ + owner.name;
+  const OwnerScope scope(owner);
+  try {
+    connection.fetch_blobs(artifacts, store_);
+    return true;
+  } catch (const Disconnected&) {
+    throw;
+  } catch (const Error& error) {  // An adopted job may have replaced and freed it long ago.
+    if (!sent) throw;
+    emit_(Notice{fmt::format("a checkpoint of {} was not fetched from {}: {}",
+                             job.spec.attempt.spec.facts.name, label_, error.what())});
+    return false;
+  }
+}
+
 void HostJobs::pass_on(Connection& connection, TaskId task, std::vector<Executor::Event>& events) {
   drop_older_checkpoints(events);
   // All blobs are fetched before any event is passed on, so a broken connection repeats no event.
-  for (const Executor::Event& event : events) {
-    if (const auto artifacts = artifacts_in(event); !artifacts.empty())
-      connection.fetch_blobs(artifacts, store_);
-  }
+  for (auto next = events.begin(); next != events.end();)
+    next = fetch(connection, jobs_.at(task), *next) ? next + 1 : events.erase(next);
 
   for (Executor::Event& event : events) {
     std::visit(

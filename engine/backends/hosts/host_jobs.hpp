@@ -135,6 +135,8 @@ class HostJobs {
   /// `take_news` and `pass_on` may end the job.
   void take_news(Connection& connection, TaskId task, JobNews& news);
   void pass_on(Connection& connection, TaskId task, std::vector<Executor::Event>& events);
+  /// Fetches the blobs that the event refers to. False for a checkpoint that is not to be had.
+  bool fetch(Connection& connection, const Job& job, Executor::Event& event);
   void fail(TaskId task, Failure failure);
 
   const ExecutorSettings* settings_;

@@ -82,7 +82,7 @@ void JobBucket::send_blobs(const std::set<Digest>& digests, const FileOf& file_o
 }
 
 void JobBucket::fetch_blob(const Digest& digest, const BlobStore& into) {
-  if (into.contains(digest)) return;
+  if (into.adopt(digest)) return;
   const std::string address = client_.place().address + "/" + blob_name(digest);
   if (!ask(Verb::download, blob_name(digest), parcel_))
     throw Error(fmt::format("the blob {} is missing", address));

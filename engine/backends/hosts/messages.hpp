@@ -200,12 +200,34 @@ struct Unpack {
   FLOWRUN_FIELDS(folder, path, recipes, programs)
 };
 
+struct Tidied {
+  /// What was removed, or would be.
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+  /// Why nothing could be removed, if that is so.
+  std::string objection{};
+
+  FLOWRUN_FIELDS(files, bytes, objection)
+};
+
+/// Removes from the host's folder what neither the store nor a job there needs.
+struct Tidy {
+  using Answer = Tidied;
+  /// The digests of blobs and programs, in hexadecimal.
+  Names needed;
+  /// The jobs that the store has no more use for.
+  Names spent_jobs;
+  bool dry_run = false;
+
+  FLOWRUN_FIELDS(needed, spent_jobs, dry_run)
+};
+
 using Request =
     std::variant<Greet, SetUpDelivery, Examine, FindMissing, PutBlobs, ListBlobs, GetBlobs, Submit,
-                 Poll, Tell, StopJobs, ForgetJobs, ListJobs, FindEmpty, Unpack>;
+                 Poll, Tell, StopJobs, ForgetJobs, ListJobs, FindEmpty, Unpack, Tidy>;
 
 struct Response {
-  std::variant<Nothing, HostFacts, Names, std::vector<Piece>, News> answer{};
+  std::variant<Nothing, HostFacts, Names, std::vector<Piece>, News, Tidied> answer{};
   std::string error{};
 
   FLOWRUN_FIELDS(answer, error)

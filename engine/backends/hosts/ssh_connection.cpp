@@ -112,7 +112,7 @@ void SshConnection::send_blobs(const std::set<Digest>& digests, const FileOf& fi
 void SshConnection::fetch_blobs(const std::vector<Artifact>& artifacts, const ArtifactStore& into) {
   Names missing = call(ListBlobs{artifacts});
   std::erase_if(missing, [&](const std::string& digest) {
-    return into.blobs().contains(Digest::from_bytes(digest));
+    return into.blobs().adopt(Digest::from_bytes(digest));
   });
   const TemporaryFolder staging(into.scratch());
   PieceWriter writer(into.blobs(), staging.path());

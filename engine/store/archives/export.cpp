@@ -27,13 +27,6 @@ bool is_exported_name(const std::string& name, const std::string& sum) {
          RunManifest::is_log_name(name);
 }
 
-void add_artifacts_of(const TaskRecord& task, std::vector<Artifact>& all) {
-  all.insert(all.end(), task.items.begin(), task.items.end());
-  all.insert(all.end(), task.inputs.begin(), task.inputs.end());
-  for (const NamedArtifact& named : task.artifacts) all.push_back(named.artifact);
-  if (task.checkpoint) all.push_back(*task.checkpoint);
-}
-
 /// The logs and executables, by their names in the archive.
 std::map<std::string, fs::path> files_to_export(const StoreFolder& store,
                                                 const RunContents& contents) {
@@ -98,15 +91,9 @@ RunContents contents_of(Catalog& catalog, RunId id) {
     if (run.resumed_from) need(*run.resumed_from);
     if (!catalog.find_run(run.flow, run.number)) continue;  // The run has been removed.
     contents.programs.insert(run.code);
-    for (const auto& [name, value] : catalog.inputs_of(run.id).parameter_values())
-      contents.artifacts.push_back(value);
-    for (const Code& code : catalog.codes_of(run.id)) {
-      for (const auto& [name, file] : code.kept) contents.artifacts.push_back(file);
-    }
-    for (const TaskRecord& task : catalog.tasks(run)) {
-      need(task.origin.run);
-      add_artifacts_of(task, contents.artifacts);
-    }
+    RunNeeds needs = RunNeeds::of(catalog, run);
+    for (const TaskLocation origin : needs.origins) need(origin.run);
+    std::ranges::move(needs.artifacts, std::back_inserter(contents.artifacts));
   }
   std::ranges::sort(contents.runs, {}, &RunRecord::id);
   return contents;
@@ -121,12 +108,16 @@ void write_run_archive(const StoreFolder& store, RunId run, const ChunkHandler& 
       throw UsageError(member.name() + " is still running; wait for it to end, or cancel it");
   }
 
-  const TemporaryFolder scratch(store.scratch());
+  const TemporaryFolder scratch;
   std::map<std::string, fs::path> files = files_to_export(store, contents);
   const fs::path& rows = files[RunManifest::catalog_name] = scratch.path() / "catalog.sqlite";
-  RunCopier(store.catalog(), rows).copy_as_they_are(contents.runs);
+  // A file that cannot be written can be neither attached nor brought up to date.
+  const fs::path source = catalog.is_read_only() ? scratch.path() / "source" : store.catalog();
+  if (catalog.is_read_only()) catalog.copy_to(source);
+  RunCopier(source, rows).copy_as_they_are(contents.runs);
   const ArtifactStore artifacts(BlobStore(store.blobs()), scratch.path());
-  const std::set<Digest> blobs = blobs_of(artifacts, contents.artifacts);
+  std::set<Digest> blobs;
+  for (const RunNeeds::Need& need : contents.artifacts) blobs.merge(need.blobs(artifacts, true));
 
   RunManifest manifest{.run = run};
   for (const auto& [name, file] : files) {

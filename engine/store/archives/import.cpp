@@ -93,7 +93,8 @@ void check_blobs(const ArtifactStore& store, const RunContents& contents,
   const auto require = [&](const Digest& blob) {
     if (!unpacked.contains(blob)) throw UsageError("it lacks blobs/" + blob.hex());
   };
-  std::ranges::for_each(blobs_of(store, contents.artifacts, require), require);
+  for (const RunNeeds::Need& need : contents.artifacts)
+    std::ranges::for_each(need.blobs(store, false, require), require);
 }
 
 /// Adds the rows, with the logs in place before they show.

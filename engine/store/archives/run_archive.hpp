@@ -5,6 +5,7 @@
 
 #include "model/records.hpp"
 #include "store/catalog.hpp"
+#include "store/run_needs.hpp"
 #include "store/store_folder.hpp"
 
 // A run, with all that inspecting and resuming it takes, as one stream. docs/storage.md gives the
@@ -36,7 +37,7 @@ struct RunContents {
   /// Oldest first: the runs that the run resumes, those that reused tasks came from, and the run.
   std::vector<RunRecord> runs{};
   /// The parameters, inputs, results and checkpoints of all these runs.
-  std::vector<Artifact> artifacts{};
+  std::vector<RunNeeds::Need> artifacts{};
   std::set<Digest> programs{};
 };
 

@@ -57,6 +57,12 @@ RunCopier::Arrivals RunCopier::merge(const std::vector<RunRecord>& runs,
         {last_own_id});
     // The imported runs' jobs on other hosts remain the exporting store's to adopt or stop.
     target_.run("UPDATE main.attempts SET host = NULL WHERE run > ?", {last_own_id});
+    // An import promotes no run.
+    target_.run(
+        "DELETE FROM main.tags WHERE run > ? AND EXISTS (SELECT 1 FROM main.tag_changes AS changes"
+        " JOIN main.runs USING (flow) WHERE runs.id = tags.run AND changes.tag = tags.tag"
+        " AND action = 'moved')",
+        {last_own_id});
     before_commit(arrivals);
   });
   return arrivals;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,6 +11,7 @@
 #include <flowrun/support/units.hpp>
 
 #include "store/schema.hpp"
+#include "store/tags.hpp"
 
 namespace flowrun::upkeep {
 namespace {
@@ -32,13 +32,19 @@ void count_jobs(Census& census, Catalog& catalog, Database& database) {
                "SELECT DISTINCT run FROM attempts WHERE host IS NOT NULL ORDER BY run DESC")) {
     const bool is_running = census.running.contains(run) || run > census.last_id;
     for (const AttemptRecord& attempt : catalog.jobs_of(run)) {
-      for (std::size_t rank = 0; rank < attempt.hosts().size(); ++rank)
-        census.jobs.insert(job_of_rank(attempt.job, rank));
+      std::set<std::string> jobs;
+      for (std::size_t rank = 0; const std::string& host : attempt.hosts()) {
+        jobs.insert(job_of_rank(attempt.job, rank++));
+        census.hosts.emplace(attempt.executor, host);
+      }
+      census.jobs.insert(jobs.begin(), jobs.end());
       if (attempt.may_be_running() && census.removed.contains(run)) continue;
       const bool is_left = answered.insert(attempt.job).second && attempt.may_be_running() &&
                            !is_running && !cleared.contains(run);
       if (is_left) census.adoptable.insert(run);
-      if (is_left || is_running) census.busy_hosts.insert(attempt.host.value());
+      if (!is_left && !is_running) continue;
+      census.busy_hosts.insert(attempt.host.value());
+      census.open_jobs.merge(jobs);
     }
   }
 }
@@ -96,45 +102,14 @@ Descriptor lock_for_upkeep(const StoreFolder& store) {
   return lock_file(store.root() / "upkeep.lock");
 }
 
-RunNeeds RunNeeds::of(Catalog& catalog, const RunRecord& run) {
-  RunNeeds needs{.programs = {run.code}};
-  std::unordered_set<Digest> named;
-  const auto add = [&](const std::string& owner, std::string_view name, const Artifact& artifact) {
-    if (artifact.inline_envelope()) return;
-    named.insert(artifact.digest());
-    needs.artifacts.push_back({owner + std::string(name), artifact});
-  };
-
-  for (const auto& [name, parameter] : catalog.inputs_of(run.id).parameters)
-    add("parameters/", name, parameter.value);
-  for (const Code& code : catalog.codes_of(run.id)) {
-    for (const auto& [name, file] : code.kept) add("code/", name, file);
-  }
-  const std::vector<TaskRecord> tasks = catalog.tasks(run);
-  for (const TaskRecord& task : tasks) {
-    for (const auto& [name, artifact] : task.artifacts) add(task.name + "/", name, artifact);
-    if (task.checkpoint) add(task.name, "/checkpoint", *task.checkpoint);
-    needs.programs.insert(task.code);
-    if (task.reused()) needs.origins.push_back(task.origin);
-  }
-  for (const TaskRecord& task : tasks) {
-    for (const auto* taken : {&task.items, &task.inputs}) {
-      for (const Artifact& input : *taken) {
-        if (!named.contains(input.digest())) add(task.name, " (an input)", input);
-      }
-    }
-  }
-  return needs;
-}
-
 void mark_removed(Database& database, RunId run) {
+  for (const std::string& tag : tags_of(database, run)) remove_tag(database, run, tag);
   database.run("INSERT OR IGNORE INTO removed_runs SELECT ?, max(id) FROM runs", {run});
-  database.run("DELETE FROM tags WHERE run = ?", {run});
 }
 
 void remove_runs(const StoreFolder& store, const std::vector<RunRecord>& runs, bool force) {
-  Catalog catalog(store.catalog());
   Database database(store.catalog(), catalog_migrations);
+  Catalog catalog(store.catalog());
   const Descriptor lock = lock_for_upkeep(store);
   database.transaction([&] {
     const Census census = Census::take(store, catalog, database);

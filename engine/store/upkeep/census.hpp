@@ -31,6 +31,10 @@ struct Census {
   std::set<std::string> busy_hosts{};
   /// The ids of all jobs that the catalog knows.
   std::set<std::string> jobs{};
+  /// Those of them that are adoptable, or belong to running runs.
+  std::set<std::string> open_jobs{};
+  /// Each executor and host that has been given a job.
+  std::set<std::pair<std::string, std::string>> hosts{};
 
   /// The runs that this one resumes, directly or not, newest first.
   std::vector<RunId> ancestors_of(RunId run) const;
@@ -38,17 +42,6 @@ struct Census {
 
 /// Keeps other `rm` and `gc` commands waiting, until the descriptor is closed.
 [[nodiscard]] Descriptor lock_for_upkeep(const StoreFolder& store);
-
-struct RunNeeds {
-  static RunNeeds of(Catalog& catalog, const RunRecord& run);
-
-  /// The artifacts that are not inline, by an address within the run such as "train.1/model". One
-  /// that no task of the run made is called an input of the first task that takes it.
-  std::vector<NamedArtifact> artifacts{};
-  std::set<Digest> programs{};
-  /// Where the run's reused tasks have their attempts, metrics and logs.
-  std::vector<TaskLocation> origins{};
-};
 
 // Removing a run only hides it. `collect_garbage` frees what it held.
 

@@ -12,6 +12,8 @@
 
 #include "model/plan.hpp"
 #include "store/catalog.hpp"
+#include "store/run_needs.hpp"
+#include "store/schedules.hpp"
 #include "store/schema.hpp"
 
 namespace flowrun::upkeep {
@@ -84,27 +86,44 @@ void keep_programs_and_origins(Cleanup& cleanup, const RunNeeds& needs) {
   }
 }
 
+/// The runs that a resume is likely to take up, and that therefore keep their temporary results.
+std::set<RunId> open_runs(const Cleanup& cleanup) {
+  std::set<RunId> open;
+  std::set<RunId> superseded;
+  for (const RunId id : cleanup.whole | std::views::reverse) {
+    const RunRecord& run = cleanup.census.runs.at(id);
+    if (run.status != Status::succeeded && !superseded.contains(id)) {
+      open.insert(id);
+    } else if (run.resumed_from) {
+      superseded.insert(*run.resumed_from);
+    }
+  }
+  return open;
+}
+
 /// False if an envelope cannot be read, so that it is not known which blobs are needed.
 bool find_needs(Cleanup& cleanup, Catalog& catalog) {
   const ArtifactStore store(BlobStore(cleanup.store->blobs()), cleanup.store->scratch());
+  const std::set<RunId> open = open_runs(cleanup);
   std::unordered_set<Digest> followed;
   bool is_complete = true;
   for (const RunId id : cleanup.whole) {
     const RunRecord& run = cleanup.census.runs.at(id);
     const RunNeeds needs = RunNeeds::of(catalog, run);
     keep_programs_and_origins(cleanup, needs);
-    for (const auto& [address, artifact] : needs.artifacts) {
-      if (!is_complete || followed.contains(artifact.digest())) continue;
+    for (const RunNeeds::Need& need : needs.artifacts) {
+      if (!is_complete || followed.contains(need.artifact.digest())) continue;
       try {
-        for (const Digest& blob : blobs_of(store, {&artifact, 1}))
+        for (const Digest& blob : need.blobs(store, open.contains(id)))
           cleanup.needed.insert(blob.hex());
-        followed.insert(artifact.digest());
+        if (!need.temporary) followed.insert(need.artifact.digest());
       } catch (const LostBlob& lost) {
-        if (cleanup.census.removed.contains(id)) continue;  // An import brings none of its blobs.
+        // An import brings none of a removed run's blobs.
+        if (need.is_fleeting || cleanup.census.removed.contains(id)) continue;
         is_complete = false;
         cleanup.result.problems.push_back(
             fmt::format("no blob is removed until {}/{} can be read, or its run is removed: {}",
-                        run.name(), address, lost.what()));
+                        run.name(), need.address, lost.what()));
       } catch (const Error& outage) {
         is_complete = false;
         cleanup.result.problems.push_back(fmt::format("no blob is removed: {}", outage.what()));
@@ -149,9 +168,11 @@ void reduce(Database& database, RunId run, const std::set<TaskId>& lent) {
 
 }  // namespace
 
-Collection collect_garbage(const StoreFolder& store, const Retention& retention, bool dry_run) {
-  Catalog catalog(store.catalog());
+Collection collect_garbage(const StoreFolder& store, const Retention& retention, bool dry_run,
+                           const std::function<void(Cleanup&)>& tidy_hosts) {
+  // First the one that writes: if that opens, the other is not left reading a file that changes.
   Database database(store.catalog(), catalog_migrations);
+  Catalog catalog(store.catalog());
   const Descriptor lock = lock_for_upkeep(store);
   require_sound_catalog(database);
   BlobClaims(store.root()).enable();
@@ -175,10 +196,14 @@ Collection collect_garbage(const StoreFolder& store, const Retention& retention,
   set_cutoff(cleanup);
   choose_whole_runs(cleanup, catalog);
   const bool knows_needs = find_needs(cleanup, catalog);
-  // The rows go first, so that none is ever left without its files.
-  if (!dry_run) prune_catalog(cleanup, database);
-  if (knows_needs) remove_unneeded_blobs(cleanup);
+  for (const Schedule& schedule : Schedules(store.catalog()).all())
+    cleanup.needed.insert(schedule.code.hex());
+  // The files go first, since deleting rows takes space too. No command shows those rows any more.
   remove_leftover_files(cleanup);
+  if (knows_needs) remove_unneeded_blobs(cleanup);
+  if (!dry_run) prune_catalog(cleanup, database);
+  remove_unneeded_logs(cleanup);
+  if (knows_needs) tidy_hosts(cleanup);
   return std::move(cleanup.result);
 }
 

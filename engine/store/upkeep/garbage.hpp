@@ -22,7 +22,7 @@ struct Collection {
   Amount blobs{};
   Amount programs{};
   Amount logs{};
-  /// Scratch, the keys of machines, and the objects of cloud jobs.
+  /// Scratch, the keys of machines, the objects of cloud jobs, and what was on hosts.
   Amount leftovers{};
   /// Sentences on what was left on purpose.
   std::vector<std::string> notes{};
@@ -34,9 +34,12 @@ struct Collection {
   }
 };
 
+struct Cleanup;
+
 /// Removes the expired runs, and frees all that no run needs. It is safe beside running flows, and
-/// may be killed at any point.
-Collection collect_garbage(const StoreFolder& store, const Retention& retention, bool dry_run);
+/// may be killed at any point. `tidy_hosts` is the last stage.
+Collection collect_garbage(const StoreFolder& store, const Retention& retention, bool dry_run,
+                           const std::function<void(Cleanup&)>& tidy_hosts);
 
 /// What the stages of a collection share.
 struct Cleanup {
@@ -58,7 +61,8 @@ struct Cleanup {
 
 /// Deletes the rows of the runs that are not whole, but for those that others refer to.
 void prune_catalog(Cleanup& cleanup, Database& database);
-/// Removes the logs, scratch, machines' keys and old claims that are no longer needed.
+void remove_unneeded_logs(Cleanup& cleanup);
+/// Removes the scratch, machines' keys and old claims that are no longer needed.
 void remove_leftover_files(Cleanup& cleanup);
 /// Removes the blobs and programs that no run needs.
 void remove_unneeded_blobs(Cleanup& cleanup);

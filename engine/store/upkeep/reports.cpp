@@ -9,12 +9,11 @@
 #include <flowrun/artifacts/store.hpp>
 #include <flowrun/support/error.hpp>
 
-#include "model/plan.hpp"
 #include "store/loss_check.hpp"
+#include "store/run_needs.hpp"
 #include "store/schema.hpp"
 #include "store/store_users.hpp"
-#include "store/upkeep/blob_folder.hpp"
-#include "store/upkeep/census.hpp"
+#include "store/upkeep/places.hpp"
 
 namespace flowrun::upkeep {
 namespace {
@@ -116,7 +115,6 @@ std::string fault_of_program(const fs::path& file, const Digest& code) {
 
 /// Returns nothing, and adds to the verdict, if the run's rows cannot be read.
 std::optional<RunNeeds> read_run(Catalog& catalog, const RunRecord& run, Verdict& verdict) try {
-  plan_from_text(catalog.inputs_of(run.id).plan);
   return RunNeeds::of(catalog, run);
 } catch (const std::exception& error) {
   verdict.damage.push_back({run.name(), error.what()});
@@ -140,15 +138,16 @@ Space measure_space(const StoreFolder& store) {
     const std::uint64_t logs = bytes_under(store.logs(run.id));
     by_run.add_own(run.name(), logs);
     by_flow.add_own(run.flow, logs);
-    for (const auto& [address, artifact] : RunNeeds::of(catalog, run).artifacts) {
+    for (const RunNeeds::Need& need : RunNeeds::of(catalog, run).artifacts) {
       try {
-        for (const Digest& blob : blobs_of(artifacts, {&artifact, 1})) {
+        for (const Digest& blob : need.blobs(artifacts, true)) {
           by_run.add_blob(run.name(), blob, sizes[blob.hex()]);
           by_flow.add_blob(run.flow, blob, sizes[blob.hex()]);
           unneeded.erase(blob.hex());
         }
       } catch (const LostBlob& lost) {
-        space.problems.push_back(fmt::format("{}/{}: {}", run.name(), address, lost.what()));
+        if (need.is_fleeting) continue;
+        space.problems.push_back(fmt::format("{}/{}: {}", run.name(), need.address, lost.what()));
       }
     }
   }
@@ -176,10 +175,11 @@ Verdict verify_store(const StoreFolder& store) {
   Catalog catalog(store.catalog());
   for (const RunRecord& run : catalog.runs()) {
     ++verdict.runs;
-    for (const auto& [address, artifact] :
+    for (const RunNeeds::Need& need :
          read_run(catalog, run, verdict).value_or(RunNeeds()).artifacts) {
-      if (const auto loss = check.loss_in(artifact))
-        verdict.damage.push_back({run.name() + "/" + address, *loss});
+      if (need.is_fleeting || need.was_dropped(artifacts)) continue;
+      if (const auto loss = check.loss_in(need.artifact))
+        verdict.damage.push_back({run.name() + "/" + need.address, *loss});
     }
     const auto [program, is_new] = programs.try_emplace(run.code);
     if (is_new) program->second = fault_of_program(store.program(run.code), run.code);

@@ -16,6 +16,7 @@ from flowrun.metaflow.flowspec import FlowSpec
 from flowrun.metaflow.graph import Node, members_used
 from flowrun.metaflow.parameters import Parameter
 from flowrun.metaflow.running import StepRunner, wrappers_of
+from flowrun.metaflow.timing import timing_of
 from flowrun.values.kinds import Ref
 from flowrun.wiring.blocks import foreach, loop, otherwise, switch_on, when
 from flowrun.wiring.flows import Flow
@@ -85,6 +86,9 @@ class CompiledFlow(Flow[Any, None]):
         self._shared = Value(
             native.call("constant", document=shared, type=state.SHARED)
         )
+        if self._plans:
+            given = self._definition.settings[self._graph.start].given
+            native.call("timing", timing=timing_of(given))
         self._empty = Value(native.call("constant", document={}, type=state.LAYER))
         for join in self._sequence(self._graph.start, self._empty, Scope()).candidates:
             raise self._graph[join].mistake("takes `inputs`, but has no split to join")

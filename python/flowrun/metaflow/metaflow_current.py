@@ -2,9 +2,23 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import dataclass
 from typing import Any
 
 from flowrun import context
+
+
+@dataclass(frozen=True)
+class Trigger:
+    runs: list[Any]
+
+    @property
+    def run(self) -> Any:
+        return self.runs[0]
+
+    def __getitem__(self, flow: str) -> Any:
+        return {run.parent.id: run for run in self.runs}[flow]
 
 
 class Current:
@@ -31,6 +45,16 @@ class Current:
     @property
     def run(self) -> Any:
         return self.task.parent.parent if self else None
+
+    @property
+    def trigger(self) -> Any:
+        """The runs whose success has started this one, if a schedule did."""
+        from flowrun.metaflow.client import Run
+
+        addresses = os.environ.get("FLOWRUN_TRIGGER", "").split()
+        if not addresses:
+            return None
+        return Trigger([Run(each, _namespace_check=False) for each in addresses])
 
     @property
     def tempdir(self) -> str:

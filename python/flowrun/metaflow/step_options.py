@@ -29,8 +29,10 @@ _HONOURED = {
     "pypi_base": _PACKAGES,
     "resources": _RESOURCES,
     "retry": {"times", "minutes_between_retries"},
+    "schedule": {"cron", "hourly", "daily", "weekly", "timezone"},
     "secrets": {"sources", "allow_override"},
     "timeout": {"seconds", "minutes", "hours"},
+    "trigger_on_finish": {"flow", "flows", "options"},
 }
 _WHY_UNUSED = {
     "batch": "the executor's settings in flowrun.toml decide that",
@@ -64,7 +66,7 @@ class Settings:
 
     def _check_arguments(self, name: str, arguments: dict[str, Any]) -> None:
         if name not in _HONOURED:
-            self.notices.append(f"@{name} has no effect, since flowrun deploys no flow")
+            self.notices.append(f"@{name} has no effect, since flowrun has no events")
             return
         unknown = sorted(arguments.keys() - _HONOURED[name])
         if unknown and name not in _WHY_UNUSED:

@@ -283,5 +283,6 @@ def _save(call: Call, returned: Any) -> list[native.Handle]:
         # A number in a tensor is a number to the study too.
         others = [r.item() if getattr(r, "ndim", None) == 0 else r for r in results[1:]]
         results = [float(results[0]), *others]
+    native.call("step_has_ended")
     saver = Saver()
     return [saver.save(result) for result in results]

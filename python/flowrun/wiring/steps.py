@@ -51,6 +51,7 @@ if TYPE_CHECKING:
         max_parallel: int
         nodes: int
         same_seed: bool
+        temporary: bool
 else:
     P = TypeVar("P")
 

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include <flowrun/artifacts/blob_claims.hpp>
 #include <flowrun/artifacts/fields.hpp>
 #include <flowrun/support/digest.hpp>
 #include <flowrun/support/error.hpp>
@@ -67,31 +70,8 @@ struct BlobLocation {
   FLOWRUN_FIELDS(folder, home, former, access)
 };
 
-/// How writers keep `gc` from removing content that the catalog does not name yet. A new file in
-/// the store's own folders is protected by its time. Any other content is claimed before it is
-/// looked for or sent: a claim is an empty file, whose time counts instead.
-class BlobClaims {
- public:
-  explicit BlobClaims(const fs::path& store) : folder_(store / "claims") {}
-
-  /// Claims are recorded only once this has been called for the store.
-  void enable() const;
-  void add(const Digest& digest) const;
-  /// Holds new claims back while the descriptor is open, so that a file can be judged and removed.
-  [[nodiscard]] Descriptor block() const { return lock_file(lock()); }
-  /// Waits until nobody blocks claims, and keeps `block` waiting until the descriptor is closed.
-  Descriptor wait_for_turn() const;
-
-  /// Each claim in this folder is named by its blob's digest.
-  const fs::path& folder() const { return folder_; }
-
- private:
-  fs::path lock() const { return folder_ / "lock"; }
-
-  fs::path folder_;
-};
-
 class Buckets;
+class SharedPlace;
 
 /// Immutable files named by their digests, in folders and S3 buckets. Many processes and threads
 /// may use them at once. A store and its copies make one request of S3 at a time.
@@ -105,14 +85,28 @@ class BlobStore {
 
   /// Whether the blob exists, sound or not. A former bucket that cannot be asked counts as empty.
   bool contains(const Digest& digest) const;
+  /// Stands in for adding a blob that is there already. If this gives false, add it.
+  bool adopt(const Digest& digest) const;
+  /// Keeps the blob from being freed before the catalog names it.
+  void claim(const Digest& digest) const { claims().add(digest); }
   /// Whether the blob was found damaged or missing, and has not been written since.
   bool is_marked_as_lost(const Digest& digest) const;
+  bool has_lost_any() const;
 
-  /// The blob's file, checked against its digest. Throws if it is missing or damaged. A copy from
-  /// a bucket stays until this store has fetched 16 more, or is gone.
+  /// The blob's file, checked for damage. Throws if it is missing or damaged. A copy from a bucket
+  /// stays until this store has fetched 16 more, or is gone.
   fs::path fetch(const Digest& digest) const;
   /// May read and check in one pass, so damage may only be reported after the last piece.
   void read(const Digest& digest, const ChunkHandler& handle) const;
+
+  // These return once the blobs are durable. `staging` is as for a `BlobWriter`.
+  /// Adds many small blobs, which are given by their digests, with a few syncs in all.
+  void add_all(const std::map<Digest, std::string>& blobs, const fs::path& staging) const;
+  /// Makes the file itself a blob, which leaves it read-only. Nothing may write to it again.
+  Digest add_without_copying(const fs::path& file, const fs::path& staging) const;
+
+  /// Removes those of the blobs that are the owner's alone.
+  void free(const BlobOwner& owner, const std::set<Digest>& digests) const;
 
   /// The path that the blob has if it was written to the current folder.
   fs::path path_of(const Digest& digest) const;
@@ -120,9 +114,24 @@ class BlobStore {
  private:
   friend class BlobWriter;
 
+  /// A whole blob in the staging folder, which may not be synced yet.
+  struct Staged {
+    Digest digest;
+    fs::path file;
+  };
+
   bool writes_to_bucket() const;
   fs::path root() const;
+  BlobClaims claims() const { return BlobClaims(root()); }
+  SharedPlace shared_home() const;
+  fs::path damage_mark(const Digest& digest) const;
+  void mark_as_lost(const Digest& digest) const;
   std::vector<fs::path> files_of(const Digest& digest) const;
+  bool is_at_home(const Digest& digest) const;
+  /// Claims the blob, or takes a deed on it for the current owner.
+  void hold(const Digest& digest) const;
+  void admit(std::span<const Staged> blobs) const;
+  void move_into_folder(std::span<const Staged> blobs) const;
 
   /// New blobs go to the first folder, unless they go to a bucket.
   std::vector<fs::path> folders_;
@@ -144,9 +153,9 @@ class BlobWriter {
 
  private:
   const BlobStore* store_;
-  fs::path staging_;
   PendingFile file_;
   Hasher hasher_;
+  Checksum checksum_;
 };
 
 }  // namespace flowrun

@@ -35,7 +35,7 @@ struct BucketRequest {
   Verb verb = Verb::find;
   /// The object's key within the prefix.
   std::string name{};
-  /// For a download, this file must already exist.
+  /// For a download or a list, this file must already exist.
   std::string file{};
   std::int64_t patience_milliseconds = 0;
 

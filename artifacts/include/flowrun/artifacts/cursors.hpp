@@ -57,14 +57,16 @@ class Writer {
 /// a `UsageError` that says where it is. A child must not outlive its parent.
 class Reader {
  public:
-  Reader(const Document& node, ArtifactStore* store) : node_(&node), store_(store) {}
+  /// `item` is one sound item of CBOR, and must outlive the reader.
+  Reader(std::string_view item, ArtifactStore* store)
+      : item_(item), store_(store), resolved_{item, nullptr} {}
 
   bool is_null() const;
   bool boolean() const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   std::uint64_t natural(std::uint64_t most) const;
   double real(double most) const;
-  const std::string& text() const;
+  std::string text() const;
   Scalar scalar() const;
   /// The bytes, if the node is a list packed in just this way.
   std::optional<std::string_view> packed(std::uint64_t packing) const;
@@ -73,6 +75,7 @@ class Reader {
 
   std::size_t list_size() const;
   void expect_list_size(std::size_t size) const;
+  /// Elements are quickest read in order.
   Reader element(std::size_t index) const;
 
   std::vector<std::string> field_names() const;
@@ -83,19 +86,29 @@ class Reader {
   ArtifactStore& store() const;
 
  private:
-  const Document& value() const;
-  const Document& list() const;
-  const Document& object() const;
+  /// A name and its item.
+  using Field = std::pair<std::string_view, std::string_view>;
+
+  std::string_view value() const;
+  /// Null unless the value is a number or a bool.
+  Document simple() const;
+  std::string_view list() const;
+  /// Sorted by name.
+  const std::vector<Field>& fields() const;
   std::string place() const;
   [[noreturn]] void fail(std::string_view problem) const;
   [[noreturn]] void expected(std::string_view what) const;
 
-  const Document* node_;
+  std::string_view item_;
   ArtifactStore* store_;
   /// What the node stands for, once it has been loaded or unpacked.
-  mutable std::shared_ptr<const Document> resolved_;
+  mutable Payload resolved_;
+  mutable std::vector<Field> fields_;
+  /// The elements of a list from `next_index_` on.
+  mutable std::string_view unread_;
+  mutable std::size_t next_index_ = 0;
   const Reader* parent_ = nullptr;
-  const std::string* name_ = nullptr;
+  std::optional<std::string_view> name_;
   std::size_t index_ = 0;
 };
 

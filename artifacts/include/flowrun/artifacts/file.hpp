@@ -102,9 +102,11 @@ bool is_kept_as_link(const fs::path& path);
 std::vector<fs::path> files_not_ignored(const fs::path& folder,
                                         const std::vector<std::string>& only = {});
 
+/// Gives the artifact of the listing's file with this name. What it stores, it must put in `batch`.
+using SaveFile = std::function<Artifact(ArtifactStore& batch, const std::string& name)>;
 /// Without `save_file`, each file is read.
 Artifact save_folder(ArtifactStore& store, const fs::path& folder, const FolderListing& listing,
-                     const std::function<Artifact(const fs::path&)>& save_file = {});
+                     const SaveFile& save_file = {});
 
 /// Refuses a stored name that would lead out of `folder`.
 fs::path path_inside(const fs::path& folder, const fs::path& name);

@@ -7,7 +7,9 @@
 
 #include <flowrun/artifacts/artifact.hpp>
 #include <flowrun/artifacts/blob_store.hpp>
+#include <flowrun/support/function_ref.hpp>
 #include <flowrun/support/secrets.hpp>
+#include <flowrun/support/units.hpp>
 
 // What a `Codec` works with. The constructor of `ArtifactStore`, its `blobs` and its `secrets` are
 // internal.
@@ -25,7 +27,7 @@ struct Payload {
   std::shared_ptr<const void> owner;
 };
 
-/// Artifacts over blobs. Everything that it returns has been checked against its digest.
+/// Artifacts over blobs. Everything that it returns has been checked for damage.
 class ArtifactStore {
  public:
   /// `scratch` is for unfinished writes and private copies. It is created on first use, must be on
@@ -36,6 +38,15 @@ class ArtifactStore {
   /// Streams in a payload, and fills in the envelope's `size`, `blob` and `data`.
   Artifact put(Envelope envelope, const Producer& produce);
   Artifact put(Envelope envelope, std::string_view payload);
+
+  /// Internal. Stores the file's bytes, with no copy if the step has left it in the scratch folder.
+  Artifact put_file(Envelope envelope, const fs::path& file);
+  /// Internal. The step will not write again to the files that it has made so far.
+  void step_has_ended() { step_ended_ = unix_time(); }
+
+  /// Internal. Gives `write` a store that gathers small blobs, and adds many with each sync. What
+  /// is put there can be read, and is durable, only once this function has returned.
+  void in_batches(FunctionRef<void(ArtifactStore&)> write) const;
 
   Envelope envelope(const Artifact& artifact) const;
   Payload payload(const Envelope& envelope) const;
@@ -57,15 +68,26 @@ class ArtifactStore {
   fs::path new_folder() const;
 
  private:
+  struct Batch;
+
+  Artifact put_envelope(const Envelope& envelope);
+
   BlobStore blobs_;
   fs::path scratch_;
   Secrets secrets_;
   OnSecret on_secret_;
+  double step_ended_ = 0;
+  Batch* batch_ = nullptr;
 };
 
 /// Every blob that the artifacts need. `before_reading` is called for each envelope's blob before
 /// it is read, so that it can be brought in first.
 std::set<Digest> blobs_of(const ArtifactStore& store, std::span<const Artifact> artifacts,
                           const std::function<void(const Digest&)>& before_reading = {});
+
+/// Frees the blobs that `replaced` needs, unless `successors` need them too or they are not the
+/// owner's alone.
+void free_replaced(const ArtifactStore& store, const BlobOwner& owner, const Artifact& replaced,
+                   std::span<const Artifact> successors);
 
 }  // namespace flowrun

@@ -73,9 +73,10 @@ class Task {
   /// Like `keep`, for an artifact that is already in `store()`.
   virtual void keep_artifact(const std::string& name, const Artifact& artifact) = 0;
 
-  /// Replaces the task's checkpoint, and returns once the new one is durable.
+  /// Replaces the task's checkpoint, and returns once the new one is durable. The old one is freed.
   template <Storable T>
   void checkpoint(const T& state) {
+    const OwnerScope owner(checkpoint_owner());
     checkpoint_artifact(save_artifact(*store_, state));
   }
   /// The last checkpoint, whether of this attempt, an earlier one, or the run that was resumed.
@@ -92,7 +93,7 @@ class Task {
   }
   std::optional<Artifact> restore_artifact() {
     is_checkpoint_taken_ = true;
-    if (facts_.checkpoint) rewind_metrics();
+    if (facts_.checkpoint) note_restored(*facts_.checkpoint);
     return facts_.checkpoint;
   }
 
@@ -107,6 +108,10 @@ class Task {
     facts_.checkpoint.reset();
     return true;
   }
+
+  /// Internal to flowrun. What is stored as this owner's is freed when the next checkpoint, or a
+  /// later one that still holds it, is replaced.
+  virtual BlobOwner checkpoint_owner() { return {}; }
 
   /// Internal to flowrun. Counts from 0 the trainings that take turns with the checkpoint.
   int next_training() { return trainings_++; }
@@ -125,7 +130,7 @@ class Task {
   virtual void report_progress(std::uint64_t done, std::uint64_t total, std::string_view unit) = 0;
   virtual void report_notice(const std::string& text) = 0;
   virtual void commit_checkpoint(const Artifact& artifact) = 0;
-  virtual void rewind_metrics() {}
+  virtual void note_restored(const Artifact& /*checkpoint*/) {}
 
   TaskFacts facts_;
   ArtifactStore* store_;

@@ -65,6 +65,9 @@ struct StepOptions {
   /// Gives the task a seed that follows from the run's alone, so that the branches of a sweep start
   /// from the same weights and see the same batches.
   bool same_seed = false;
+  /// Drops the step's large results once the steps that take them are done. A resume that needs
+  /// them runs the step again.
+  bool temporary = false;
 };
 
 /// Sizes in bytes, such as `4_GiB`, after `using namespace flowrun::literals`.

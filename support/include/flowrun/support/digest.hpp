@@ -51,6 +51,24 @@ class Hasher {
   std::unique_ptr<State> state_;
 };
 
+/// XXH3 with 128 bits. It finds damage ten times as fast as SHA-256, but it can be forged, and so
+/// names nothing.
+class Checksum {
+ public:
+  Checksum();
+  Checksum(const Checksum&) = delete;
+  Checksum& operator=(const Checksum&) = delete;
+  ~Checksum();
+
+  void update(std::string_view bytes);
+  /// The sum of all that was added so far.
+  std::string bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 }  // namespace flowrun
 
 template <>

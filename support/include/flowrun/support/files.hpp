@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace flowrun {
 
@@ -51,10 +52,19 @@ std::string read_text_file(const fs::path& path);
 /// Replaces the file atomically and durably.
 void write_file(const fs::path& path, std::string_view bytes);
 
+/// None if there is no such folder.
+std::vector<fs::path> entries_of(const fs::path& folder);
+/// The size of a file, or of all files under a folder. Links are not followed.
+std::uint64_t bytes_under(const fs::path& path);
+/// Removes a file or a folder, even one that a step has made read-only. Gives the error, if any.
+std::error_code remove_whole(const fs::path& path);
+
 /// Creates the folder and its missing parents so that they outlast a power cut.
 void create_folders(const fs::path& folder);
 /// Makes the folder's entries durable.
 void sync_folder(const fs::path& folder);
+/// Makes the files' content durable. They must be on one file system.
+void sync_files(std::span<const fs::path> files);
 /// Waits, as a `LockWait`, until `flock` grants the operation on the open file at `path`.
 void wait_for_lock(const Descriptor& file, int operation, const fs::path& path);
 /// Waits for an exclusive lock on the file, which is created if need be. Closing releases it.
@@ -70,6 +80,8 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
+  /// Where the file is until it is renamed.
+  const fs::path& path() const { return temporary_; }
   void write(std::string_view bytes);
   /// Syncs the file, renames it, and syncs its new folder.
   void commit(const fs::path& path);

@@ -54,10 +54,15 @@ void signal_when_parent_dies(int signal);
 /// The name that `ps` and `pkill` see.
 void name_this_process(const std::string& name);
 
+/// Lets the folder's group write to all that is made in it from now on, whatever its maker's umask.
+/// Does nothing to a folder that has such rules already, or whose file system keeps none.
+void share_with_group(const fs::path& folder);
+
 /// A file with no name, for what a child reads or writes.
 struct MemoryFile {
   MemoryFile();
-  /// A path that opens the file from its start, while this object lives.
+  /// A path that opens the file from its start, in any of the user's processes, while this object
+  /// lives.
   fs::path path() const;
 
   Descriptor descriptor;

@@ -107,6 +107,7 @@ std::vector<Artifact> call_step(Function function, Context& task,
     }
   };
   const auto save = [&](const auto&... results) {
+    store.step_has_ended();
     return std::vector<Artifact>{save_artifact(store, results)...};
   };
   using Returned = std::remove_cvref_t<decltype(invoke())>;

@@ -1,0 +1,186 @@
+#include "runtime/hooks.hpp"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <flowrun/artifacts/inspect.hpp>
+#include <flowrun/support/linux.hpp>
+#include <flowrun/support/text.hpp>
+#include <flowrun/support/user.hpp>
+
+#include "runtime/flow_source.hpp"
+#include "store/catalog.hpp"
+
+namespace flowrun {
+namespace {
+
+constexpr std::chrono::seconds longest_hook{60};
+
+std::string summary_of(const Happening& happening) {
+  const auto& [status, flow, run, schedule, message] = happening;
+  std::string lead = fmt::format("{} {}", run.empty() ? "The schedule " + schedule : run, status);
+  if (run.empty() && status != "failed") lead += " a run";
+  return message.empty() ? lead : lead + ": " + message;
+}
+
+/// Chat services show a webhook's `text`, and would take "<!channel>" in it for an order.
+std::string without_markup(std::string_view text) {
+  // With a space of no width after it, an @ mentions nobody.
+  const std::map<char, std::string> escapes{
+      {'<', "&lt;"}, {'>', "&gt;"}, {'&', "&amp;"}, {'@', "@\u200B"}};
+  std::string safe;
+  for (const char c : text) safe += escapes.contains(c) ? escapes.at(c) : std::string(1, c);
+  return safe;
+}
+
+/// The address often is a secret, so it is on no command line.
+Command posting(const std::string& webhook, const fs::path& body, const MemoryFile& settings) {
+  const std::string address =
+      webhook.starts_with('$') ? variable(webhook.substr(1)).value_or("") : webhook;
+  if (address.empty()) throw Error(fmt::format("the variable {} is not set", webhook.substr(1)));
+  write_all(settings.descriptor.get(), "url = " + json_text(address), "a file in memory");
+  return {.arguments = {"curl",          "--disable",
+                        "--silent",      "--show-error",
+                        "--fail",        "--globoff",
+                        "--proto",       "=http,https",
+                        "--max-time",    "15",
+                        "--retry",       "2",
+                        "--output",      "/dev/null",
+                        "--header",      "Content-Type: application/json",
+                        "--data-binary", "@" + body.native(),
+                        "--config",      settings.path()}};
+}
+
+void call_hook(const Hook& hook, const Config& config, const StoreFolder& store,
+               const Happening& happening) {
+  const auto& [status, flow, run, schedule, message] = happening;
+  const auto or_null = [](const std::string& text) {
+    return text.empty() ? Document() : Document(text);
+  };
+  const MemoryFile body;
+  const Document facts{{"status", status},      {"flow", flow},
+                       {"run", or_null(run)},   {"schedule", or_null(schedule)},
+                       {"message", message},    {"host", Owner::this_process().host},
+                       {"store", store.root()}, {"text", without_markup(summary_of(happening))}};
+  write_all(body.descriptor.get(), json_text(facts) + "\n", "a file in memory");
+
+  const MemoryFile settings;
+  Command command = hook.command.empty() ? posting(hook.webhook, body.path(), settings)
+                                         : Command{.arguments = {"sh", "-c", hook.command}};
+  const Descriptor input = open_file(body.path(), O_RDONLY);
+  command.folder = config.file.parent_path();
+  command.descriptors = {{STDIN_FILENO, input.get()}, {STDOUT_FILENO, STDERR_FILENO}};
+  command.own_session = true;
+  command.environment = {
+      {"FLOWRUN_STORE", store.root()}, {"FLOWRUN_STATUS", status},
+      {"FLOWRUN_FLOW", flow},          {"FLOWRUN_RUN", run},
+      {"FLOWRUN_MESSAGE", message},    {"FLOWRUN_SUMMARY", summary_of(happening)}};
+  Process process(command);
+  const std::optional<ExitStatus> ending = process.wait_for(longest_hook);
+  if (!ending) ::kill(-process.id(), SIGKILL);
+  if (!ending) throw Error(fmt::format("it took more than {} s", longest_hook.count()));
+  if (!ending->ok()) throw Error(fmt::format("{} {}", command.arguments[0], ending->describe()));
+}
+
+/// The run's coordinator has ended, or has given up.
+Happening end_of(const StoreFolder& store, RunId id) {
+  Catalog catalog(store.catalog());
+  const RunRecord run = catalog.run(id);
+  const Status status = run.status == Status::running ? Status::crashed : run.status;
+  std::string message = run.error;
+  for (const TaskRecord& task : catalog.unfinished_tasks(run)) {
+    if (!message.empty() || task.status != Status::failed || task.caught) continue;
+    message = task.name + " " + catalog.attempts(task.origin).back().failure.value().cause;
+  }
+  return {.status = std::string(name_of(status)),
+          .flow = run.flow,
+          .run = run.name(),
+          .message = one_line(message, 2000)};
+}
+
+/// It holds the path of the run's flowrun.toml, and is locked while its watcher lives.
+fs::path unreported_file(const StoreFolder& store, RunId run) {
+  return store.root() / "unreported" / std::to_string(run);
+}
+
+}  // namespace
+
+void call_hooks(const Config& config, const StoreFolder& store, const Happening& happening) {
+  for (std::size_t number = 0; const Hook& hook : config.hooks) {
+    ++number;
+    if (::fnmatch(hook.flow.c_str(), happening.flow.c_str(), 0) != 0 ||
+        (!hook.on.empty() && std::ranges::count(hook.on, happening.status) == 0))
+      continue;
+    try {
+      call_hook(hook, config, store, happening);
+    } catch (const Error& error) {
+      tell(fmt::format("flowrun: hook {} of {} failed: {}\n", number, config.file.native(),
+                       error.what()));
+    }
+  }
+}
+
+HookWatch::HookWatch(const Config& config, const StoreFolder& store, RunId run) {
+  if (config.hooks.empty()) return;
+  const fs::path file = unreported_file(store, run);
+  create_folders(file.parent_path());
+  PendingFile note(file.parent_path());
+  note.write(config.file.native());
+  const Descriptor lock = lock_file(note.path());
+  note.commit(file);
+
+  Pipe pipe = make_pipe();
+  lifeline_ = std::move(pipe.write_end);
+  watcher_.emplace(
+      Command{.arguments = {Build::own().program("flowrun"), watcher_flag, store.root(),
+                            std::to_string(run)},
+              .environment = {{"FLOWRUN_CONFIG", config.file}},
+              .descriptors = {{STDIN_FILENO, pipe.read_end.get()}, {STDOUT_FILENO, lock.get()}},
+              .own_session = true});
+}
+
+HookWatch::~HookWatch() {
+  lifeline_.close();
+  if (watcher_) watcher_->wait();
+}
+
+void watch_run(const fs::path& root, RunId run) {
+  block_stop_signals();
+  name_this_process("hook-watcher");  // `pkill flowrun` must spare it.
+  const Config config = Config::load();
+  const StoreFolder store(root, config.store);
+  report_unwatched_runs(store);
+  char nothing = 0;
+  read_some(STDIN_FILENO, {&nothing, 1}, "a pipe");
+  call_hooks(config, store, end_of(store, run));
+  fs::remove(unreported_file(store, run));
+}
+
+void report_unwatched_runs(const StoreFolder& store) {
+  for (const fs::path& file : entries_of(unreported_file(store, 0).parent_path())) {
+    const auto run = parse_number<RunId>(file.filename().native());
+    const Descriptor opened(::open(file.c_str(), O_RDWR | O_CLOEXEC));
+    struct stat facts{};
+    if (!run || ::flock(opened.get(), LOCK_EX | LOCK_NB) != 0 ||
+        ::fstat(opened.get(), &facts) != 0 || facts.st_uid != ::getuid() || facts.st_nlink == 0)
+      continue;
+    try {
+      if (Catalog(store.catalog()).run(*run).status == Status::running) continue;
+      const fs::path settings = read_file(file);
+      call_hooks(Config::load({settings, read_text_file(settings)}), store, end_of(store, *run));
+    } catch (const Error& error) {
+      tell(fmt::format("flowrun: cannot call the hooks of an earlier run: {}\n", error.what()));
+    }
+    fs::remove(file);
+  }
+}
+
+}  // namespace flowrun

@@ -1,0 +1,38 @@
+#include "runtime/host_upkeep.hpp"
+
+#include <fmt/format.h>
+
+#include "backends/backend.hpp"
+
+namespace flowrun {
+
+void tidy_hosts(upkeep::Cleanup& cleanup, const Config& config,
+                const std::vector<std::string>& named) {
+  const upkeep::Census& census = cleanup.census;
+  hosts::Tidy request{{cleanup.needed.begin(), cleanup.needed.end()}, {}, cleanup.dry_run};
+  std::ranges::set_difference(census.jobs, census.open_jobs,
+                              std::back_inserter(request.spent_jobs));
+  upkeep::Collection& result = cleanup.result;
+  for (const auto& [name, backend] : config.executors) {
+    const bool is_named = std::ranges::count(named, name) > 0;
+    for (const std::string& host : backend->cloud_settings() ? hosts::Names() : backend->hosts) {
+      if (!is_named && !census.hosts.contains({name, host})) continue;
+      const std::string& label = host.empty() ? name : host;
+      try {
+        const std::unique_ptr<hosts::Pool> pool = backend->make_pool(*cleanup.store);
+        const hosts::Tidied done = pool->host(host)->connect({}, [](const auto&) {})->call(request);
+        result.leftovers.count += done.files;
+        result.leftovers.bytes += done.bytes;
+        if (!done.objection.empty())
+          result.notes.push_back(
+              fmt::format("Nothing is removed from {}: {}.", label, done.objection));
+      } catch (const Error& error) {
+        (is_named ? result.problems : result.notes)
+            .push_back(fmt::format("{} was not cleaned ({}); try later with: gc --on {}", label,
+                                   error.what(), name));
+      }
+    }
+  }
+}
+
+}  // namespace flowrun
