@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <future>
 
 #include <flowrun/artifacts/blob_store.hpp>
 #include <flowrun/artifacts/shared_place.hpp>
@@ -114,7 +115,10 @@ void BlobStore::add_all(const std::map<Digest, std::string>& blobs, const fs::pa
   std::vector<Staged> staged;
   staged.reserve(blobs.size());
   for (const auto& [digest, bytes] : blobs) {
-    const fs::path& file = staged.emplace_back(digest, folder.path() / digest.hex()).file;
+    // Some file systems search a folder from end to end.
+    const fs::path part = folder.path() / std::to_string(staged.size() / 200);
+    if (staged.size() % 200 == 0) fs::create_directory(part);
+    const fs::path& file = staged.emplace_back(digest, part / std::to_string(staged.size())).file;
     const Descriptor opened = open_file(file, O_WRONLY | O_CREAT | O_EXCL, read_only);
     write_all(opened.get(), bytes, file.native());
     // A network file system reports a failed write when any descriptor of the file is closed.
@@ -130,9 +134,9 @@ Digest BlobStore::add_without_copying(const fs::path& file, const fs::path& stag
   // The new folder shows whom the umask lets read.
   fs::permissions(link, fs::status(folder.path()).permissions() & fs::perms{read_only});
   fs::last_write_time(link, fs::file_time_type::clock::now());  // That is what `gc` spares it by.
-  // The disk works while the file is hashed. This is only a hint: the sync reports any error.
-  ::sync_file_range(open_file(link, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  std::future<void> syncing = std::async(std::launch::async, [&] { sync_files({&link, 1}); });
   const Staged blob{hash_and_seal(link), link};
+  syncing.get();
   admit({&blob, 1});
   return blob.digest;
 }

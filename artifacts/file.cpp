@@ -17,10 +17,11 @@
 namespace flowrun {
 namespace {
 
-void require(const fs::path& path, fs::file_type type, std::string_view noun) {
+/// Gives its permissions.
+fs::perms require(const fs::path& path, fs::file_type type, std::string_view noun) {
   std::error_code error;
-  const fs::file_type found = fs::status(path, error).type();
-  if (found == type) return;
+  const fs::file_status found = fs::status(path, error);
+  if (found.type() == type) return found.permissions();
   const std::string reason = error ? error.message() : fmt::format("it is not a {}", noun);
   throw Error(fmt::format("cannot store the {} {}: {}", noun, path.native(), reason));
 }
@@ -159,16 +160,17 @@ std::string File::read() const {
 Artifact Codec<File>::save(ArtifactStore& store, const File& file) {
   // A file that a client read from another store is copied, or its blobs would be missing here.
   if (const auto* held = file.untouched(); held && held->store == &store) return held->artifact;
-  require(file.path(), fs::file_type::regular, "file");
-  const fs::perms permissions = fs::status(file.path()).permissions();
+  const fs::perms permissions = require(file.path(), fs::file_type::regular, "file");
+  const std::uint64_t size = file.size();
   const Envelope envelope{
       .type = type(),
       .format = std::string(formats::bytes),
-      .preview = fmt::format("{} ({})", one_line(file.name(), 60), format_size(file.size())),
+      .preview = fmt::format("{} ({})", one_line(file.name(), 60), format_size(size)),
       .file_name = file.name(),
-      .executable = (permissions & fs::perms::owner_exec) != fs::perms::none};
+      .executable = (permissions & fs::perms::owner_exec) != fs::perms::none,
+      .size = size};
   // Only a payload that is given whole is searched for secrets.
-  if (may_hold_secrets(store, file.size())) {
+  if (may_hold_secrets(store, size)) {
     if (const std::string bytes = file.read(); is_text(bytes)) return store.put(envelope, bytes);
   }
   return store.put_file(envelope, file.path());

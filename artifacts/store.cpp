@@ -44,10 +44,10 @@ void ArtifactStore::in_batches(FunctionRef<void(ArtifactStore&)> write) const {
 }
 
 Artifact ArtifactStore::put_file(Envelope envelope, const fs::path& file) {
-  envelope.size = fs::file_size(file);
   if (envelope.size < smallest_moved_file || change_time_of(file) > step_ended_ ||
       !belongs_to(scratch_, file) || !has_no_writer(file))
     return put(std::move(envelope), [&](const ChunkHandler& out) { read_in_chunks(file, out); });
+  envelope.size = fs::file_size(file);
   envelope.blob = blobs_.add_without_copying(fs::canonical(file), scratch_);
   return put_envelope(envelope);
 }

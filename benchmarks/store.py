@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -69,10 +70,16 @@ def big_artifact(bench: Bench) -> None:
     bench.expect("new blobs from storing it again", [growth], 0, "bytes")
 
 
+def set_aside(folder: Path) -> None:
+    """For a while after many files are removed, ext4 can be much slower to make new ones."""
+    if folder.exists():
+        folder.rename(tempfile.mkdtemp(dir=folder.parent))
+    os.sync()
+
+
 def bulk(bench: Bench, work: str, count: int, *more: Word) -> Sample:
     """Runs bulk.cpp in an empty store."""
-    shutil.rmtree(bench.store, ignore_errors=True)
-    os.sync()
+    set_aside(bench.store)
     return bench.flowrun(bench.program("bulk"), "--work", work, "--count", count, *more)
 
 
@@ -101,8 +108,7 @@ def small_files(bench: Bench) -> None:
         return sample
 
     def floor() -> Sample:
-        shutil.rmtree(bench.folder / "copy", ignore_errors=True)
-        os.sync()
+        set_aside(bench.folder / "copy")
         script = 'cp -r files copy && for i in $(seq 20); do "$0" read-files copy; done'
         return bench.run("sh", "-ec", script, program)
 

@@ -59,6 +59,13 @@ Timing timing_for(const Plan& plan, const Timing& given) {
   return timing;
 }
 
+void refuse_secrets_in(const Schedule& schedule, const Plan& plan) {
+  if (const auto secret = secrets_of(plan).found_in(encode(schedule.launch))) {
+    throw UsageError(fmt::format(
+        "the schedule would store the secret {}; have --setup read it from a file", *secret));
+  }
+}
+
 /// Builds the flow, and copies its program into the store.
 Schedule describe_schedule(Arguments arguments, CommandLine& line, ScheduleOptions& options) {
   const SortedArguments scanned = sort_arguments(arguments.subspan(1), line);
@@ -88,6 +95,7 @@ Schedule describe_schedule(Arguments arguments, CommandLine& line, ScheduleOptio
                     .last_look = unix_time()};
   if (!is_valid_name(schedule.name))
     throw UsageError("a schedule's name has only letters, digits, _ and -");
+  refuse_secrets_in(schedule, launcher.plan());
   if (launcher.has_outside_code()) {
     tell(
         "flowrun: the scripts of command steps, and borrowed steps, are not pinned; each run takes "
@@ -100,8 +108,7 @@ Schedule describe_schedule(Arguments arguments, CommandLine& line, ScheduleOptio
 void rehearse(const Schedule& schedule, const StoreFolder& store) try {
   const PinnedRun pinned(schedule, store);
   Launcher launcher(pinned.options);
-  if (const auto secret = secrets_of(launcher.plan()).found_in(encode(schedule.launch)))
-    throw UsageError(fmt::format("it would store the secret {}; keep that in a file", *secret));
+  refuse_secrets_in(schedule, launcher.plan());  // Now with those that the setup gives.
   RunObserver observer;
   launcher.forecast(pinned.options, observer);
 } catch (const UsageError& error) {

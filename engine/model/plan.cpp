@@ -19,8 +19,8 @@
 
 #include <flowrun/support/error.hpp>
 
-// Stored plans must stay readable, and docs/storage.md specifies them. To add a field, raise the
-// BOOST_CLASS_VERSION of its class and of `Plan`, and read the field only if `version` is high
+// Stored plans must stay readable, and docs/stored-format.md specifies them. To add a field, raise
+// the BOOST_CLASS_VERSION of its class and of `Plan`, and read the field only if `version` is high
 // enough.
 BOOST_CLASS_VERSION(flowrun::Plan, 3)
 BOOST_CLASS_VERSION(flowrun::StepOptions, 3)

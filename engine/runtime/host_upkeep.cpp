@@ -5,9 +5,27 @@
 #include "backends/backend.hpp"
 
 namespace flowrun {
+namespace {
+
+/// Under `--at`, each run works in a copy of the user's folder, which lies beside the store.
+void remove_launches(upkeep::Cleanup& cleanup) {
+  for (const fs::path& launch : entries_of(cleanup.store->root().parent_path() / "launches")) {
+    const std::string part = fmt::format("/launches/{}", launch.stem().native());
+    const auto works_there = [&](RunId run) {
+      return cleanup.census.runs.at(run).folder.find(part) != std::string::npos;
+    };
+    // A new one may be about to get its run.
+    if (fs::last_write_time(launch) < cleanup.cutoff - std::chrono::days(1) &&
+        std::ranges::none_of(cleanup.whole, works_there))
+      upkeep::discard(cleanup, launch, cleanup.result.leftovers);
+  }
+}
+
+}  // namespace
 
 void tidy_hosts(upkeep::Cleanup& cleanup, const Config& config,
                 const std::vector<std::string>& named) {
+  if (!config.here.empty()) remove_launches(cleanup);
   const upkeep::Census& census = cleanup.census;
   hosts::Tidy request{{cleanup.needed.begin(), cleanup.needed.end()}, {}, cleanup.dry_run};
   std::ranges::set_difference(census.jobs, census.open_jobs,

@@ -1,6 +1,6 @@
 """Usage: read_store.py STORE
 
-Prints the artifacts of each run as JSON. It goes by docs/storage.md alone, and fails on whatever
+Prints the artifacts of each run as JSON. It goes by docs/stored-format.md alone, and fails on whatever
 differs from that page: a digest, a list of references, a plan, a trial or a task's key.
 """
 
@@ -138,7 +138,7 @@ def read_plan(text):
             assert read() == 0
             versions[kind] = read()
             allowed = (
-                (0, 1, 2) if kind in ("Plan", "Options") else (int(kind[0] == "?"),)
+                (0, 1, 2, 3) if kind in ("Plan", "Options") else (int(kind[0] == "?"),)
             )
             assert versions[kind] in allowed
         if kind[0] == "?":
@@ -148,7 +148,9 @@ def read_plan(text):
             return [read(kind[1:]) for _ in range(count)]
         fields = [field.split(":") for field in RECORDS[kind].split()]
         if kind == "Options":
-            fields += [["grace"], ["nodes"], ["same_seed"]][: (0, 1, 3)[versions[kind]]]
+            fields += [["grace"], ["nodes"], ["same_seed"], ["temporary"]][
+                : (0, 1, 3, 4)[versions[kind]]
+            ]
         return {name: read(*of_type) for name, *of_type in fields}
 
     assert read("text") == b"serialization::archive"
@@ -219,7 +221,7 @@ def read_run(db, run):
 def main():
     db = sqlite3.connect(STORE / "catalog.sqlite")
     db.row_factory = sqlite3.Row
-    assert db.execute("PRAGMA user_version").fetchone()[0] == 2
+    assert db.execute("PRAGMA user_version").fetchone()[0] == 3
     runs = db.execute(
         "SELECT * FROM runs WHERE id NOT IN (SELECT run FROM removed_runs)"
     )

@@ -1,4 +1,4 @@
-// docs/storage.md is true, and enough to read a store by.
+// docs/stored-format.md is true, and enough to read a store by.
 
 #include "common/readers.hpp"
 #include "compatibility/fixtures.hpp"
@@ -9,7 +9,7 @@ namespace flowrun::testing {
 namespace {
 
 TEST(StorageSpecification, NamesEveryTableAndColumn) {
-  const std::string page = read_file(fixtures_folder() / "../../docs/storage.md");
+  const std::string page = read_file(fixtures_folder() / "../../docs/stored-format.md");
   const TemporaryFolder folder;
   std::size_t columns = 0;
   const auto look_up = [&](const Row& row) {

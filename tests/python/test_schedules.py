@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -136,6 +137,26 @@ def test_a_tick_starts_one_run_of_the_code_and_parameters_as_they_were(project, 
     assert project.json("schedule", "list") == []
 
 
+@pytest.mark.skipif(
+    os.geteuid() != 0 or not shutil.which("cron"), reason="it starts cron, as root"
+)
+def test_the_real_cron_runs_the_line(project, monkeypatch):
+    monkeypatch.setenv("FLOWRUN_STORE", str(project.folder / "a 100% 'odd' store"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
+    project.flow(FLOW)
+    # This cron has a spool of its own, and sees none of the system's jobs.
+    script = """
+        for folder in /var/spool/cron/crontabs /etc/cron.d /run; do mount -t tmpfs none $folder; done
+        mount --bind /dev/null /etc/crontab
+        "$0" schedule add flow.py --cron '* * * * *'
+        timeout 100 cron -f & trap 'kill $!' EXIT
+        until "$0" schedule list | grep succeeded; do sleep 1; kill -0 $!; done
+    """
+    program = os.environ["FLOWRUN_PROGRAM"]
+    subprocess.run(["unshare", "--mount", "sh", "-ec", script, program], check=True)
+    assert project.get("work/result")[:2] == ["first", "default"]
+
+
 def test_missed_times_show_even_before_cron_is_back(project, cron):
     add(project, minutes=30)
     cron.turn_back(3 * 3600)
@@ -144,7 +165,7 @@ def test_missed_times_show_even_before_cron_is_back(project, cron):
     cron.tick()
     assert cron.statuses() == ["missed"]
     assert [each["status"] for each in told()] == ["missed"]
-    assert project.json("runs") == []
+    assert "no runs" in project("runs")
 
 
 def test_no_run_starts_on_top_of_the_last_and_a_crash_shows(project, cron):

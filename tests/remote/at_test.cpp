@@ -38,6 +38,22 @@ class At : public Remote {
   }
 };
 
+TEST_F(At, GcRemovesTheFoldersOfRemovedRuns) {
+  REQUIRE_SERVER(use_lab("hosts = ['gpu1']"));
+  for (const char* name : {"first", "second"}) at({"exec", "--", "touch", name});
+  const fs::path launches = site("gpu1") / "launches";
+  const auto folders = [&] {
+    return std::ranges::count_if(entries_of(launches), std::not_fn(&fs::path::has_extension));
+  };
+  at({"gc", "--keep-last", "1"});
+  EXPECT_EQ(folders(), 2);
+  for (const fs::path& launch : entries_of(launches))
+    fs::last_write_time(launch, fs::last_write_time(launch) - std::chrono::days(2));
+  at({"gc"});
+  EXPECT_EQ(folders(), 1);
+  at({"resume"});
+}
+
 TEST_F(At, ASweepFinishesWithTheLaptopGoneAndIsReadFromAnywhere) {
   REQUIRE_SERVER(use_login());
   write("project/score.sh", here(gate) + "; echo $1 >$FLOWRUN_OUTPUT/x; echo $1");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -35,7 +36,7 @@ class Disk {
            (count = ::pread(descriptor, buffer.data(), buffer.size(), record.tellp())) > 0;)
         record.write(buffer.data(), count);
     }
-    const std::filesystem::path unfinished = records_ / std::to_string(::gettid());
+    const std::filesystem::path unfinished = records_ / std::to_string(::syscall(SYS_gettid));
     std::ofstream(unfinished) << record.str();
     std::filesystem::rename(unfinished, records_ / inode_of(path));
   }

@@ -8,8 +8,8 @@
 #include "store/run_needs.hpp"
 #include "store/store_folder.hpp"
 
-// A run, with all that inspecting and resuming it takes, as one stream. docs/storage.md gives the
-// format.
+// A run, with all that inspecting and resuming it takes, as one stream. docs/stored-format.md gives
+// the format.
 
 namespace flowrun {
 

@@ -59,6 +59,8 @@ struct Cleanup {
   Collection result{};
 };
 
+/// Removes a file or a folder unless this is a dry run, and counts it in `amount`.
+void discard(Cleanup& cleanup, const fs::path& path, Amount& amount);
 /// Deletes the rows of the runs that are not whole, but for those that others refer to.
 void prune_catalog(Cleanup& cleanup, Database& database);
 void remove_unneeded_logs(Cleanup& cleanup);

@@ -14,21 +14,6 @@ bool is_before(const fs::path& path, fs::file_time_type time) {
   return fs::last_write_time(path, gone) < time && !gone;
 }
 
-void discard(Cleanup& cleanup, const fs::path& path, Amount& amount) {
-  const std::uint64_t size = bytes_under(path);
-  const std::error_code error = cleanup.dry_run ? std::error_code() : remove_whole(path);
-  // Another process is removing it, as the task of a dead coordinator does with its scratch.
-  if (error == std::errc::no_such_file_or_directory) return;
-  if (error == std::errc::permission_denied && path.parent_path() == cleanup.store->scratch()) {
-    cleanup.result.notes.push_back(path.native() + " stays for the `gc` of the user who made it.");
-  } else if (error) {
-    cleanup.result.problems.push_back(
-        fmt::format("cannot remove {}: {}", path.native(), error.message()));
-  } else {
-    amount.add(size);
-  }
-}
-
 void remove_scratch(Cleanup& cleanup) {
   for (const fs::path& path : entries_of(cleanup.store->scratch())) {
     if (path.filename().native().starts_with(".tmp-") && is_before(path, cleanup.cutoff))
@@ -47,6 +32,21 @@ void remove_machines(Cleanup& cleanup) {
 }
 
 }  // namespace
+
+void discard(Cleanup& cleanup, const fs::path& path, Amount& amount) {
+  const std::uint64_t size = bytes_under(path);
+  const std::error_code error = cleanup.dry_run ? std::error_code() : remove_whole(path);
+  // Another process is removing it, as the task of a dead coordinator does with its scratch.
+  if (error == std::errc::no_such_file_or_directory) return;
+  if (error == std::errc::permission_denied && path.parent_path() == cleanup.store->scratch()) {
+    cleanup.result.notes.push_back(path.native() + " stays for the `gc` of the user who made it.");
+  } else if (error) {
+    cleanup.result.problems.push_back(
+        fmt::format("cannot remove {}: {}", path.native(), error.message()));
+  } else {
+    amount.add(size);
+  }
+}
 
 void remove_unneeded_logs(Cleanup& cleanup) {
   for (const fs::path& folder : entries_of(cleanup.store->logs(0).parent_path())) {

@@ -1,1 +1,1 @@
-"""Python's values as artifacts. docs/storage.md specifies the forms."""
+"""Python's values as artifacts. docs/stored-format.md specifies the forms."""

@@ -40,6 +40,7 @@ class ArtifactStore {
   Artifact put(Envelope envelope, std::string_view payload);
 
   /// Internal. Stores the file's bytes, with no copy if the step has left it in the scratch folder.
+  /// The envelope has the size that the file had a moment ago.
   Artifact put_file(Envelope envelope, const fs::path& file);
   /// Internal. The step will not write again to the files that it has made so far.
   void step_has_ended() { step_ended_ = unix_time(); }
