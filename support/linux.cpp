@@ -145,15 +145,24 @@ void adopt_orphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 void signal_when_parent_dies(int signal) { ::prctl(PR_SET_PDEATHSIG, signal); }
 void name_this_process(const std::string& name) { ::prctl(PR_SET_NAME, name.c_str()); }
 
-void share_with_group(const fs::path& folder) {
+void create_for_group(const fs::path& folder) {
+  using enum fs::perms;
+  const bool is_new = !fs::exists(folder);
+  create_folders(folder);
+  // A group that may replace the whole folder gains nothing new by being let to write in it.
+  const fs::perms around = fs::status(is_new ? folder / ".." : folder).permissions();
+  if ((around & (set_gid | sticky_bit | group_write)) != (set_gid | group_write) ||
+      (fs::status(folder).permissions() & group_read) == none)
+    return;
+
   const auto others =
       static_cast<std::uint16_t>(fs::status(folder).permissions() & fs::perms::others_all);
-  constexpr std::uint16_t all = ACL_READ | ACL_WRITE | ACL_EXECUTE;
+  constexpr std::uint16_t full = ACL_READ | ACL_WRITE | ACL_EXECUTE;
   const struct {
     posix_acl_xattr_header header;
     std::array<posix_acl_xattr_entry, 3> entries;
   } rules{{POSIX_ACL_XATTR_VERSION},
-          {{{ACL_USER_OBJ, all, 0}, {ACL_GROUP_OBJ, all, 0}, {ACL_OTHER, others, 0}}}};
+          {{{ACL_USER_OBJ, full, 0}, {ACL_GROUP_OBJ, full, 0}, {ACL_OTHER, others, 0}}}};
   constexpr const char* name = "system.posix_acl_default";
   if (::getxattr(folder.c_str(), name, nullptr, 0) <= 0 &&
       ::setxattr(folder.c_str(), name, &rules, sizeof rules, 0) == 0) {

@@ -109,6 +109,10 @@ void rehearse(const Schedule& schedule, const StoreFolder& store) try {
   const PinnedRun pinned(schedule, store);
   Launcher launcher(pinned.options);
   refuse_secrets_in(schedule, launcher.plan());  // Now with those that the setup gives.
+  for (const Hook& hook : Config::load().hooks) {
+    if (hook.is_for(schedule.flow) && !hook.variable.empty() && !nonempty_variable(hook.variable))
+      throw UsageError(fmt::format("a hook needs the variable {}", hook.variable));
+  }
   RunObserver observer;
   launcher.forecast(pinned.options, observer);
 } catch (const UsageError& error) {
@@ -129,10 +133,10 @@ void add_schedule(const Schedule& schedule, bool replaces) {
   const std::vector<std::string> flows = Catalog(store.catalog()).flows();
   Schedules schedules(store.catalog());
   schedules.transaction([&] {
-    if (!replaces && schedules.find(schedule.name)) {
+    if (const auto other = schedules.find(schedule.name); other && !replaces) {
       throw UsageError(
-          fmt::format("there is a schedule {} already; add --replace, or name this one with --as",
-                      schedule.name));
+          fmt::format("{}@{} has a schedule {} already; add --replace, or name this one with --as",
+                      other->user, other->host, schedule.name));
     }
     schedules.save(schedule);
     fs::create_directories(store.schedules());
@@ -155,7 +159,8 @@ void remove_schedule(const Schedule& schedule, const StoreFolder& store) {
     schedules.remove(schedule.name);
     if (std::ranges::none_of(schedules.all(), is_own)) keep_crontab_line(store, false);
   });
-  tell(fmt::format("Removed the schedule {}. Its runs stay.\n", schedule.name));
+  tell(fmt::format("Removed the schedule {} of {}@{}. Its runs stay.\n", schedule.name,
+                   schedule.user, schedule.host));
 }
 
 Schedule schedule_named(const std::string& name, const std::vector<Schedule>& all) {
@@ -199,7 +204,7 @@ int schedule(Arguments arguments) {
   if (options.action == "rm") {
     remove_schedule(schedule_named(options.target, all), store);
   } else if (options.action == "tick") {
-    if (store.exists()) tick_all(store);
+    return !store.exists() || tick_all(store) ? 0 : 1;
   } else if (options.action == "list") {
     if (!options.target.empty()) all = {schedule_named(options.target, all)};
     print_schedules(store, all, !options.target.empty(), options.run.json);

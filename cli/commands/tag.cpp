@@ -78,6 +78,11 @@ int tag(Arguments arguments) {
           fmt::format("{} has no tag '{}'{}", run.name(), name, suggest(name, run.tags)));
     }
   }
+  if (!edit.moved.empty() && Address::parse(address).run.empty())
+    throw UsageError(fmt::format("name the run in full, such as {}", run.name()));
+  if (!edit.moved.empty() && run.status != Status::succeeded)
+    tell(fmt::format("flowrun: {} gets the tag, though its status is {}\n", run.name(),
+                     name_of(run.status)));
   if (changes) browser.catalog().change_tags(run.id, edit);
 
   const std::vector<std::string> tags = browser.catalog().run(run.id).tags;

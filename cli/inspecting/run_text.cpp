@@ -12,6 +12,7 @@
 
 #include "console.hpp"
 #include "inspecting/trial_table.hpp"
+#include "model/parameter_text.hpp"
 #include "model/state.hpp"
 #include "running/launch.hpp"
 #include "store/catalog.hpp"
@@ -180,8 +181,10 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
   if (!run.error.empty()) facts.push_back({"error", run.error});
   Table parameters;
   for (const Plan::Parameter& parameter : plan.parameters) {
+    const auto& [value, paths] = inputs.parameters.at(parameter.name);
+    const bool is_input = addressed_type(plan.values[parameter.value].type) && !paths.empty();
     parameters.push_back(
-        {parameter.name, browser.preview(inputs.parameters.at(parameter.name).value)});
+        {parameter.name, browser.preview(value), is_input ? "from " + paths[0] : ""});
   }
 
   std::string text =

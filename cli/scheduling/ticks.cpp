@@ -120,7 +120,7 @@ void report(const Tick& tick, const Schedule& schedule, const StoreFolder& store
   RunRequest request = schedule.launch.request;
   try {
     request = PinnedRun(schedule, store).options;
-  } catch (const Error&) {  // The hooks may still work without the setup.
+  } catch (const std::exception&) {  // The hooks may still work without the setup.
     if (!fs::is_directory(request.folder)) request.folder = store.root();
   }
   const Surroundings surroundings(request);
@@ -129,6 +129,16 @@ void report(const Tick& tick, const Schedule& schedule, const StoreFolder& store
               .flow = schedule.flow,
               .schedule = schedule.name,
               .message = tick.note});
+}
+
+/// For when the catalog cannot be written, as on a full disk. Nothing can then note that a tick has
+/// been reported, so it is reported only in the minute in which it is due.
+void report_unrecorded(const Schedule& schedule, const StoreFolder& store,
+                       const std::string& cause) {
+  Catalog catalog(store.catalog());
+  const std::vector<Tick> due = ticks_due(schedule, catalog, unix_time());
+  if (is_own(schedule) && !due.empty() && unix_time() - due.back().due < 60)
+    report({.outcome = Tick::failed, .note = cause}, schedule, store);
 }
 
 int start_run(Tick& tick, const Schedule& schedule, const StoreFolder& store) {
@@ -203,18 +213,22 @@ std::vector<Tick> ticks_due(const Schedule& schedule, Catalog& catalog, double n
                                        : ticks_by_runs(schedule, catalog);
 }
 
-void tick_all(const StoreFolder& store) {
+bool tick_all(const StoreFolder& store) {
+  bool has_looked_at_all = true;
   const std::vector<Schedule> all = Schedules(store.catalog()).all();
   for (const Schedule& schedule : all) {
     try {
       look_at(schedule.name, store);
     } catch (const Error& error) {
       tell(fmt::format("flowrun: the schedule {}: {}\n", schedule.name, error.what()));
+      report_unrecorded(schedule, store, error.what());
+      has_looked_at_all = false;
     }
   }
   report_unwatched_runs(store);
   while (::wait(nullptr) > 0) {
   }
+  return has_looked_at_all;
 }
 
 int start_now(const StoreFolder& store, const Schedule& schedule) {

@@ -11,7 +11,8 @@ namespace flowrun::cli {
 std::vector<Tick> ticks_due(const Schedule& schedule, Catalog& catalog, double now);
 
 /// Starts what is due of the schedules that this user has added on this machine, and waits for it.
-void tick_all(const StoreFolder& store);
+/// Tells whether it could look at them all.
+bool tick_all(const StoreFolder& store);
 
 /// Starts the schedule's run now, in the foreground, and gives the exit status.
 int start_now(const StoreFolder& store, const Schedule& schedule);

@@ -116,6 +116,10 @@ Hook read_hook(Section section) {
   section.refuse_other_keys();
   section.require(hook.command.empty() != hook.webhook.empty(),
                   "a hook needs either a command or a webhook");
+  if (hook.webhook.starts_with('$')) {
+    hook.variable = std::exchange(hook.webhook, "");
+    std::erase_if(hook.variable, [](char c) { return c == '$' || c == '{' || c == '}'; });
+  }
   return hook;
 }
 
@@ -137,6 +141,10 @@ bool route_fits(const Route& route, const std::string& flow, const Plan::Node& s
 }
 
 }  // namespace
+
+bool Hook::is_for(const std::string& flow_name) const {
+  return ::fnmatch(flow.c_str(), flow_name.c_str(), 0) == 0;
+}
 
 Config Config::load(const SettingsFile& source) {
   const fs::path& file = source.path;

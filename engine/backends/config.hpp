@@ -35,10 +35,13 @@ struct Hook {
   std::vector<std::string> on{};
   /// A shell pattern.
   std::string flow = "*";
-  // It has one of these two.
+  // It has one of these three.
   std::string command{};
-  /// An address, or "$NAME" for the variable that holds one.
   std::string webhook{};
+  /// Holds the webhook's address, if the file names a variable in its place.
+  std::string variable{};
+
+  bool is_for(const std::string& flow_name) const;
 };
 
 struct Config {

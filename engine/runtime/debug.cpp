@@ -4,12 +4,15 @@
 
 #include <fmt/format.h>
 
+#include <flowrun/support/user.hpp>
+
 #include "core/validate.hpp"
 #include "runtime/coordinator.hpp"
 #include "runtime/preparation.hpp"
 #include "runtime/programs.hpp"
 #include "runtime/python.hpp"
 #include "runtime/secrets.hpp"
+#include "store/run_needs.hpp"
 
 namespace flowrun {
 namespace {
@@ -89,11 +92,23 @@ void reduce_to(Plan& plan, const TaskRecord& task, const RunRecord& run) {
   plan.cloud = {};
 }
 
+void refuse_dropped_inputs(Finder& finder, const RunRecord& run, const TaskRecord& task) {
+  for (const RunNeeds::Need& need : RunNeeds::of(finder.catalog(), run).artifacts) {
+    if (std::ranges::count(task.inputs, need.artifact) == 0 ||
+        !need.was_dropped(finder.artifacts()))
+      continue;
+    throw UsageError(fmt::format(
+        "{} takes a temporary result, which has been dropped. To make it again and keep it: {}",
+        task.name, command_to_type(fmt::format("resume {} --with temporary=false", run.name()))));
+  }
+}
+
 }  // namespace
 
 void debug_task(Finder& finder, const RunRecord& run, TaskRecord task, const DebugOptions& options,
                 RunObserver& observer) {
   const StoreFolder& store = finder.store();
+  refuse_dropped_inputs(finder, run, task);
   const fs::path original = store.program(task.code);
   if (options.original && !python::is_bundle(original)) FlowServer::check(original, true);
   Programs programs(options.original ? FlowSource{run.source, original} : find_flow_of(run, store),

@@ -1,7 +1,6 @@
 #include "runtime/hooks.hpp"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +22,8 @@ namespace flowrun {
 namespace {
 
 constexpr std::chrono::seconds longest_hook{60};
+/// A pipe takes so much in one piece.
+constexpr std::size_t longest_cause = 512;
 
 std::string summary_of(const Happening& happening) {
   const auto& [status, flow, run, schedule, message] = happening;
@@ -42,21 +43,34 @@ std::string without_markup(std::string_view text) {
 }
 
 /// The address often is a secret, so it is on no command line.
-Command posting(const std::string& webhook, const fs::path& body, const MemoryFile& settings) {
+Command posting(const Hook& hook, const fs::path& body, const MemoryFile& settings) {
   const std::string address =
-      webhook.starts_with('$') ? variable(webhook.substr(1)).value_or("") : webhook;
-  if (address.empty()) throw Error(fmt::format("the variable {} is not set", webhook.substr(1)));
+      hook.variable.empty() ? hook.webhook : variable(hook.variable).value_or("");
+  if (address.empty()) throw Error(fmt::format("the variable {} is not set", hook.variable));
   write_all(settings.descriptor.get(), "url = " + json_text(address), "a file in memory");
-  return {.arguments = {"curl",          "--disable",
-                        "--silent",      "--show-error",
-                        "--fail",        "--globoff",
-                        "--proto",       "=http,https",
-                        "--max-time",    "15",
-                        "--retry",       "2",
-                        "--output",      "/dev/null",
-                        "--header",      "Content-Type: application/json",
-                        "--data-binary", "@" + body.native(),
-                        "--config",      settings.path()}};
+  return {.arguments = {"curl",
+                        "--disable",
+                        "--silent",
+                        "--show-error",
+                        "--fail",
+                        "--globoff",
+                        "--location",
+                        "--max-redirs",
+                        "0",
+                        "--proto",
+                        "=http,https",
+                        "--max-time",
+                        "15",
+                        "--retry",
+                        "2",
+                        "--output",
+                        "/dev/null",
+                        "--header",
+                        "Content-Type: application/json",
+                        "--data-binary",
+                        "@" + body.native(),
+                        "--config",
+                        settings.path()}};
 }
 
 void call_hook(const Hook& hook, const Config& config, const StoreFolder& store,
@@ -73,7 +87,7 @@ void call_hook(const Hook& hook, const Config& config, const StoreFolder& store,
   write_all(body.descriptor.get(), json_text(facts) + "\n", "a file in memory");
 
   const MemoryFile settings;
-  Command command = hook.command.empty() ? posting(hook.webhook, body.path(), settings)
+  Command command = hook.command.empty() ? posting(hook, body.path(), settings)
                                          : Command{.arguments = {"sh", "-c", hook.command}};
   const Descriptor input = open_file(body.path(), O_RDONLY);
   command.folder = config.file.parent_path();
@@ -91,11 +105,11 @@ void call_hook(const Hook& hook, const Config& config, const StoreFolder& store,
 }
 
 /// The run's coordinator has ended, or has given up.
-Happening end_of(const StoreFolder& store, RunId id) {
+Happening end_of(const StoreFolder& store, RunId id, const std::string& cause_of_crash) {
   Catalog catalog(store.catalog());
   const RunRecord run = catalog.run(id);
   const Status status = run.status == Status::running ? Status::crashed : run.status;
-  std::string message = run.error;
+  std::string message = status == Status::crashed ? cause_of_crash : run.error;
   for (const TaskRecord& task : catalog.unfinished_tasks(run)) {
     if (!message.empty() || task.status != Status::failed || task.caught) continue;
     message = task.name + " " + catalog.attempts(task.origin).back().failure.value().cause;
@@ -116,7 +130,7 @@ fs::path unreported_file(const StoreFolder& store, RunId run) {
 void call_hooks(const Config& config, const StoreFolder& store, const Happening& happening) {
   for (std::size_t number = 0; const Hook& hook : config.hooks) {
     ++number;
-    if (::fnmatch(hook.flow.c_str(), happening.flow.c_str(), 0) != 0 ||
+    if (!hook.is_for(happening.flow) ||
         (!hook.on.empty() && std::ranges::count(hook.on, happening.status) == 0))
       continue;
     try {
@@ -147,6 +161,11 @@ HookWatch::HookWatch(const Config& config, const StoreFolder& store, RunId run) 
               .own_session = true});
 }
 
+void HookWatch::explain_crash(std::string_view cause) const {
+  if (watcher_)
+    std::ignore = ::write(lifeline_.get(), cause.data(), std::min(cause.size(), longest_cause));
+}
+
 HookWatch::~HookWatch() {
   lifeline_.close();
   if (watcher_) watcher_->wait();
@@ -158,9 +177,9 @@ void watch_run(const fs::path& root, RunId run) {
   const Config config = Config::load();
   const StoreFolder store(root, config.store);
   report_unwatched_runs(store);
-  char nothing = 0;
-  read_some(STDIN_FILENO, {&nothing, 1}, "a pipe");
-  call_hooks(config, store, end_of(store, run));
+  std::string cause(longest_cause, ' ');
+  cause.resize(read_some(STDIN_FILENO, cause, "a pipe"));
+  call_hooks(config, store, end_of(store, run, cause.empty() ? "its process was killed" : cause));
   fs::remove(unreported_file(store, run));
 }
 
@@ -175,7 +194,8 @@ void report_unwatched_runs(const StoreFolder& store) {
     try {
       if (Catalog(store.catalog()).run(*run).status == Status::running) continue;
       const fs::path settings = read_file(file);
-      call_hooks(Config::load({settings, read_text_file(settings)}), store, end_of(store, *run));
+      call_hooks(Config::load({settings, read_text_file(settings)}), store,
+                 end_of(store, *run, "its machine went down, or all its processes were killed"));
     } catch (const Error& error) {
       tell(fmt::format("flowrun: cannot call the hooks of an earlier run: {}\n", error.what()));
     }

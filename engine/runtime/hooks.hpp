@@ -32,6 +32,9 @@ class HookWatch {
   /// Waits for the hooks.
   ~HookWatch();
 
+  /// For a coordinator that gives up, and may be unable to record why.
+  void explain_crash(std::string_view cause) const;
+
  private:
   std::optional<Process> watcher_;
   Descriptor lifeline_;

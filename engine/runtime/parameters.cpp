@@ -1,5 +1,7 @@
 #include "runtime/parameters.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -60,9 +62,15 @@ auto blaming_input(const auto& work) try { return work(); } catch (const std::ex
 }
 
 /// Where it came from is kept with the run's number, which `latest` would not tell later.
-ParameterRecord look_up_input(const std::string& text, const std::string& type) {
+ParameterRecord look_up_input(const std::string& text, const std::string& type,
+                              const std::string& trigger) {
   Finder finder;
   Address address = Address::parse(text);
+  for (const std::string& name : split(trigger, ' ')) {
+    const Address cause = Address::parse(name);
+    if (cause.flow == address.flow && address.run.starts_with(Address::latest))
+      address.run = cause.run;
+  }
   const RunRecord run = finder.run(address);
   address = {run.flow, std::to_string(run.number), address.task, address.artifact};
   const std::optional<Artifact> found = finder.find_artifact(run, address.task, address.artifact);
@@ -147,7 +155,7 @@ class Resolver {
     const std::string cbor = blaming_input([&] { return to_cbor(given); });
     Document value = from_cbor(program_->parse_parameter(parameter.name, cbor));
     if (const auto wanted = addressed_type(type))
-      return look_up_input(value.at("address"), *wanted);
+      return look_up_input(value.at("address"), *wanted, sources_->trigger);
     blaming_input([&] { check_study_settings(program_->plan(), {{parameter.name, value}}); });
     if (!kind_on_disk(type)) return {.value = save_document(*store_, std::move(value), type)};
     return store_paths(type, value.is_array() ? value.get<std::vector<std::string>>()
@@ -177,10 +185,13 @@ class Resolver {
     }
     if (stored != type) return accept(parameter, type, as_json(*store_, earlier.value));
     if (!kind_on_disk(type) || earlier.paths.empty()) return earlier;
-    if (!std::ranges::all_of(earlier.paths,
-                             [](const std::string& path) { return fs::exists(path); })) {
-      tell(fmt::format("--{} is no longer where it was, so the copy kept with the run is used.\n",
-                       parameter.name));
+    if (!std::ranges::all_of(earlier.paths, [](const std::string& path) {
+          return ::access(path.c_str(), R_OK) == 0;
+        })) {
+      tell(
+          fmt::format("--{} is no longer where it was, or you may not read it, so the copy kept "
+                      "with the run is used.\n",
+                      parameter.name));
       return earlier;
     }
     ParameterRecord current = store_paths(type, earlier.paths);

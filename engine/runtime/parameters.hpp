@@ -19,6 +19,8 @@ struct ParameterSources {
   std::vector<std::string> files{};
   /// The parameters of the run that is resumed.
   Parameters inherited{};
+  /// As in `RunRequest`. In an input's address, each of these runs is its flow's latest.
+  std::string trigger{};
 };
 
 /// Checks and stores a value for each of the flow's parameters. Throws `UsageError`.

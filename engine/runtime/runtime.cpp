@@ -229,7 +229,8 @@ void Launcher::take_parameters(RunSpec& spec, RunRequest& request, ArtifactStore
   std::vector<GivenParameter>& parameters = request.parameters;
   const auto resolve = [&] {
     spec.inputs.parameters = resolve_parameters(
-        programs_.server(), store, {parameters, request.parameter_files, spec.inputs.parameters});
+        programs_.server(), store,
+        {parameters, request.parameter_files, spec.inputs.parameters, request.trigger});
   };
   if (!built_in_flow(source().reference)) {
     resolve();
@@ -291,7 +292,13 @@ RunRecord Launcher::run(const RunRequest& request, RunObserver& observer) {
     if (stop_jobs_left_by(*resumed_, spec, in_use) && writes_back)
       bring_outputs_back(finder_, *resumed_, spec.resources.secrets);
   }
-  RunRecord run = carry_out(prepared, local, observer);
+  RunRecord run;
+  try {
+    run = carry_out(prepared, local, observer);
+  } catch (const std::exception& error) {
+    hooks.explain_crash(error.what());
+    throw;
+  }
 
   const UserScope afterwards = scope_of(observer);
   if (writes_back) bring_outputs_back(finder_, run, spec.resources.secrets);

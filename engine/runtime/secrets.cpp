@@ -29,7 +29,7 @@ bool looks_random(std::string_view value) {
 /// A setting that is taken for a secret would be in no key, and so could give a stale result.
 bool is_credential(std::string_view name, std::string_view value) {
   static const std::regex credential(
-      "(token|secret|password|passwd|passphrase|(db|user|admin|root|smtp)_pass|"
+      "(token|secret|password|passwd|passphrase|webhook(_url)?|(db|user|admin|root|smtp)_pass|"
       "(api|access|secret|private|auth)_?key)$");
   static const std::regex credential_if_random("_(key|pat|pass)$");
   static const std::regex setting(
@@ -116,6 +116,8 @@ Secrets secrets_of(const Plan& plan) {
 
 void gather_secrets(RunSpec& spec, const Plan& earlier) {
   Secrets& secrets = spec.resources.secrets = secrets_of(spec.plan);
+  for (const Hook& hook : spec.config.hooks)
+    secrets.values.merge(Secrets::from_variables({hook.variable}).values);
   for (const auto& [name, value] : turn_variables_into_secrets(spec.plan, earlier, secrets)) {
     tell(fmt::format("flowrun: {} is kept as a secret, so its value is not stored\n", name));
     secrets.values[name] = value;

@@ -9,6 +9,7 @@
 
 #include <flowrun/artifacts/shared_place.hpp>
 #include <flowrun/support/error.hpp>
+#include <flowrun/support/linux.hpp>
 #include <flowrun/support/process.hpp>
 #include <flowrun/support/text.hpp>
 
@@ -94,7 +95,7 @@ void remember_home(const fs::path& root, const BlobLocation& location) {
 void join_place(const StoreFolder& store, const BlobPlace& place, bool is_first_use) {
   ensure_identity(store);
   SharedPlace shared(BlobFolder::at(place, store.blobs().access), store.root());
-  shared.join(Owner::this_process().host + ":" + store.root().native() + "\n", is_first_use);
+  shared.join(note_on(store), is_first_use);
 }
 
 }  // namespace
@@ -118,6 +119,8 @@ void StoreFolder::join_places() const {
     join_place(*this, {blobs_.folder}, false);
   if (!blobs_.home) return;
   require_mounted(root_, *blobs_.home);
+  const fs::path home = blobs_.home->address;
+  if (!blobs_.home->is_bucket() && !fs::exists(home / members_folder)) create_for_group(home);
   BlobStore(blobs_).check_access();
   join_place(*this, *blobs_.home, std::ranges::count(read_places(root_).places, blobs_.home) == 0);
   remember_home(root_, blobs_);
@@ -146,6 +149,10 @@ Digest StoreFolder::snapshot(const fs::path& executable) const {
   create_folders(program(code).parent_path());
   copy.commit(program(code));
   return code;
+}
+
+std::string note_on(const StoreFolder& store) {
+  return Owner::this_process().host + ":" + store.root().native() + "\n";
 }
 
 fs::path bucket_program() {

@@ -48,6 +48,9 @@ class StoreFolder {
   BlobLocation blobs_;
 };
 
+/// What tells people which store it is, in a place that it shares.
+std::string note_on(const StoreFolder& store);
+
 /// flowrun-s3. It is beside flowrun; a user's program that reads a store finds it on PATH.
 fs::path bucket_program();
 

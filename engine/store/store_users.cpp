@@ -24,15 +24,6 @@ bool is_user_name(const std::string& name) {
   return name.find('-') == 16 && name.find_first_not_of("0123456789abcdef-") == std::string::npos;
 }
 
-/// Whether the group may replace all that is in the folder, and may read the store. It then gains
-/// nothing new by being let to write there.
-bool is_for_group(const fs::path& folder, const fs::path& store) {
-  using enum fs::perms;
-  return (fs::status(folder).permissions() & (set_gid | sticky_bit | group_write)) ==
-             (set_gid | group_write) &&
-         (fs::status(store).permissions() & group_read) != none;
-}
-
 class Presence {
  public:
   explicit Presence(fs::path file) : file_(std::move(file)) {
@@ -55,15 +46,14 @@ class Presence {
 
 void StoreFolder::create() const {
   const bool is_new = !fs::exists(root_);
-  if (is_new) create_folders(root_);
-  if (!exists() && is_for_group(is_new ? root_.parent_path() : root_, root_))
-    share_with_group(root_);
+  if (!exists()) create_for_group(root_);
   if (is_new) write_file(root_ / ".gitignore", "*\n");
   if (::access(root_.c_str(), W_OK) != 0 && errno == EACCES) {
-    throw Error(fmt::format(
-        "you may not write to the store {0}. To share it with its group, its owner runs: chmod -R "
-        "g+w {0}. FLOWRUN_STORE names another store",
-        root_.native()));
+    throw Error(
+        fmt::format("cannot write to the store {0}: Permission denied. To share it with its group, "
+                    "its owner runs: chmod -R "
+                    "g+w {0}. FLOWRUN_STORE names another store",
+                    root_.native()));
   }
   use_store(*this);
   fill_reserve(*this);

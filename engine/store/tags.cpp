@@ -18,11 +18,11 @@ void record_change(Database& database, const char* action, RunId run, const std:
        run});
 }
 
-bool changes_a_row(Database& database, const std::string& sql, RunId run, const std::string& tag) {
-  return !database.rows(sql + " RETURNING 1", {run, tag}, [](const Row&) { return 1; }).empty();
+bool has_rows(Database& database, const std::string& sql, RunId run, const std::string& tag) {
+  return !database.rows(sql, {run, tag}, [](const Row&) { return 1; }).empty();
 }
 
-constexpr const char* insert_tag = "INSERT OR IGNORE INTO tags VALUES (?, ?)";
+constexpr const char* insert_tag = "INSERT OR IGNORE INTO tags VALUES (?, ?) RETURNING 1";
 
 }  // namespace
 
@@ -32,11 +32,18 @@ std::vector<std::string> tags_of(Database& database, RunId run) {
 }
 
 void add_tag(Database& database, RunId run, const std::string& tag) {
-  if (changes_a_row(database, insert_tag, run, tag)) record_change(database, "added", run, tag);
+  const char* was_moved =
+      "SELECT 1 FROM tag_changes JOIN runs USING (flow) WHERE id = ? AND tag = ? AND action = "
+      "'moved'";
+  if (has_rows(database, was_moved, run, tag)) {
+    move_tag(database, run, tag);
+  } else if (has_rows(database, insert_tag, run, tag)) {
+    record_change(database, "added", run, tag);
+  }
 }
 
 void remove_tag(Database& database, RunId run, const std::string& tag) {
-  if (changes_a_row(database, "DELETE FROM tags WHERE run = ? AND tag = ?", run, tag))
+  if (has_rows(database, "DELETE FROM tags WHERE run = ? AND tag = ? RETURNING 1", run, tag))
     record_change(database, "removed", run, tag);
 }
 
@@ -46,7 +53,7 @@ void move_tag(Database& database, RunId run, const std::string& tag) {
       " AND run IN (SELECT id FROM runs WHERE flow = (SELECT flow FROM runs WHERE id = ?1))"
       " RETURNING (SELECT flow || '/' || number FROM runs WHERE id = run) AS address",
       {run, tag}, [](const Row& row) { return row.bytes("address"); });
-  if (changes_a_row(database, insert_tag, run, tag) || !others.empty())
+  if (has_rows(database, insert_tag, run, tag) || !others.empty())
     record_change(database, "moved", run, tag, others);
 }
 

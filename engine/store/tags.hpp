@@ -21,6 +21,7 @@ struct TagChange {
 };
 
 std::vector<std::string> tags_of(Database& database, RunId run);
+/// A tag that has ever been moved within the flow is moved again.
 void add_tag(Database& database, RunId run, const std::string& tag);
 void remove_tag(Database& database, RunId run, const std::string& tag);
 /// Leaves the run as the only one of its flow with the tag.

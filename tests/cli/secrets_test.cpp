@@ -8,7 +8,7 @@ class SecretValues : public Cli {
   static constexpr const char* secret = "hunter2-very-secret";
 
   std::string files_with_it() const {
-    return run_and_capture({.arguments = {"grep", "-rl", "hunter2", path("store")}}).output;
+    return run_and_capture({.arguments = {"grep", "-rls", "hunter2", path("store")}}).output;
   }
 };
 

@@ -77,6 +77,7 @@ class Pages : public Walk {
         name.ends_with(".cpp") || name.ends_with(".py") || name.find('/') != std::string::npos;
     if (!is_placeholder && !is_own_flow && !taken_.contains(name)) return std::nullopt;
     Spellings flags = taken_.at(taken_.contains(name) ? name : "run");
+    if (name == "schedule") flags.merge(Spellings(flows_.at("fanout")));
     if (is_own_flow || name == "resume") flags.merge(parameters_declared_in(page.file));
     if (name.starts_with("examples/")) flags.merge(parameters_declared_in(name));
     return flags;

@@ -85,7 +85,7 @@ TEST(StoredPlans, ThatClaimAHugeSizeOrPointNowhereAreRefused) {
 
 TEST(StoredPlans, OfALaterVersionAreRefused) {
   std::string text = to_text(plan_with_blocks());
-  EXPECT_ERROR(plan_from_text(text.replace(text.find("2 4 test"), 1, "3")), "a newer flowrun");
+  EXPECT_ERROR(plan_from_text(text.replace(text.find("3 4 test"), 1, "4")), "a newer flowrun");
 }
 
 TEST(Fuzz, Overrides) {

@@ -24,6 +24,7 @@ FLOW = """
         while os.path.exists("hold"):
             time.sleep(0.01)
         if os.path.exists("fail"):
+            print(os.environ.get("HOOK"))
             raise ValueError(open("fail").read())
         return ["first", word, sizes, os.environ.get("EXTRA"), os.environ.get("FLOWRUN_TRIGGER")]
 
@@ -221,6 +222,50 @@ def test_a_flow_runs_once_after_all_that_it_waits_for_have_succeeded(project, cr
     assert project.get("work/result")[-1] == "fanout/2 diamond/1"
 
 
+def test_the_latest_run_of_an_input_is_the_one_that_has_started_the_run(project, cron):
+    project.write(
+        "after.py",
+        """
+        import flowrun
+
+        @flowrun.step
+        def take(made):
+            return made[1]
+
+        @flowrun.flow
+        def after(made=flowrun.Input("nightly/latest-successful/work/result")):
+            take(made)
+    """,
+    )
+    project("flow.py")
+    project("schedule", "add", "after.py", "--after", "nightly")
+    project.write("hold", "")
+    os.remove("began")
+    with project.start("flow.py", "--word", "slow") as slow:
+        eventually(lambda: os.path.exists("began"))
+        project("resume", "nightly/1")
+        os.remove("hold")
+        slow.communicate()
+    cron.tick()
+    assert project.get("take/result") == "slow"
+    assert "from nightly/2/work/result" in project("show")
+
+
+def test_a_full_disk_is_reported_to_the_hooks(project, cron):
+    if subprocess.run(["unshare", "-rm", "true"], check=False).returncode:
+        pytest.skip("no small disk can be mounted here")
+    script = """
+        mkdir disk && mount -t tmpfs -o size=20m small disk
+        export FLOWRUN_STORE=disk/store
+        "$0" schedule add flow.py --after other
+        sed s/nightly/other/ flow.py >other.py && "$0" other.py
+        cat /dev/zero >disk/filler || ! "$0" schedule tick
+    """
+    program = os.environ["FLOWRUN_PROGRAM"]
+    subprocess.run(["unshare", "-rm", "sh", "-ec", script, program], check=True)
+    assert told()[-1]["schedule"] == "nightly" and "No space" in told()[-1]["message"]
+
+
 def test_metaflows_decorators_say_when(project, cron):
     steps = "\ndef start(self):\n    self.x = {}\n    go(end)\ndef end(self): pass\n"
     project.spec(steps.format(7), "@schedule(cron='0 10 ? * 2-6 *')")
@@ -242,7 +287,7 @@ def test_metaflows_decorators_say_when(project, cron):
 
 
 def test_what_could_never_run_or_would_leak_is_refused(project, cron, monkeypatch):
-    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2hunter2")
     for words, complaint in (
         ([], "either --cron or --after"),
         (["--cron", "0 25 * * *"], "'25' is no hour"),
@@ -250,11 +295,20 @@ def test_what_could_never_run_or_would_leak_is_refused(project, cron, monkeypatc
         (["--cron", "@daily", "--wrod", "x"], "did you mean --word"),
         (["--cron", "@daily", "--sizes", "x"], "--sizes"),
         (["--cron", "@daily", "--with", "secret=MY_TOKEN"], "--setup adds others"),
-        (["--cron", "@daily", "--with", "env.API_KEY=abcdef123456"], "credential"),
-        (["--cron", "@daily", "--setup", "API_KEY=abcdef123456"], "secret API_KEY"),
-        (["--cron", "@daily", "--word", "hunter2hunter2"], "secret MY_TOKEN"),
+        (
+            ["--cron", "@daily", "--with", "env.API_KEY=abcdef123456abcdef"],
+            "credential",
+        ),
+        (
+            ["--cron", "@daily", "--setup", "API_KEY=abcdef123456abcdef"],
+            "secret API_KEY",
+        ),
+        (["--cron", "@daily", "--word", "hunter2hunter2hunter2"], "secret MY_TOKEN"),
     ):
         assert complaint in project("schedule", "add", "flow.py", *words, status=2)
+    project.write("flowrun.toml", "[[hooks]]\nwebhook = '${CHAT}'")
+    assert "a hook needs the variable CHAT" in add(project, status=2)
+    project.write("flowrun.toml", "")
     assert not cron.table.exists()
     add(project)
     assert (
@@ -305,6 +359,7 @@ def test_hooks_get_a_message_as_text_and_cannot_fail_a_run(project, cron, monkey
     assert posted[1]["text"].endswith("&lt;!channel&gt; @\u200ball")
     assert Path("said").read_text() == f"nightly/1 failed: {posted[1]['message']}\n"
     assert not os.path.exists("x")
+    assert project("logs", "nightly").startswith("***\n")
     project.write("flowrun.toml", "[[hooks]]\non = 'fails'\ncommand = 'true'")
     assert "flowrun.toml:2" in project("fanout", status=2)
 

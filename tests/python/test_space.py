@@ -135,6 +135,7 @@ def test_temporary_results_go_once_used_and_only_those_needed_are_made_again(pro
     assert large_blobs() == []
     project("verify")
     assert "was temporary" in project("get", "latest/fetch.0/result", status=2)
+    assert "has been dropped" in project("debug", "latest/measure.0", status=2)
     os.remove("fail-total")
     project("resume")
     assert ran(project) == ["total"]

@@ -109,6 +109,18 @@ TEST_F(SharedCleanup, ACopyOfAStoreIsAnotherStore) {
   EXPECT_TRUE(has_kept("exec/1", weights));
 }
 
+TEST_F(SharedCleanup, ACopyIsSafeFromItsOriginalAfterOneGc) {
+  configure("[store]\nblobs = 'shared'\n");
+  ok(keeping(weights));
+  fs::copy(path("store"), path("copy"), fs::copy_options::recursive);
+  use_store("copy");
+  ok({"gc"});
+  use_store("store");
+  ok({"gc", "--keep-last", "0"});
+  use_store("copy");
+  EXPECT_TRUE(has_kept("exec/1", weights));
+}
+
 TEST_F(SharedCleanup, NeitherStoreHarmsTheOtherIfOneWritesIntoTheOthersFolder) {
   ok(keeping(weights));
   use_store("guest");

@@ -52,6 +52,15 @@ TEST_F(Team, TakesTurnsWithAUmaskThatLetsTheGroupWrite) {
 
 TEST_F(Team, TakesTurnsWithTheUsualUmask) { take_turns("022"); }
 
+TEST_F(Team, SharesAFolderOfBlobsBetweenStores) {
+  configure("[store]\nblobs = 'shared'\n");
+  for (const int user : {5001, 5002}) {
+    use_store(std::to_string(user));
+    const Finished run = as(user, "022", ordeal());
+    EXPECT_EQ(run.status, 0) << run.err;
+  }
+}
+
 TEST_F(Team, APrivateUmaskKeepsAStorePrivate) {
   EXPECT_EQ(as(5001, "077", ordeal()).status, 0);
   EXPECT_EQ(fs::status(path("store")).permissions() & fs::perms::group_all, fs::perms::none);
@@ -60,7 +69,7 @@ TEST_F(Team, APrivateUmaskKeepsAStorePrivate) {
 
 TEST_F(Team, AnOutsiderExportsWithoutWriting) {
   EXPECT_EQ(as(5001, "002", ordeal()).status, 0);
-  EXPECT_THAT(as(5003, "022", ordeal(), 5003).err, HasSubstr("you may not write to the store"));
+  EXPECT_THAT(as(5003, "022", ordeal(), 5003).err, HasSubstr("cannot write to the store"));
   const Finished exported = as(5003, "022", {"export", "-o", "-"}, 5003);
   ASSERT_EQ(exported.status, 0) << exported.err;
   write("run.tar.zst", exported.out);
@@ -122,6 +131,12 @@ TEST_F(Tags, AMoveLeavesOneRunOfTheFlowWithTheTagAndIsRemembered) {
   EXPECT_THAT(ok({"tag", "fanout/2", "--history"}).out,
               HasSubstr("moved to fanout/3, from fanout/"));
   refused({"tag", "--move", "live"}, "name the run");
+  refused({"tag", "fanout", "--move", "live"}, "such as fanout/2");
+
+  ok({"tag", "fanout/2", "live"});
+  EXPECT_EQ(json({"runs", "fanout", "--tag", "live"}).size(), 1);
+  expect(1, act({"throw"}));
+  EXPECT_THAT(ok({"tag", "latest", "--move", "live"}).err, HasSubstr("its status is failed"));
 }
 
 TEST_F(Tags, AnImportPromotesNoRun) {

@@ -120,12 +120,15 @@ class SharedCleaner {
   /// A store that was upgraded, copied or moved needs blobs that it has not marked.
   void mark_what_is_needed() {
     // What is written through a link in place of the store's own folder gets no mark.
-    if (!members_.contains(shared_.member()) || place().address == cleanup_->store->blobs().folder)
-      return;
+    if (place().address == cleanup_->store->blobs().folder) return;
     std::vector<std::string> unmarked;
     for (const auto& [name, blob] : blobs_) {
       if (blob.item && !is_marked(blob) && cleanup_->needed.contains(blob.item->digest()))
         unmarked.push_back(name);
+    }
+    if (!members_.contains(shared_.member())) {
+      if (unmarked.empty() || shared_.member().empty()) return;
+      shared_.join(note_on(*cleanup_->store), false);
     }
     shared_.mark(unmarked);
     // A running coordinator may be of a release that leaves no marks.

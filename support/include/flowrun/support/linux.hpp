@@ -54,9 +54,10 @@ void signal_when_parent_dies(int signal);
 /// The name that `ps` and `pkill` see.
 void name_this_process(const std::string& name);
 
-/// Lets the folder's group write to all that is made in it from now on, whatever its maker's umask.
-/// Does nothing to a folder that has such rules already, or whose file system keeps none.
-void share_with_group(const fs::path& folder);
+/// Creates the folder if need be. If it is, or is made in, a folder that its group shares, and the
+/// group may read it, then the group may write to all that is made in it, whatever the maker's
+/// umask. That takes a file system with ACLs, and a folder that has no default ACL yet.
+void create_for_group(const fs::path& folder);
 
 /// A file with no name, for what a child reads or writes.
 struct MemoryFile {
