@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -100,6 +101,8 @@ def small_files(bench: Bench) -> None:
             "--max-workers",
             2,
         )
+        while any((bench.store / "scratch").iterdir()):  # The copies go after the run.
+            time.sleep(0.1)
         check(
             "what was read",
             int(bench.flowrun("get", "latest/read.19/bytes").output),

@@ -9,11 +9,11 @@
 
 #include <fmt/format.h>
 
-#include <flowrun/artifacts/kept_copies.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/linux.hpp>
 #include <flowrun/support/units.hpp>
 
+#include "execution/attic.hpp"
 #include "execution/local_executor.hpp"
 #include "protocol/frames.hpp"
 
@@ -164,48 +164,20 @@ std::optional<std::string> await_order(Socket& control, const Forker& forker) {
   return sources[1].revents != 0 ? std::nullopt : control.receive();
 }
 
-/// Hands the copies of inputs that one attempt leaves on to the next.
-class CopyKeeper {
- public:
-  void hand_to(const fs::path& scratch) {
-    if (kept_.empty()) return;
-    std::error_code error;
-    fs::create_directories(scratch, error);
-    fs::rename(kept_, scratch / inherited_copies, error);
-    discard();
-  }
-
-  void take_from(const fs::path& scratch) {
-    std::error_code has_none;
-    fs::rename(scratch / kept_copies, kept_ = scratch.native() + ".copies", has_none);
-    if (has_none) kept_.clear();
-  }
-
-  void discard() {
-    std::error_code ignored;
-    if (!kept_.empty()) fs::remove_all(std::exchange(kept_, {}), ignored);
-  }
-
- private:
-  fs::path kept_;
-};
-
 /// `descriptors` are those that came with the frame. Any beyond the worker's three stay open here.
 Report run_attempt(const std::string& frame, std::vector<Descriptor>& descriptors, Socket& control,
-                   Forker& forker, CopyKeeper& copies) {
+                   Forker& forker, Attic& attic) {
   std::array<int, 3> for_worker{};
   if (descriptors.size() < for_worker.size()) throw Error("it has too many open files");
   std::ranges::transform(std::span(descriptors).first(for_worker.size()), for_worker.begin(),
                          &Descriptor::get);
   const auto launch = from_frame<Launch>(frame);
-  copies.hand_to(launch.scratch);
+  attic.hand_copies_to(launch.scratch);
   forker.socket.send(frame, for_worker);
   descriptors.erase(descriptors.begin(), descriptors.begin() + for_worker.size());
 
   Report report = Watch(forker, control, launch).run();
-  copies.take_from(launch.scratch);
-  std::error_code ignored;
-  fs::remove_all(launch.scratch, ignored);
+  attic.take(launch.scratch, launch.attics);
   descriptors.clear();
   return report;
 }
@@ -219,12 +191,12 @@ void supervise(int forker_process) {
   Socket control{Descriptor(inherited_socket)};
   Forker forker{forker_process, Socket(Descriptor(forker_socket))};
   std::vector<Descriptor> descriptors;
-  CopyKeeper copies;
+  Attic attic;
   try {
     while (const auto frame = await_order(control, forker)) {
       if (*frame == stop_request) continue;  // The request crossed our report.
       descriptors = control.take_descriptors();
-      control.send(to_frame(run_attempt(*frame, descriptors, control, forker, copies)));
+      control.send(to_frame(run_attempt(*frame, descriptors, control, forker, attic)));
     }
     forker.socket.close();
   } catch (const std::exception& error) {
@@ -236,7 +208,7 @@ void supervise(int forker_process) {
                                    fmt::format("could not be supervised: {}", error.what())}}));
   }
   control.close();
-  copies.discard();
+  attic.clear();
   ::waitpid(forker_process, nullptr, 0);
   ::_exit(0);
 }

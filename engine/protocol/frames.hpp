@@ -128,9 +128,11 @@ struct Launch {
   std::uint64_t memory_limit = 0;
   /// Removed after the attempt.
   std::string scratch{};
+  /// Where the supervisor may keep parts of the scratch after the attempt. Empty for nowhere.
+  std::string attics{};
 
   FLOWRUN_FIELDS(command, fresh_process, keep_standard_input, environment, timeout_milliseconds,
-                 grace_milliseconds, runs_command, memory_limit, scratch)
+                 grace_milliseconds, runs_command, memory_limit, scratch, attics)
 };
 
 /// Sent when the worker has been forked, and again when it, and all of its descendants, have ended.

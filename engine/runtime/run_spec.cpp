@@ -117,6 +117,7 @@ Executor::Attempt prepare_attempt(const RunSpec& spec, const TaskRecord& task, c
     attempt.locate(
         grant.threads, grant.gpus, store.blobs(),
         scratch / fmt::format("{}.{}.{}", task.location.task, grant.attempt, grant.rank));
+    attempt.launch.attics = store.scratch();
     return attempt;
   }
   attempt.code = spec.run.code.bytes();

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import time
 import urllib.request
 from pathlib import Path
 
@@ -13,6 +14,13 @@ import flowrun
 
 READERS = Path(os.environ["FLOWRUN_READERS"])
 _ADDRESS = re.compile(r"http://\S+")
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 class Project:

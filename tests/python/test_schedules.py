@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from conftest import eventually
 
 FLOW = """
     import os
@@ -37,13 +38,6 @@ table=$(dirname "$0")/table
 if [ "$1" = - ]; then cat >"$table"; exit; fi
 cat "$table" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }
 """
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 class Cron:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from conftest import eventually
 
 SIZE = 200_000
 
@@ -331,7 +332,7 @@ def test_an_untouched_copy_serves_the_next_task_and_an_edit_harms_none(stamped):
     stamped("flow.py", "--max-workers", "1")
     copies = [stamped.get(f"read.{i}/result") for i in range(6)]
     assert copies[0] == copies[1] and len(set(copies)) == 5
-    assert list(Path(os.environ["FLOWRUN_STORE"], "scratch").iterdir()) == []
+    eventually(lambda: not os.listdir(Path(os.environ["FLOWRUN_STORE"], "scratch")))
 
 
 def test_a_parameters_files_are_read_again_only_if_they_may_have_changed(stamped):
