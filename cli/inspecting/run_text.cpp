@@ -148,6 +148,16 @@ std::string section(std::string_view title, const Table& rows) {
   return fmt::format("\n{}\n{}", title, format_table(rows, "  "));
 }
 
+Table parameter_table(Browser& browser, const Plan& plan, const RunInputs& inputs) {
+  Table rows;
+  for (const Plan::Parameter& parameter : plan.parameters) {
+    const auto& [value, paths] = inputs.parameters.at(parameter.name);
+    const bool is_input = addressed_type(plan.values[parameter.value].type) && !paths.empty();
+    rows.push_back({parameter.name, browser.preview(value), is_input ? "from " + paths[0] : ""});
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string elapsed(double started, std::optional<double> finished) {
@@ -179,18 +189,11 @@ std::string describe_run(Browser& browser, const RunRecord& run) {
   if (!run.tags.empty()) facts.push_back({"tags", joined(run.tags)});
   if (!inputs.overrides.empty()) facts.push_back({"with", joined(inputs.overrides, " ")});
   if (!run.error.empty()) facts.push_back({"error", run.error});
-  Table parameters;
-  for (const Plan::Parameter& parameter : plan.parameters) {
-    const auto& [value, paths] = inputs.parameters.at(parameter.name);
-    const bool is_input = addressed_type(plan.values[parameter.value].type) && !paths.empty();
-    parameters.push_back(
-        {parameter.name, browser.preview(value), is_input ? "from " + paths[0] : ""});
-  }
 
   std::string text =
       fmt::format("{} {}\n{}{}{}\n{}", run.name(), name_of(run.status), format_table(facts, "  "),
-                  section("Parameters", parameters), section("Machines", machines),
-                  task_table(browser, run, tasks, bill));
+                  section("Parameters", parameter_table(browser, plan, inputs)),
+                  section("Machines", machines), task_table(browser, run, tasks, bill));
   for (ScopeId scope = 0; scope < plan.scopes.size(); ++scope) {
     if (plan.scopes[scope].argument == no_id) continue;
     if (plan.nodes[plan.scopes[scope].block].kind == NodeKind::study) continue;

@@ -136,7 +136,8 @@ void print_schedules(const StoreFolder& store, const std::vector<Schedule>& list
     if (!history.empty()) {
       const auto& [tick, status, run] = history[0];
       const std::string more = run + one_line(tick.note, 60);
-      row.insert(row.end(), {format_time(tick.due), more.empty() ? status : status + ": " + more});
+      row.insert(row.end(), {format_time(tick.due),
+                             more.empty() ? status : fmt::format("{}: {}", status, more)});
     }
     entries.push_back(json_of(schedule, history));
     if (in_full) details += details_of(schedule, history, store);

@@ -19,7 +19,7 @@ class Attic {
 
  private:
   fs::path copies_;
-  std::future<std::error_code> removal_;
+  std::future<void> removal_;
 };
 
 }  // namespace flowrun

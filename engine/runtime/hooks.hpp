@@ -42,7 +42,7 @@ class HookWatch {
 
 /// The argument that makes flowrun a watcher. The store and the run's id follow it.
 inline constexpr const char* watcher_flag = "--watch";
-void watch_run(const fs::path& store, RunId run);
+void watch_run(const fs::path& root, RunId run);
 
 /// Calls the hooks of this user's runs that have lost their watchers too, as in a reboot.
 void report_unwatched_runs(const StoreFolder& store);

@@ -40,6 +40,12 @@ std::string save_when_stopped(Task& task, const std::string& first_action) {
   return "half done";
 }
 
+std::string save_often(Task& task, const std::string& next_action) {
+  for (char round = 'a'; round < 'k'; ++round)
+    task.checkpoint(task.name() + std::string(1_MiB, round));
+  return act(task, next_action);
+}
+
 std::string restore_twice(Task& task) {
   task.checkpoint(true);
   for (const double value : {1, 2}) {
@@ -79,11 +85,8 @@ std::string act(Task& task, const std::string& action) {
     task.checkpoint(std::string(1_MiB, 'x'));
     return act(task, action.substr(action.find(' ') + 1));
   }
-  if (action.starts_with("checkpoints; ")) {
-    for (char round = 'a'; round < 'k'; ++round)
-      task.checkpoint(task.name() + std::string(1_MiB, round));
-    return act(task, action.substr(action.find(' ') + 1));
-  }
+  if (action.starts_with("checkpoints; "))
+    return save_often(task, action.substr(action.find(' ') + 1));
   if (action.starts_with("save when stopped; "))
     return save_when_stopped(task, action.substr(action.find(';') + 2));
   if (action == "restore twice") return restore_twice(task);

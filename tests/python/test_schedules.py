@@ -40,6 +40,11 @@ cat "$table" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }
 """
 
 
+def require_mounts(flags):
+    if subprocess.run(["unshare", flags, "true"], check=False).returncode:
+        pytest.skip("nothing can be mounted here")
+
+
 class Cron:
     def __init__(self, project):
         self.project, self.table = project, project.folder / "bin/table"
@@ -136,6 +141,7 @@ def test_a_tick_starts_one_run_of_the_code_and_parameters_as_they_were(project, 
     os.geteuid() != 0 or not shutil.which("cron"), reason="it starts cron, as root"
 )
 def test_the_real_cron_runs_the_line(project, monkeypatch):
+    require_mounts("--mount")
     monkeypatch.setenv("FLOWRUN_STORE", str(project.folder / "a 100% 'odd' store"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
     project.flow(FLOW)
@@ -246,8 +252,7 @@ def test_the_latest_run_of_an_input_is_the_one_that_has_started_the_run(project,
 
 
 def test_a_full_disk_is_reported_to_the_hooks(project, cron):
-    if subprocess.run(["unshare", "-rm", "true"], check=False).returncode:
-        pytest.skip("no small disk can be mounted here")
+    require_mounts("-rm")
     script = """
         mkdir disk && mount -t tmpfs -o size=20m small disk
         export FLOWRUN_STORE=disk/store

@@ -220,8 +220,9 @@ class Relay {
       const JobFolder job = host_.job(id);
       const bool is_spent = std::ranges::count(request.spent_jobs, id) > 0;
       const JobStatus::Phase phase = status_of(job).phase;
-      if (phase != JobStatus::Phase::dead && !(is_spent && phase == JobStatus::Phase::unclear) &&
-          !job.has_ended())
+      const bool is_gone =
+          phase == JobStatus::Phase::dead || (is_spent && phase == JobStatus::Phase::unclear);
+      if (!is_gone && !job.has_ended())
         return {.objection = fmt::format("its job {} may be running", id)};
       if (is_spent) spent.push_back(id);
     }
