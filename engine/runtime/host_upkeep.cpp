@@ -10,6 +10,7 @@ namespace {
 /// Under `--at`, each run works in a copy of the user's folder, which lies beside the store.
 void remove_launches(upkeep::Cleanup& cleanup) {
   for (const fs::path& launch : entries_of(cleanup.store->root().parent_path() / "launches")) {
+    if (launch.stem().native().size() != 16) continue;
     const std::string part = fmt::format("/launches/{}", launch.stem().native());
     const auto works_there = [&](RunId run) {
       return cleanup.census.runs.at(run).folder.find(part) != std::string::npos;

@@ -91,11 +91,10 @@ void remember_home(const fs::path& root, const BlobLocation& location) {
   if (after != before) write_places(root, after);
 }
 
-/// `is_first_use` is whether the store can need nothing in the place yet.
-void join_place(const StoreFolder& store, const BlobPlace& place, bool is_first_use) {
+void join_place(const StoreFolder& store, const BlobPlace& place, bool has_no_blobs) {
   ensure_identity(store);
   SharedPlace shared(BlobFolder::at(place, store.blobs().access), store.root());
-  shared.join(note_on(store), is_first_use);
+  shared.join(note_on(store), has_no_blobs);
 }
 
 }  // namespace
@@ -122,7 +121,8 @@ void StoreFolder::join_places() const {
   const fs::path home = blobs_.home->address;
   if (!blobs_.home->is_bucket() && !fs::exists(home / members_folder)) create_for_group(home);
   BlobStore(blobs_).check_access();
-  join_place(*this, *blobs_.home, std::ranges::count(read_places(root_).places, blobs_.home) == 0);
+  join_place(*this, *blobs_.home,
+             read_places(root_).places.empty() && entries_of(blobs_.folder).empty());
   remember_home(root_, blobs_);
 }
 

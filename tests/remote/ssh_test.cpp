@@ -71,7 +71,12 @@ TEST_F(Ssh, GcFreesWhatNoRunNeedsOnAHostButSparesAJobsWork) {
   ok({"gc"});
   EXPECT_THAT(files_under(site("gpu1") / "blobs"), IsEmpty());
   EXPECT_THAT(files_under(site("gpu1") / "jobs"), IsEmpty());
+  const fs::path notes = site("gpu1") / "scratch/notes.txt";
+  write(notes);
   ok({"gc", "--on", "lab"});
+  EXPECT_TRUE(fs::exists(notes));
+  write(site("gpu1") / "blobs/stores/another");
+  EXPECT_THAT(ok({"gc", "--on", "lab"}).err, HasSubstr("a store keeps its blobs"));
   refused({"gc", "--on", "aws"}, "of type ssh or slurm");
 }
 

@@ -121,6 +121,25 @@ TEST_F(SharedCleanup, ACopyIsSafeFromItsOriginalAfterOneGc) {
   EXPECT_TRUE(has_kept("exec/1", weights));
 }
 
+TEST_F(SharedCleanup, BlobsThatAreMovedThereByHandAreSafe) {
+  ok(keeping(weights));
+  configure("[store]\nblobs = 'shared'\n");
+  ok({"exec", "--", "true"});
+  use_store("second");
+  ok(keeping(noise(100'000, 1)));
+  EXPECT_THAT(ok({"gc", "--keep-last", "0"}).err, HasSubstr("run gc in each"));
+  use_store("store");
+  ok({"gc"});
+  fs::copy(path("store/blobs"), path("shared"), fs::copy_options::recursive);
+  fs::remove_all(path("store/blobs"));
+  fs::last_write_time(path("shared") / name_of_blob(weights),
+                      fs::file_time_type::clock::now() - std::chrono::years(1));
+  use_store("second");
+  ok({"gc"});
+  use_store("store");
+  EXPECT_TRUE(has_kept("exec/1", weights));
+}
+
 TEST_F(SharedCleanup, NeitherStoreHarmsTheOtherIfOneWritesIntoTheOthersFolder) {
   ok(keeping(weights));
   use_store("guest");
@@ -257,11 +276,12 @@ TEST_F(BucketCleanup, LeavesWhatOtherStoresAndTheirJobsMayNeed) {
               HasSubstr("jobs/theirs/ in it is another store's"));
 
   configure(minio.store_table("s3://bucket/team"));
+  use_store("first");
   ok(keeping(weights));
   use_store("second");
   ok(keeping(weights));
   EXPECT_THAT(ok({"gc", "--keep-last", "0"}).err, HasSubstr("for other stores"));
-  use_store("store");
+  use_store("first");
   EXPECT_TRUE(holds(name_of_blob(weights)));
   ok({"verify"});
   ok({"gc", "--keep-last", "0"});

@@ -1,5 +1,6 @@
 #include "backends/agent/tidying.hpp"
 
+#include <regex>
 #include <unordered_set>
 
 #include <flowrun/artifacts/blob_folder.hpp>
@@ -7,12 +8,20 @@
 namespace flowrun::hosts {
 namespace {
 
+/// The host's folder may be one that the user keeps other things in.
+bool is_scratch_of_ours(const std::string& name) {
+  static const std::regex ours(R"(\.tmp-[0-9a-f]{16}|(r\d+-)?[0-9a-f]{32})");
+  return std::regex_match(name, ours);
+}
+
 class Tidier {
  public:
   Tidier(const HostFolder& host, const Tidy& request)
       : host_(&host), request_(&request), needed_(request.needed.begin(), request.needed.end()) {}
 
   Tidied run() && {
+    if (fs::exists(host_->root / "catalog.sqlite") || fs::exists(host_->blobs() / members_folder))
+      return {.objection = "a store keeps its blobs in flowrun's folder there"};
     std::set<std::string> kept_jobs;
     for (const std::string& id : host_->job_names()) {
       if (std::ranges::count(request_->spent_jobs, id) > 0) {
@@ -22,7 +31,8 @@ class Tidier {
       }
     }
     for (const fs::path& path : entries_of(host_->scratch())) {
-      if (!kept_jobs.contains(path.filename())) discard(path);
+      if (is_scratch_of_ours(path.filename()) && !kept_jobs.contains(path.filename()))
+        discard(path);
     }
     for (const BlobFolder::Item& blob : BlobFolder::on_disk(host_->blobs())->list("")) {
       if (!blob.digest().empty() && !needed_.contains(blob.digest()))

@@ -122,12 +122,18 @@ class SharedCleaner {
     // What is written through a link in place of the store's own folder gets no mark.
     if (place().address == cleanup_->store->blobs().folder) return;
     std::vector<std::string> unmarked;
-    for (const auto& [name, blob] : blobs_) {
-      if (blob.item && !is_marked(blob) && cleanup_->needed.contains(blob.item->digest()))
-        unmarked.push_back(name);
+    bool needs_any = false;
+    for (std::string name : cleanup_->needed) {
+      const auto blob = blobs_.find(name.insert(2, "/"));
+      const bool is_there = blob != blobs_.end() && blob->second.item;
+      needs_any |= is_there;
+      // The user may yet move blobs from elsewhere to the place for new ones.
+      if ((is_there || place() == cleanup_->store->blobs().home) &&
+          (blob == blobs_.end() || !is_marked(blob->second)))
+        unmarked.push_back(std::move(name));
     }
     if (!members_.contains(shared_.member())) {
-      if (unmarked.empty() || shared_.member().empty()) return;
+      if (!needs_any || shared_.member().empty()) return;
       shared_.join(note_on(*cleanup_->store), false);
     }
     shared_.mark(unmarked);
