@@ -5,6 +5,49 @@
 
 say() { printf 'flowrun: %s\n' "$*" >&2; }
 
+spoken_time() { if (($1 < 100)); then echo "$1 s"; else echo "$((($1 + 30) / 60)) min"; fi; }
+
+# Usage: with_progress TITLE COMMAND...
+# Runs Ninja, a conda tool or the like. Its output is shown only if it fails.
+with_progress() {
+  { "${@:2}" </dev/null 2>&1 || echo $'\nflowrun-failed'; } | follow_progress "$1"
+}
+
+# A terminal gets one line that is kept up to date, and a log gets a line every 30 s.
+follow_progress() {
+  local log='' line='' piece status finished=0 total=0 since=0 told=0 period=30 start='' end='\n'
+  if [[ -t 2 && ${TERM:-} != dumb ]]; then period=1 start='\r\e[K' end=''; fi
+  SECONDS=0
+  printf "flowrun: %s$end" "$1" >&2
+  while :; do
+    IFS= read -r -t 1 piece && status=0 || status=$?
+    line+=$piece
+    if ((status == 1)); then break; fi
+    if ((status == 0)); then
+      if [[ $line =~ ^\[([0-9]+)/([0-9]+)\]\  ]]; then
+        finished=${BASH_REMATCH[1]} total=${BASH_REMATCH[2]}
+      elif [[ $line == 'Linking '* ]]; then
+        if ((finished++ == 0)); then since=$SECONDS; fi
+      else
+        if [[ $line =~ Install:\ ([0-9]+)\ packages ]]; then total=${BASH_REMATCH[1]}; fi
+        log+=$line$'\n'
+      fi
+      line=
+    fi
+    if ((SECONDS - told < period)); then continue; fi
+    told=$SECONDS status="$(spoken_time $SECONDS) so far"
+    if ((finished > 1 && finished < total && SECONDS - since > 4)); then
+      status="$finished of $total, about $(spoken_time $(((SECONDS - since) * (total - finished) / finished + 1))) left"
+    fi
+    printf "${start}flowrun: %s: %s$end" "$1" "$status" >&2
+  done
+  if [[ -z $end ]]; then printf "${start}flowrun: %s: %s\n" "$1" "$(spoken_time $SECONDS)" >&2; fi
+  if [[ $log == *$'flowrun-failed\n' ]]; then
+    printf %s "${log%flowrun-failed?}" >&2
+    return 1
+  fi
+}
+
 conda_tool() {
   local tool
   for tool in micromamba "${MAMBA_EXE:-}" mamba conda "${CONDA_EXE:-}"; do
@@ -25,13 +68,13 @@ install_environment() {
   local file=$1 folder=$2 tool
   if environment_is_current "$file" "$folder"; then return; fi
   tool=$(conda_tool) || exit 1
-  say "installing ${file#"$root"/} into ${folder#"$root"/} (only needed once)"
   rm -rf "$folder"
   local create=(env create)
   if [[ ${tool##*/} == micromamba ]]; then create=(create); fi
   # The override lets the CUDA set install on a machine that has no driver. Older condas lack --yes.
   if ! CONDA_OVERRIDE_CUDA=${CONDA_OVERRIDE_CUDA:-12.9} CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-    "$tool" "${create[@]}" --prefix "$folder" --file "$file" >&2 </dev/null; then
+    with_progress "installing ${file#"$root"/} into ${folder#"$root"/} (only needed once)" \
+    "$tool" "${create[@]}" --prefix "$folder" --file "$file"; then
     say "${tool##*/} could not install ${file#"$root"/}; its reason is above."
     exit 1
   fi

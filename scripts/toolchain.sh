@@ -32,13 +32,10 @@ with_toolchain() {
 
 configure() {
   if [[ $build/.configured -nt $environment/.installed ]]; then return; fi
-  say "configuring the build"
   rm -rf "$build"
   mkdir -p "$build/stamps"
-  if ! with_toolchain cmake -S "$root" -B "$build" --preset "$preset" >"$build/configure.log" 2>&1; then
-    cat "$build/configure.log" >&2
+  with_progress "configuring the build" with_toolchain cmake -S "$root" -B "$build" --preset "$preset" ||
     exit 1
-  fi
   touch "$build/.configured"
 }
 
@@ -59,8 +56,8 @@ build_target() {
   # Dated before the build, so that a file edited meanwhile is still newer.
   touch "$started"
   if [[ $(with_toolchain ninja -C "$build" -n "$target" 2>&1) != *"no work to do"* ]]; then
-    say "building $target"
-    if ! with_toolchain ninja -C "$build" -j "$(build_jobs)" "$target" >&2 </dev/null; then
+    if ! NINJA_STATUS='[%f/%t] ' with_progress "building $target" \
+      with_toolchain ninja -C "$build" -j "$(build_jobs)" "$target"; then
       say "building $target failed; the reason is above."
       exit 1
     fi

@@ -74,6 +74,37 @@ TEST_F(Launcher, SetsUpOnceAndRebuildsOnlyWhatIsStale) {
   EXPECT_THAT(launch()->wait().err, HasSubstr("installing environment.yml"));
 }
 
+TEST_F(Launcher, ShowsWhatItsToolsPrintOnlyIfTheyFail) {
+  write_tool("micromamba", R"(seq 300; mkdir -p "$3/bin")");
+  write_tool("toy-compiler", R"(echo chatter; cp "$1" "$2")");
+  EXPECT_EQ(launch()->wait().err,
+            "flowrun: installing environment.yml into .build/env-cpu (only needed once)\n"
+            "flowrun: configuring the build\nflowrun: building flowrun\n");
+
+  write_script(checkout / "cli/main.sh", "echo second");
+  write_tool("toy-compiler", "echo 'main.sh:1: no semicolon'; false");
+  EXPECT_THAT(launch()->wait().err, HasSubstr("main.sh:1: no semicolon\n"));
+
+  write(checkout / "environment.yml", "# another pin\n");
+  write_tool("micromamba", "printf 'nothing provides toy'; false");
+  const Finished failed = launch()->wait();
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_THAT(failed.err, HasSubstr("nothing provides toy\n"));
+}
+
+TEST_F(Launcher, OnATerminalItShowsTheTimeLeft) {
+  if (!find_program("script")) GTEST_SKIP() << "there is no `script` to make a terminal";
+  write_tool("micromamba", R"(echo '  Install: 100 packages'
+      for n in $(seq 7); do echo Linking $n; sleep 1; done; mkdir -p "$3/bin")");
+  environment["TERM"] = "xterm";
+  const Finished finished = Started({.arguments = {"script", "-qec", "./flowrun", "/dev/null"},
+                                     .folder = checkout,
+                                     .environment = environment})
+                                .wait();
+  EXPECT_THAT(finished.out, ::testing::ContainsRegex("[0-9] of 100, about [0-9]+ (s|min) left"));
+  EXPECT_EQ(occurrences(finished.out, "\n"), 4) << finished.out;
+}
+
 TEST_F(Launcher, ASecondOneWaitsForTheFirst) {
   write("hold-micromamba");
   const auto first = launch();
