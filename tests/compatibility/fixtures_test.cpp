@@ -35,7 +35,7 @@ class OldStore : public Fixture {
 TEST_P(OldStore, IsSoundAndShowsWhatItHeld) {
   ok({"verify"});
   run_checks("stored");
-  run_checks("exec");
+  run_checks("other runs");
 }
 
 TEST_P(OldStore, LosesNothingToGc) {
@@ -47,6 +47,8 @@ TEST_P(OldStore, LosesNothingToGc) {
 TEST_P(OldStore, ResumesFromItsResultsAndItsCheckpoint) { expect_failed_run_to_resume(); }
 
 TEST_P(OldStore, GivesNoResultOfUnknownCodeUnasked) {
+  if (!json({"show", "keepsake/1/start"})["fingerprint"].is_null())
+    GTEST_SKIP() << "this release recorded which code its tasks ran";
   const std::string said = expect(1, {"resume", "keepsake/1"}).err;  // Its training fails at first.
   EXPECT_THAT(said, HasSubstr("--reuse all"));
   for (const Json& is_reused : tasks_by("reused")) EXPECT_EQ(is_reused, false);

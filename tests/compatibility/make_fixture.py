@@ -1,7 +1,8 @@
 """Usage: make_fixture.py BIN-FOLDER RELEASE
 
-Makes RELEASE/store and RELEASE/run.tar.zst with the programs in BIN-FOLDER. First copy flow.cpp and
-expected.json from the last release, add to them what is new, and build compatibility_test.
+Makes RELEASE/store and RELEASE/run.tar.zst with the programs in BIN-FOLDER. First copy flow.cpp,
+flow.py and expected.json from the last release, add to them what is new, and build
+compatibility_test. Run this with the Python of tests/environment-readers.yml.
 """
 
 import hashlib
@@ -26,7 +27,7 @@ def without_folders(plan):
     def shortened(match):
         return b" %d %s " % (len(match[1]), match[1])
 
-    return re.sub(rb" \d+ \S*/(\w+\.[ch]pp) ", shortened, plan)
+    return re.sub(rb" \d+ \S*/(\w+\.(?:[ch]pp|py)) ", shortened, plan)
 
 
 def anonymize(store, work):
@@ -40,10 +41,17 @@ def anonymize(store, work):
         db.execute(
             "UPDATE runs SET user = 'someone', host = 'somewhere', boot = '', folder = '/',"
             " git_commit = '', git_dirty = 0, code = ?,"
-            " source = iif(flow = 'exec', source, './flow')",
+            " source = CASE flow WHEN 'keepsake' THEN './flow'"
+            " WHEN 'values' THEN './flow.py' ELSE source END",
             [code.digest()],
         )
         db.execute("UPDATE tasks SET code = ?", [code.digest()])
+        db.execute("UPDATE tag_changes SET user = 'someone', host = 'somewhere'")
+        (launch,) = db.execute("SELECT launch FROM schedules").fetchone()
+        db.execute(
+            "UPDATE schedules SET user = 'someone', host = 'somewhere', code = ?, launch = ?",
+            [code.digest(), launch.replace(bytes(work), NOWHERE)],
+        )
         rows = db.execute("SELECT run, plan, parameters FROM run_inputs").fetchall()
         for run, plan, parameters in rows:
             db.execute(
@@ -60,7 +68,8 @@ def anonymize(store, work):
 def make(programs, fixture, work):
     store = work / "store"
     environment = {
-        "PATH": os.defpath,
+        "PATH": f"{work}/bin:{os.defpath}",
+        "XDG_CACHE_HOME": str(work / "cache"),
         "FLOWRUN_STORE": str(store),
         "FLOWRUN_CONFIG": "",
         "FLOWRUN_GPUS": "",
@@ -81,6 +90,14 @@ def make(programs, fixture, work):
     for word in ["removed", "kept"]:
         flowrun("exec", "--", "echo", word)
     flowrun("rm", "exec/1")
+
+    shutil.copytree(fixture.parents[1] / "web/bin", work / "bin")  # It has a `crontab`.
+    (work / "bin/python3").symlink_to(sys.executable)
+    shutil.copy(fixture / "flow.py", work)
+    flowrun(
+        "schedule", "add", work / "flow.py", "--cron", "0 3 * * *", "--as", "nightly"
+    )
+    flowrun("schedule", "start", "nightly")
 
     anonymize(store, work)
     flowrun("export", "keepsake/2", "-o", fixture / "run.tar.zst")

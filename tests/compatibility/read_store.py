@@ -71,13 +71,16 @@ class Artifact:
         encoded = blob(handle[1:]) if self.is_stored else handle[1:]
         self.digest = sha256(encoded)
         self.envelope = envelope = cbor(encoded)
-        self.payload = (
-            blob(envelope["blob"]) if "blob" in envelope else envelope["data"]
-        )
-        assert ("blob" in envelope) == (len(self.payload) > 65536)
-        assert envelope.get("size", len(self.payload)) == len(self.payload)
         refers = "blob" in envelope or "references" in envelope
         assert self.is_stored == (refers or len(encoded) > 1024)
+
+    @property
+    def payload(self):
+        envelope = self.envelope
+        payload = blob(envelope["blob"]) if "blob" in envelope else envelope["data"]
+        assert ("blob" in envelope) == (len(payload) > 65536)
+        assert envelope.get("size", len(payload)) == len(payload)
+        return payload
 
     def value(self):
         if self.envelope["format"] != "value":
@@ -177,6 +180,7 @@ def possible_keys(plan, step, seed, inputs, most):
     for variable in options["environment"]:
         fields += variable.values()
     fields += [e["value"] for e in plan["environments"] if e["key"] == options["conda"]]
+    fields += [b"same seed"] if options.get("same_seed") else []
     work = hashed(hashed(*fields), seed, *(artifact.digest for artifact in inputs))
     return [hashed(work, occurrence) for occurrence in range(most)]
 
@@ -196,7 +200,10 @@ def read_run(db, run):
     for task in tasks:
         name = task["name"]
         step = steps[name.split(".")[0]]
-        artifacts |= {f"{name}/{k}": v for k, v in cbor(task["artifacts"])}
+        if not step["options"].get(
+            "temporary"
+        ):  # Else its payload may have been dropped.
+            artifacts |= {f"{name}/{k}": v for k, v in cbor(task["artifacts"])}
         if task["checkpoint"]:
             artifacts[f"{name}/checkpoint"] = Artifact(task["checkpoint"])
         if task["trial"]:
