@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -133,6 +134,8 @@ std::span<const CommandEntry> all_commands() { return command_table; }
 }  // namespace flowrun::cli
 
 int main(int argc, char** argv) try {
+  // A run's threads hand tasks on to each other, so each must reuse the memory that another frees.
+  ::mallopt(M_ARENA_MAX, 1);
   flowrun::cli::fill_standard_streams();
   return flowrun::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
 } catch (const std::exception& error) {

@@ -113,6 +113,7 @@ void start_supervisor(const WiredFlow& flow, Socket& coordinator) {
   const bool may_fork = has_one_thread();
   std::cout.flush();
   std::fflush(nullptr);
+  ::malloc_trim(0);  // Each task is forked from this memory, at a cost for every page.
   if (::fork() != 0) return;
   coordinator.close();
   std::signal(SIGCHLD, SIG_DFL);
@@ -144,7 +145,6 @@ void serve(const WiredFlow& flow, Socket& coordinator) {
       coordinator.send(to_frame(parse(flow, *parameter)));
     } else if (std::holds_alternative<DescribeCode>(request)) {
       coordinator.send(to_frame(flow.find_code(flow)));
-      ::malloc_trim(0);  // Every task is forked from this process.
     } else {
       start_supervisor(flow, coordinator);
     }
