@@ -24,6 +24,7 @@ std::string Envelope::encode() const {
   if (!file_name.empty()) fields["file_name"] = file_name;
   if (executable) fields["executable"] = true;
   if (!library.empty()) fields["library"] = library;
+  if (!head.empty()) fields["head"] = head;
   if (blob) {
     fields["blob"] = binary_node(blob->bytes());
     fields["size"] = size;
@@ -40,7 +41,8 @@ Envelope Envelope::decode(std::string_view bytes) try {
                     .preview = fields.at("preview"),
                     .file_name = fields.value("file_name", ""),
                     .executable = fields.value("executable", false),
-                    .library = fields.value("library", "")};
+                    .library = fields.value("library", ""),
+                    .head = fields.value("head", "")};
   for (const Document& reference : fields.value("references", Document::array())) {
     envelope.references.push_back(Digest::from_bytes(bytes_of(reference)));
   }

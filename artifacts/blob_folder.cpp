@@ -89,8 +89,7 @@ class FolderInBucket : public BlobFolder {
  private:
   /// Gives what the request leaves in its file, which holds `content` at first.
   std::string ask(BucketRequest::Verb verb, std::string_view name, std::string_view content = "") {
-    const MemoryFile parcel;
-    write_all(parcel.descriptor.get(), content, "a file in memory");
+    const MemoryFile parcel(content);
     const BucketReply reply =
         client_->ask({verb, std::string(name), parcel.path(), access_.patience_milliseconds});
     if (!reply.error.empty()) throw Error(reply.error);

@@ -48,18 +48,19 @@ bool BlobStore::is_at_home(const Digest& digest) const {
   return writes_to_bucket() ? buckets_->home_contains(digest) : fs::exists(path_of(digest));
 }
 
-void BlobStore::hold(const Digest& digest) const {
+void BlobStore::hold(const Digest& digest, std::optional<bool> was_there) const {
   const BlobOwner& owner = OwnerScope::current();
   if (owner.name.empty()) {
     claim(digest);
   } else {
-    claims().add_for(owner, digest, !is_at_home(digest), path_of(digest));
+    claims().add_for(owner, digest, !(was_there ? *was_there : is_at_home(digest)),
+                     path_of(digest));
   }
 }
 
 bool BlobStore::adopt(const Digest& digest) const {
   if (is_marked_as_lost(digest) || !is_at_home(digest)) return false;
-  hold(digest);
+  hold(digest, true);
   if (writes_elsewhere_) shared_home().mark({blob_name(digest)});
   return is_at_home(digest);  // It may have been freed before it was held.
 }

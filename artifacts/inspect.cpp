@@ -151,6 +151,8 @@ std::string to_string(const Scalar& value) {
   return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
 }
 
+Document or_null(const std::string& text) { return text.empty() ? Document() : Document(text); }
+
 std::string to_text(const ArtifactStore& store, const Artifact& artifact) {
   const Document json = as_json(store, artifact);
   return json.is_string() ? json.get<std::string>() : json_text(json);

@@ -180,9 +180,7 @@ SharedPlace::Sweep SharedPlace::give_up(const Names& blobs, const std::set<std::
   if (dry_run) return sweep;
   if (announcement->has_run_out()) return {.objection = "it answers too slowly"};
 
-  Names doomed(sweep.removed.size());
-  std::ranges::transform(sweep.removed, doomed.begin(), &BlobFolder::Item::name);
-  files_->remove(doomed);
+  files_->remove(names_of(sweep.removed));
   files_->remove(marks);
   return sweep;
 }

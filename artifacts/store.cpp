@@ -93,6 +93,7 @@ Artifact ArtifactStore::put(Envelope envelope, std::string_view payload) {
   const bool is_value = envelope.format == formats::value || envelope.format == formats::pickle;
   const bool may_be_masked = is_value || !envelope.file_name.empty();
   envelope.preview = secrets_.masked(std::move(envelope.preview));
+  if (secrets_.found_in(envelope.head)) envelope.head.clear();
   if (const auto name = may_be_masked ? secrets_.found_in(payload) : std::nullopt) {
     on_secret_(*name, envelope.file_name);
     if (is_value) {

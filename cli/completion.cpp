@@ -121,8 +121,7 @@ class Completer {
 
   Candidates values_of(const Syntax::Option& option) {
     if (option.value == "PARAMETER") {
-      const Plan::Parameter& parameter =
-          *std::ranges::find(plan_.parameters, option.spelling.substr(2), &Plan::Parameter::name);
+      const Plan::Parameter& parameter = *plan_.find_parameter(option.spelling.substr(2));
       return plan_.values[parameter.value].type.starts_with("address<")
                  ? next_addresses(browser_, word_, AddressEnd::artifact)
                  : parameter.choices;

@@ -174,6 +174,11 @@ MemoryFile::MemoryFile() : descriptor(::memfd_create("flowrun", MFD_CLOEXEC)) {
   if (!descriptor) throw_system_error("create a file in memory");
 }
 
+MemoryFile::MemoryFile(std::string_view content) : MemoryFile() {
+  write_all(descriptor.get(), content, "a file in memory");
+  ::lseek(descriptor.get(), 0, SEEK_SET);
+}
+
 fs::path MemoryFile::path() const {
   return fs::canonical("/proc/self/fd") / std::to_string(descriptor.get());
 }

@@ -97,7 +97,8 @@ class Sender {
     if (output.empty() ? command == "report" : output.back() != "-")
       return bring_back(output.empty() ? "." : output.back());
     if (command == "schedule")
-      throw UsageError("--at cannot schedule; log in to the host, and add the schedule there");
+      throw UsageError(
+          "--at does not reach schedules; log in to the host, and run the command there");
     if (is_among(command, {"ui", "tensorboard"})) return forward_port();
     return status_of(host_.run({"exec " + typed_.for_shell()}));
   }

@@ -82,7 +82,7 @@ int diff(Arguments arguments) {
   bool json = false;
   line.positional("RUN", first_address, run_help);
   line.positional("OTHER-RUN", second_address, "The run to compare it with");
-  line.flag("--all", all, "Leave nothing out, whether it is the same or one of many");
+  line.flag("--all", all, "Also list what is the same, and every task of a wide step");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
 

@@ -37,14 +37,12 @@ std::vector<Log> logs_of(const Browser& browser, const std::vector<TaskRecord>& 
 /// The whole lines of one rank, without their labels. They are taken off the front of `text`.
 std::string take_lines_of(std::size_t rank, std::string& text) {
   std::string lines;
-  const std::string label = rank == 0 ? "" : label_of_rank(rank);
   std::vector<std::string> all = split(text, '\n');
   if (all.empty()) return "";
   text = all.back();
   all.pop_back();
   for (const std::string& line : all) {
-    if (rank == 0 ? !line.starts_with("[rank ") : line.starts_with(label))
-      lines += line.substr(label.size()) + "\n";
+    if (const auto own = line_of_rank(line, rank)) lines += std::string(*own) + "\n";
   }
   return lines;
 }

@@ -46,7 +46,7 @@ std::string describe_parameters(const Plan& plan) {
 }
 
 bool makes_remote_calls(const Plan& plan) {
-  return std::ranges::count(plan.parameters, remote_function_parameter, &Plan::Parameter::name) > 0;
+  return plan.find_parameter(remote_function_parameter) != nullptr;
 }
 
 [[noreturn]] void become_program(const FlowSource& source, Arguments arguments,

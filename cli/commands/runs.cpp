@@ -11,6 +11,7 @@
 #include "console.hpp"
 #include "inspecting/browser.hpp"
 #include "inspecting/run_json.hpp"
+#include "inspecting/run_selection.hpp"
 #include "inspecting/run_text.hpp"
 #include "model/options.hpp"
 #include "runtime/flow_source.hpp"
@@ -109,12 +110,10 @@ void print_briefs(Browser& browser, const RunFilter& filter) {
 int runs(Arguments arguments) {
   CommandLine line("runs [FLOW] [OPTION]...",
                    "Lists runs, newest first. A run must meet all the conditions given.");
-  RunFilter filter;
-  std::vector<std::string> conditions;
+  RunSelection selection;
+  RunFilter& filter = selection.filter;
   std::vector<RunColumn> columns;
-  std::optional<RunColumn> order;
   std::optional<std::int64_t> limit;
-  bool reverse = false;
   bool json = false;
   const auto add_statuses = [&](const std::string& names) {
     if (names.empty()) throw UsageError("give a status");
@@ -126,8 +125,8 @@ int runs(Arguments arguments) {
               "With this status, or any of a list such as failed,crashed");
   line.option("--tag", "TAG", into(filter.tags), "With this tag");
   line.option("--user", "NAME", into(filter.user), "Started by this user");
-  line.option("-p,--param", "NAME=VALUE", into(conditions),
-              "With this parameter; also !=, <, <=, > and >=");
+  line.option("-p,--param", "NAME=VALUE", into(selection.conditions),
+              "With this parameter, or TASK/ARTIFACT; also !=, <, <=, > and >=");
   line.option("--newer-than", "DURATION", into_time_ago(filter.started_after),
               "Started within so long, such as 2h or 7d");
   line.option("--older-than", "DURATION", into_time_ago(filter.started_before),
@@ -137,30 +136,24 @@ int runs(Arguments arguments) {
       [&](const std::string& text) { columns.push_back(RunColumn::parse(text)); },
       "Show this artifact, or parameters/NAME, of each run");
   line.option(
-      "--sort", "TASK/ARTIFACT", [&](const std::string& text) { order = RunColumn::parse(text); },
-      "Show it, and sort by it, highest first");
-  line.flag("--reverse", reverse, "Reverse the order");
+      "--sort", "TASK/ARTIFACT",
+      [&](const std::string& text) { selection.order = RunColumn::parse(text); },
+      "Show this artifact of each run, and sort by it, highest first");
+  line.flag("--reverse", selection.reverse, "Reverse the order");
   line.option("--limit", "N", into(limit, 1), "List at most so many");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);
 
   Browser browser;
-  require_parameters(filter, conditions, browser.artifacts());
-  if (!order && !reverse) filter.limit = limit.value_or(-1);
-  if (!json && !order && !reverse && columns.empty()) {
+  filter.limit = limit.value_or(-1);
+  if (const auto& order = selection.order;
+      order && std::ranges::count(columns, order->name(), &RunColumn::name) == 0)
+    columns.insert(columns.begin(), *order);
+  if (!json && !selection.reverse && columns.empty() && selection.conditions.empty()) {
     print_briefs(browser, filter);
     return 0;
   }
-  std::vector<RunRecord> found = browser.runs(filter);
-  if (order) {
-    sort_runs(browser, found, *order, reverse);
-    if (std::ranges::count(columns, order->name(), &RunColumn::name) == 0)
-      columns.insert(columns.begin(), *order);
-  } else if (reverse) {
-    std::ranges::reverse(found);
-  }
-  if (limit && *limit < std::ssize(found)) found.resize(static_cast<std::size_t>(*limit));
-
+  const std::vector<RunRecord> found = select_runs(browser, selection);
   if (found.empty()) explain_no_runs(browser, filter.flow);
   if (json) {
     print_runs_json(browser, found, columns);

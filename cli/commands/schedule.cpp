@@ -33,7 +33,7 @@ struct ScheduleOptions {
     line.positional("FLOW|NAME", target, "The flow to add, or a schedule's name", false);
     line.option("--cron", "EXPRESSION", into(timing.cron), "When to start, such as '0 3 * * *'");
     line.option("--timezone", "ZONE", into(timing.timezone),
-                "That of --cron, such as Europe/Paris (default: this machine's)");
+                "The time zone of --cron, such as Europe/Paris (default: this machine's)");
     line.option("--after", "FLOW", into(timing.after), "Start whenever that flow has succeeded");
     line.option("--as", "NAME", into(name), "The schedule's name (default: the flow's)");
     line.option("--setup", "COMMANDS", into(setup),
@@ -164,13 +164,11 @@ void remove_schedule(const Schedule& schedule, const StoreFolder& store) {
 }
 
 Schedule schedule_named(const std::string& name, const std::vector<Schedule>& all) {
-  std::vector<std::string> names(all.size());
-  std::ranges::transform(all, names.begin(), &Schedule::name);
   if (const auto found = std::ranges::find(all, name, &Schedule::name); found != all.end())
     return *found;
   const std::string problem =
       name.empty() ? "name a schedule" : fmt::format("there is no schedule '{}'", name);
-  throw UsageError(problem + suggest(name, names));
+  throw UsageError(problem + suggest(name, names_of(all)));
 }
 
 }  // namespace

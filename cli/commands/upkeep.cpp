@@ -151,7 +151,7 @@ int gc(Arguments arguments) {
               "Remove all but the newest N runs of each flow");
   line.flag("--include-tagged", retention.expires_tagged, "Remove tagged runs too");
   line.option("--on", "EXECUTOR", into(executors),
-              "Also clean its hosts if no stored run has used them");
+              "Also clean this executor's hosts, even if no stored run used them");
   line.flag("--dry-run", dry_run, "Say what would be removed, and remove nothing");
   line.flag("--json", json, "Print JSON");
   line.parse(arguments);

@@ -43,6 +43,18 @@ Comparison::Side time_side(double seconds) {
   return {text, seconds, text};
 }
 
+void add_code(Catalog& catalog, const RunRecord& run, std::size_t side, SectionBuilder& section) {
+  for (const auto& [step, fingerprint] : catalog.fingerprints_of(run.id)) {
+    const std::optional<Code> code = fingerprint ? catalog.find_code(*fingerprint) : std::nullopt;
+    if (code && !code->machine.empty())
+      section.add(side, "step " + step, text_side(code->machine, short_digest));
+  }
+  for (const Code& code : catalog.codes_of(run.id)) {
+    for (const auto& [name, version] : code.files)
+      section.add(side, name, text_side(version, short_digest));
+  }
+}
+
 class Comparer {
  public:
   explicit Comparer(Browser& browser) : browser_(&browser) {}
@@ -51,7 +63,7 @@ class Comparer {
     side_ = side;
     const RunInputs inputs = browser_->catalog().inputs_of(run.id);
     add_setup(run, inputs);
-    add_code(run);
+    add_code(browser_->catalog(), run, side, code_);
     for (const auto& [name, parameter] : inputs.parameters)
       parameters_.add(side, name, artifact_side(parameter.value));
     times_.add(side, "(whole run)", time_side(run.finished.value_or(unix_time()) - run.started));
@@ -89,19 +101,6 @@ class Comparer {
       setup_.add(side_, "environment " + name, text_side(Digest::of(recipe).hex(), short_digest));
     setup_.add(side_, "user", text_side(run.owner.user));
     setup_.add(side_, "host", text_side(run.owner.host));
-  }
-
-  void add_code(const RunRecord& run) {
-    Catalog& catalog = browser_->catalog();
-    for (const auto& [step, fingerprint] : catalog.fingerprints_of(run.id)) {
-      const std::optional<Code> code = fingerprint ? catalog.find_code(*fingerprint) : std::nullopt;
-      if (code && !code->machine.empty())
-        code_.add(side_, "step " + step, text_side(code->machine, short_digest));
-    }
-    for (const Code& code : catalog.codes_of(run.id)) {
-      for (const auto& [name, version] : code.files)
-        code_.add(side_, name, text_side(version, short_digest));
-    }
   }
 
   void add_results(const TaskRecord& task) {
@@ -143,6 +142,14 @@ std::vector<ComparisonSection> compare_runs(Browser& browser, const RunRecord& f
   comparer.add(0, first);
   comparer.add(1, second);
   return comparer.finish();
+}
+
+std::vector<Comparison> compare_code(Browser& browser, const RunRecord& first,
+                                     const RunRecord& second) {
+  SectionBuilder section;
+  add_code(browser.catalog(), first, 0, section);
+  add_code(browser.catalog(), second, 1, section);
+  return section.take();
 }
 
 std::string edited_lines(Browser& browser, const RunRecord& first, const RunRecord& second) {

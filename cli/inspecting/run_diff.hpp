@@ -35,7 +35,11 @@ struct ComparisonSection {
 std::vector<ComparisonSection> compare_runs(Browser& browser, const RunRecord& first,
                                             const RunRecord& second);
 
-/// The lines that differ in the scripts that are kept with both runs, as a unified diff.
+/// The section "code" alone.
+std::vector<Comparison> compare_code(Browser& browser, const RunRecord& first,
+                                     const RunRecord& second);
+
+/// The lines that differ in the source files that are kept with both runs, as a unified diff.
 std::string edited_lines(Browser& browser, const RunRecord& first, const RunRecord& second);
 
 }  // namespace flowrun::cli

@@ -10,19 +10,15 @@
 namespace flowrun::cli {
 namespace {
 
-Document text_or_null(const std::string& text) {
-  return text.empty() ? Document() : Document(text);
-}
-
 Document attempt_json(const std::optional<AttemptRecord>& attempt) {
   const AttemptRecord shown = attempt.value_or(AttemptRecord{});
-  return {{"executor", text_or_null(shown.executor)},
-          {"machine", text_or_null(shown.machine)},
+  return {{"executor", or_null(shown.executor)},
+          {"machine", or_null(shown.machine)},
           {"devices", shown.devices},
           {"started", attempt ? json_time(shown.started) : Document()},
           {"finished", json_time(shown.finished)},
           {"peak_memory", shown.finished ? Document(shown.peak_memory) : Document()},
-          {"error", text_or_null(shown.failure.value_or(Failure{}).cause)}};
+          {"error", or_null(shown.failure.value_or(Failure{}).cause)}};
 }
 
 Document cost_json(const std::optional<Cost>& cost) {
@@ -62,7 +58,7 @@ Document run_json(const RunRecord& run) {
   return {{"run", run.name()},
           {"flow", run.flow},
           {"status", name_of(run.status)},
-          {"error", text_or_null(run.error)},
+          {"error", or_null(run.error)},
           {"started", json_time(run.started)},
           {"finished", json_time(run.finished)},
           {"seed", run.seed},
@@ -73,7 +69,7 @@ Document run_json(const RunRecord& run) {
           {"folder", run.folder},
           {"source", run.source},
           {"code", run.code.hex()},
-          {"git_commit", text_or_null(run.git_commit)},
+          {"git_commit", or_null(run.git_commit)},
           {"git_dirty", run.git_dirty}};
 }
 

@@ -140,7 +140,7 @@ void add_facts_of_code(Catalog& catalog, RunId run, Table& facts) {
   const auto kept = catalog.kept_code(run);
   const auto scripts = std::views::keys(kept);
   if (!kept.empty())
-    facts.push_back({"scripts", list_briefly({scripts.begin(), scripts.end()}, 8)});
+    facts.push_back({"sources", list_briefly({scripts.begin(), scripts.end()}, 8)});
 }
 
 std::string section(std::string_view title, const Table& rows) {

@@ -81,6 +81,7 @@ void Display::created(const RunSpec& spec, const StoreFolder& store) {
   errors_ = std::make_shared<Outlet>(STDERR_FILENO);
   output_ = output_and_errors_meet() ? errors_ : std::make_shared<Outlet>(STDOUT_FILENO);
   for_tasks_ = (json_ ? errors_ : output_).get();
+  progress_file_.emplace(store.progress(spec.run.id));
   pass_through_ = spec.pass_through;
   live_ = !pass_through_ && ::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb";
   unlabelled_steps_ = solitary_steps(spec.plan);
@@ -142,7 +143,7 @@ void Display::started(const TaskRecord& task, const AttemptRecord& attempt) {
     where += fmt::format("{}GPU {}", where.empty() ? "" : ", ", fmt::join(attempt.devices, ","));
   if (!where.empty()) where = " on " + where;
   if (is_queued) where = " queued for " + attempt.executor;
-  running_[task.location.task] = {task.name + where, Clock::now(), {}};
+  running_[task.location.task] = {task.name, where, Clock::now(), {}};
   if (live_ || !is_worth_a_line(task)) return;
   say(fmt::format("{}{}{}{}", task.name, is_queued ? "" : " started", where,
                   task.checkpoint && !is_queued ? " from its checkpoint" : ""));
@@ -204,16 +205,27 @@ void Display::studied(const StudyProgress& study) {
 
 void Display::tick() {
   relay_.release_stale();
+  publish_progress();
   if (pass_through_ || Clock::now() < next_report_ || errors_->is_stuck()) return;
   if (live_) {
     next_report_ = Clock::now() + 100ms;
-    if (is_in_background()) live_lines_ = 0;  // The shell has written below them.
-    if (!is_in_background()) draw_live_lines();
+    if (is_in_background()) {
+      live_lines_ = 0;  // The shell has written below them.
+    } else {
+      draw_live_lines();
+    }
   } else {  // Ever more rarely, so that a week's log stays readable.
     report_period_ = std::min<Clock::duration>(report_period_ * 3 / 2, 10min);
     next_report_ = Clock::now() + report_period_;
     print_progress_lines();
   }
+}
+
+void Display::publish_progress() {
+  if (!progress_file_ || !progress_file_->is_due()) return;
+  ProgressFile::Meters meters = study_meters_;
+  for (const Running& task : std::views::values(running_)) meters[task.name] = task.meter;
+  progress_file_->update(meters);
 }
 
 bool Display::is_worth_a_line(const TaskRecord& task) const {
@@ -273,7 +285,7 @@ void Display::draw_live_lines() {
   };
   for (const Running& task : std::views::values(running_) | std::views::take(most_live_lines)) {
     const std::string progress = task.meter.describe(true);
-    add_line(fmt::format("  {}  {}", task.name,
+    add_line(fmt::format("  {}  {}", task.name + task.where,
                          progress.empty() ? format_duration(Clock::now() - task.since) : progress));
   }
   std::ranges::for_each(study_lines(), add_line);
@@ -285,7 +297,7 @@ void Display::print_progress_lines() {
   for (const Running& task : std::views::values(running_) | std::views::take(most_live_lines)) {
     const std::string progress = task.meter.describe(false);
     if (!progress.empty() && Clock::now() - task.since > 2s)
-      say(task.name + ": " + one_line(progress));
+      say(task.name + task.where + ": " + one_line(progress));
   }
   for (const std::string& line : study_lines()) say(line);
   if (tally_.known > most_tasks_with_lines && study_meters_.empty()) say(overall());

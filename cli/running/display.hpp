@@ -1,6 +1,7 @@
 #pragma once
 
 #include "running/output.hpp"
+#include "running/progress_file.hpp"
 #include "running/signals.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/run_spec.hpp"
@@ -70,6 +71,8 @@ class Display final : public RunObserver {
 
   struct Running {
     std::string name;
+    /// Such as " on GPU 0".
+    std::string where;
     Clock::time_point since;
     ProgressMeter meter;
   };
@@ -84,6 +87,7 @@ class Display final : public RunObserver {
   void erase_live_lines();
   void draw_live_lines();
   void print_progress_lines();
+  void publish_progress();
 
   std::string run_;
   bool json_;
@@ -104,6 +108,7 @@ class Display final : public RunObserver {
   std::map<TaskId, Running> running_;
   std::map<std::string, std::size_t> tasks_by_step_;
   std::map<std::string, ProgressMeter> study_meters_;
+  std::optional<ProgressFile> progress_file_;
   Tally tally_;
   std::size_t live_lines_ = 0;
   Clock::time_point next_report_;

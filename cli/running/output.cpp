@@ -157,6 +157,12 @@ void ProgressMeter::update(const Progress& progress, Time now) {
   if (!continues) first_ = last_;
 }
 
+std::optional<double> ProgressMeter::share() const {
+  if (!last_ || last_->progress.total == 0) return std::nullopt;
+  const Progress& progress = last_->progress;
+  return std::min(1.0, static_cast<double>(progress.done) / static_cast<double>(progress.total));
+}
+
 std::string ProgressMeter::describe(bool with_bar) const {
   if (!last_) return "";
   const auto& [done, total, unit] = last_->progress;
@@ -166,11 +172,10 @@ std::string ProgressMeter::describe(bool with_bar) const {
   };
 
   std::string text;
-  if (total > 0) {
-    const double share = std::min(1.0, static_cast<double>(done) / static_cast<double>(total));
+  if (const auto part = share()) {
     if (with_bar)
-      text = fmt::format("[{:-<16}] ", std::string(static_cast<std::size_t>(share * 16), '#'));
-    text += fmt::format("{}% {}/{}", static_cast<int>(share * 100), amount(done), amount(total));
+      text = fmt::format("[{:-<16}] ", std::string(static_cast<std::size_t>(*part * 16), '#'));
+    text += fmt::format("{}% {}/{}", static_cast<int>(*part * 100), amount(done), amount(total));
   } else {
     text = amount(done);
   }

@@ -80,6 +80,8 @@ class ProgressMeter {
   void update(const Progress& progress, Time now);
   /// "[####------] 40% 5000/12500 batches, 812/s, 9.2s left". Empty before the first report.
   std::string describe(bool with_bar) const;
+  /// From 0 to 1. Nothing without a total.
+  std::optional<double> share() const;
 
  private:
   struct Sample {

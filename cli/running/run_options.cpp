@@ -12,9 +12,7 @@ namespace flowrun::cli {
 namespace {
 
 const Plan::Parameter* find_parameter(const Plan* plan, std::string_view name) {
-  if (!plan) return nullptr;
-  const auto found = std::ranges::find(plan->parameters, name, &Plan::Parameter::name);
-  return found == plan->parameters.end() ? nullptr : &*found;
+  return plan ? plan->find_parameter(name) : nullptr;
 }
 
 bool is_bool(const Plan* plan, std::string_view name) {
@@ -143,7 +141,8 @@ void RunOptions::declare_common(CommandLine& line) {
   line.option("--env", "[STEP=]NAME", assigns("conda"),
               "The conda environment of the programs that steps run");
   line.flag("--require-gpu", require_gpu, "Refuse to run GPU steps on the CPU");
-  line.option("--seed", "N", into(seed, 0), "What every task's seed follows from (default: 0)");
+  line.option("--seed", "N", into(seed, 0),
+              "The number that every task's seed is derived from (default: 0)");
   line.option("--tag", "TAG", into(tags), "Tag the run");
   line.flag("--detach", detach, "Print the run's address, and go on in the background");
   line.flag("--dry-run", dry_run, "Say what would run and why, and run nothing");

@@ -34,11 +34,9 @@ std::string read_crontab() {
 }
 
 void write_crontab(const std::string& table) {
-  const MemoryFile file;
-  write_all(file.descriptor.get(), table, "a file in memory");
-  const Descriptor input = open_file(file.path(), O_RDONLY);
+  const MemoryFile input(table);
   const auto [status, complaint] = run_and_capture(
-      {.arguments = {"crontab", "-"}, .descriptors = {{STDIN_FILENO, input.get()}}});
+      {.arguments = {"crontab", "-"}, .descriptors = {{STDIN_FILENO, input.descriptor.get()}}});
   if (!status.ok()) throw Error(fmt::format("cannot write your crontab: {}", trim(complaint)));
 }
 

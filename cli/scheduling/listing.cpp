@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/text.hpp>
 #include <flowrun/support/units.hpp>
 #include <flowrun/support/user.hpp>
@@ -45,10 +46,9 @@ std::optional<double> next_time_of(const Schedule& schedule) {
   return cron.next_after(static_cast<std::int64_t>(unix_time()));
 }
 
+bool is_stalled(const Schedule& schedule) { return unix_time() - schedule.last_look >= 3 * 60; }
+
 Document json_of(const Schedule& schedule, const std::vector<ShownTick>& history) {
-  const auto or_null = [](const std::string& text) {
-    return text.empty() ? Document() : Document(text);
-  };
   Document ticks = Document::array();
   for (const auto& [tick, status, run] : history) {
     ticks.push_back({{"due", json_time(tick.due)},
@@ -69,6 +69,7 @@ Document json_of(const Schedule& schedule, const std::vector<ShownTick>& history
           {"host", schedule.host},
           {"next", json_time(next_time_of(schedule))},
           {"last_checked", json_time(schedule.last_look)},
+          {"is_stalled", is_stalled(schedule)},
           {"ticks", ticks}};
 }
 
@@ -101,7 +102,7 @@ std::string details_of(const Schedule& schedule, const std::vector<ShownTick>& h
 }
 
 void warn_if_stalled(const Schedule& schedule, const StoreFolder& store) {
-  if (unix_time() - schedule.last_look < 3 * 60) return;
+  if (!is_stalled(schedule)) return;
   const std::string printed = one_line(trim(try_read_file(tick_log(store)).value_or("")), 300);
   tell(fmt::format("flowrun: cron on {} has not looked at {} since {}; {}\n", schedule.host,
                    schedule.name, format_time(schedule.last_look),
@@ -116,6 +117,15 @@ std::string describe(const Timing& timing) {
                                  : fmt::format("{} ({})", timing.cron, timing.timezone);
 }
 
+Document schedules_json(const StoreFolder& store, const std::vector<Schedule>& listed) {
+  Schedules schedules(store.catalog());
+  Catalog catalog(store.catalog());
+  Document entries = Document::array();
+  for (const Schedule& schedule : listed)
+    entries.push_back(json_of(schedule, history_of(schedule, schedules, catalog)));
+  return entries;
+}
+
 void print_schedules(const StoreFolder& store, const std::vector<Schedule>& listed, bool in_full,
                      bool json) {
   if (listed.empty()) {
@@ -125,7 +135,6 @@ void print_schedules(const StoreFolder& store, const std::vector<Schedule>& list
   Schedules schedules(store.catalog());
   Catalog catalog(store.catalog());
   Table rows{{"NAME", "FLOW", "WHEN", "BY", "NEXT", "LAST", "STATUS"}};
-  Document entries = Document::array();
   std::string details;
   for (const Schedule& schedule : listed) {
     const std::vector<ShownTick> history = history_of(schedule, schedules, catalog);
@@ -139,10 +148,9 @@ void print_schedules(const StoreFolder& store, const std::vector<Schedule>& list
       row.insert(row.end(), {format_time(tick.due),
                              more.empty() ? status : fmt::format("{}: {}", status, more)});
     }
-    entries.push_back(json_of(schedule, history));
     if (in_full) details += details_of(schedule, history, store);
   }
-  json ? print_json(entries) : print(format_table(rows) + details);
+  json ? print_json(schedules_json(store, listed)) : print(format_table(rows) + details);
   for (const Schedule& schedule : listed) warn_if_stalled(schedule, store);
 }
 

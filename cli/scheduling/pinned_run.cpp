@@ -53,7 +53,7 @@ Schedule::Launch pin(RunRequest request, const Plan& plan, const std::string& se
   std::erase_if(request.variables,
                 [&](const auto& each) { return std::ranges::count(names, each.first) == 0; });
   for (GivenParameter& given : request.parameters) {
-    const auto parameter = std::ranges::find(plan.parameters, given.name, &Plan::Parameter::name);
+    const Plan::Parameter* parameter = plan.find_parameter(given.name);
     if (given.text && names_value_file(*given.text, plan.values[parameter->value].type))
       given.text = read_text_file(given.text->substr(1));
   }

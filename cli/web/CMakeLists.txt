@@ -23,17 +23,7 @@ set(assets
   uplot.css=${uplot}/dist/uPlot.min.css)
 set(packages ${dagre} ${htm} ${marked} ${preact} ${uplot})
 list(TRANSFORM packages APPEND /LICENSE OUTPUT_VARIABLE licences)
-set(page_files
-  page/app.js page/data.js page/format.js page/html.js page/keyboard.js page/main.js page/route.js
-  page/theme.js
-  page/parts/basics.js page/parts/chart.js page/parts/content.js page/parts/curves.js
-  page/parts/figures.js page/parts/graph.js page/parts/lineage.js page/parts/log.js
-  page/parts/markdown.js page/parts/parallel.js page/parts/pictures.js page/parts/study.js
-  page/parts/summary.js page/parts/task-table.js page/parts/tensors.js page/parts/timeline.js
-  page/parts/tree.js
-  page/views/artifact.js page/views/branches.js page/views/compare.js page/views/report.js
-  page/views/run.js page/views/runs.js page/views/task.js
-  page/styles/base.css page/styles/drawings.css page/styles/layout.css page/styles/values.css)
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} page/*.js page/*.css)
 foreach(file IN LISTS page_files)
   list(APPEND assets ${file}=${CMAKE_CURRENT_SOURCE_DIR}/${file})
 endforeach()
@@ -49,7 +39,7 @@ find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 add_executable(flowrun-web
   api/api.cpp api/request.cpp api/run_index.cpp api/runs.cpp api/tasks.cpp api/timeline.cpp
   api/lineage.cpp api/logs.cpp api/curves.cpp api/studies.cpp api/artifacts.cpp api/downloads.cpp
-  api/tensors.cpp html.cpp main.cpp
+  api/tensors.cpp api/code.cpp api/schedules.cpp html.cpp main.cpp
   server.cpp ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
 target_include_directories(flowrun-web SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 target_link_libraries(flowrun-web PRIVATE flowrun_cli flowrun_run_archives OpenSSL::Crypto)

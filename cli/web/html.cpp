@@ -64,6 +64,19 @@ std::string whole_document(const Document& data, std::string_view may_connect_to
 }
 
 constexpr std::size_t most_report_bytes = std::size_t{48} << 20;
+constexpr std::size_t most_report_tasks = 500;
+constexpr std::size_t most_report_tasks_per_step = 20;
+constexpr std::size_t most_report_studies_per_step = 8;
+
+/// A study inside a foreach is one study for each branch.
+void add_studies(Api& api, const Query& step, Document& studies) {
+  const Document instances = studies.emplace_back(api.answer("study", step)).at("instances");
+  for (std::size_t i = 1; i < std::min(instances.size(), most_report_studies_per_step); ++i) {
+    Query query = step;
+    query.emplace("instance", instances[i]);
+    studies.push_back(api.answer("study", query));
+  }
+}
 
 /// Gives each report item its `content`, until they have filled the file.
 void embed_items(Api& api, Document& tasks) {
@@ -89,15 +102,21 @@ std::string report_html(const Document& data) { return whole_document(data, "'no
 
 Document report_data(Api& api, const std::string& run) {
   const Query whole{{"address", run}};
-  Document data{{"written", cli::json_time(unix_time())}, {"studies", Document::array()}};
+  Document data{{"written", cli::json_time(unix_time())},
+                {"studies", Document::array()},
+                {"tasks", Document::array()}};
   for (const char* topic : {"run", "timeline", "curves", "items"})
     data[topic] = api.answer(topic, whole);
-  data["tasks"] = api.answer("tasks", {{"address", run}, {"limit", "200"}});
   embed_items(api, data["items"].at("tasks"));
-  for (const Document& step : data["run"].at("steps")) {
-    if (step.at("is_trial") == false) continue;
-    data["studies"].push_back(
-        api.answer("study", {{"address", run}, {"step", step.at("name").get<std::string>()}}));
+  const Document steps = data["run"].at("steps");
+  for (const Document& step : steps) {
+    Query query{{"address", run}, {"step", step.at("name").get<std::string>()}};
+    if (step.at("is_trial") == true) {
+      add_studies(api, query, data["studies"]);
+    } else if (data["tasks"].size() < most_report_tasks) {
+      query.emplace("limit", std::to_string(most_report_tasks_per_step));
+      std::ranges::copy(api.answer("tasks", query).at("tasks"), std::back_inserter(data["tasks"]));
+    }
   }
   return data;
 }

@@ -128,7 +128,8 @@ Operations value_operations() {
          const Envelope envelope{.type = given.at("type"),
                                  .format = given.at("format"),
                                  .preview = one_line(given.at("preview").get<std::string>(), 80),
-                                 .library = given.at("library")};
+                                 .library = given.at("library"),
+                                 .head = given.value("head", "")};
          return artifact_node(store_in(given).put(envelope, memory_at(given.at("place"))));
        }},
       {"save_tensors", save_tensors},

@@ -27,8 +27,7 @@ std::vector<Document> known_values(const Plan& plan, const std::vector<ValueId>&
   for (const auto& [value, cbor] : plan.constants) {
     if (std::ranges::count(values, value) > 0 && !cbor.empty()) known[value] = from_cbor(cbor);
   }
-  for (const auto& [name, value] : parameters)
-    known[std::ranges::find(plan.parameters, name, &Plan::Parameter::name)->value] = value;
+  for (const auto& [name, value] : parameters) known[plan.find_parameter(name)->value] = value;
   std::vector<Document> documents(values.size());
   std::ranges::transform(values, documents.begin(), [&](ValueId value) { return known[value]; });
   return documents;

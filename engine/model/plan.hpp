@@ -145,6 +145,10 @@ struct Plan {
       if (nodes[id].is_step()) step_ids.emplace(nodes[id].name, id);
     }
   }
+  const Parameter* find_parameter(std::string_view name) const {
+    const auto found = std::ranges::find(parameters, name, &Parameter::name);
+    return found == parameters.end() ? nullptr : &*found;
+  }
   const Node* find_step(std::string_view name) const {
     const auto found = step_ids.find(name);
     return found == step_ids.end() ? nullptr : &nodes[found->second];

@@ -238,6 +238,7 @@ struct RunFilter {
   /// In seconds since 1970.
   std::optional<double> started_after{};
   std::optional<double> started_before{};
+  std::optional<RunId> resumed_from{};
   /// This function must not use the catalog.
   std::function<bool(const Parameters&)> accepts_parameters{};
 

@@ -34,6 +34,12 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return *fs::weakly_canonical(path).lexically_relative(folder).begin() != "..";
 }
 
+/// As the scripts of commands are named: from the flow's folder, or else from the root.
+std::string name_of_source(const fs::path& file, const fs::path& flow) {
+  const fs::path near = file.lexically_relative(flow.parent_path());
+  return *near.begin() == ".." ? file.lexically_normal().relative_path() : near;
+}
+
 }  // namespace
 
 Build Build::own() { return {this_program().parent_path().parent_path(), {}}; }
@@ -60,11 +66,7 @@ std::vector<ShippedFlow> shipped_flows() {
   return flows;
 }
 
-std::vector<std::string> shipped_flow_names() {
-  std::vector<std::string> names;
-  for (const ShippedFlow& flow : shipped_flows()) names.push_back(flow.name);
-  return names;
-}
+std::vector<std::string> shipped_flow_names() { return names_of(shipped_flows()); }
 
 bool names_flow(const std::string& word) {
   return is_shipped(word) || word.find('/') != std::string::npos || is_source_file(word) ||
@@ -90,8 +92,13 @@ FlowSource find_flow(const std::string& word, bool was_a_flow, const fs::path& e
     if (!python::is_bundle(path)) FlowServer::check(path, was_a_flow);
     return {path, path};
   }
-  const fs::path executable = compile_flow(path, Build::own());
-  if (FlowServer::is_flow(executable)) return {path, executable};
+  FlowSource flow{path};
+  for (const fs::path& file : read_build_notes(path).sources) {
+    if (auto text = try_read_file(file))
+      flow.sources[name_of_source(file, path)] = *std::move(text);
+  }
+  flow.executable = compile_flow(path, Build::own());
+  if (FlowServer::is_flow(flow.executable)) return flow;
   throw UsageError(fmt::format("{} is not a flow; its main must call flowrun::main", word));
 }
 

@@ -42,12 +42,16 @@ std::string without_markup(std::string_view text) {
   return safe;
 }
 
-/// The address often is a secret, so it is on no command line.
-Command posting(const Hook& hook, const fs::path& body, const MemoryFile& settings) {
+/// The address often is a secret, so it goes in a file and on no command line.
+std::string curl_settings_for(const Hook& hook) {
+  if (!hook.command.empty()) return "";
   const std::string address =
       hook.variable.empty() ? hook.webhook : variable(hook.variable).value_or("");
   if (address.empty()) throw Error(fmt::format("the variable {} is not set", hook.variable));
-  write_all(settings.descriptor.get(), "url = " + json_text(address), "a file in memory");
+  return "url = " + json_text(address);
+}
+
+Command posting(const MemoryFile& body, const MemoryFile& settings) {
   return {.arguments = {"curl",
                         "--disable",
                         "--silent",
@@ -68,7 +72,7 @@ Command posting(const Hook& hook, const fs::path& body, const MemoryFile& settin
                         "--header",
                         "Content-Type: application/json",
                         "--data-binary",
-                        "@" + body.native(),
+                        "@" + body.path().native(),
                         "--config",
                         settings.path()}};
 }
@@ -76,22 +80,16 @@ Command posting(const Hook& hook, const fs::path& body, const MemoryFile& settin
 void call_hook(const Hook& hook, const Config& config, const StoreFolder& store,
                const Happening& happening) {
   const auto& [status, flow, run, schedule, message] = happening;
-  const auto or_null = [](const std::string& text) {
-    return text.empty() ? Document() : Document(text);
-  };
-  const MemoryFile body;
   const Document facts{{"status", status},      {"flow", flow},
                        {"run", or_null(run)},   {"schedule", or_null(schedule)},
                        {"message", message},    {"host", Owner::this_process().host},
                        {"store", store.root()}, {"text", without_markup(summary_of(happening))}};
-  write_all(body.descriptor.get(), json_text(facts) + "\n", "a file in memory");
-
-  const MemoryFile settings;
-  Command command = hook.command.empty() ? posting(hook, body.path(), settings)
+  const MemoryFile body(json_text(facts) + "\n");
+  const MemoryFile settings(curl_settings_for(hook));
+  Command command = hook.command.empty() ? posting(body, settings)
                                          : Command{.arguments = {"sh", "-c", hook.command}};
-  const Descriptor input = open_file(body.path(), O_RDONLY);
   command.folder = config.file.parent_path();
-  command.descriptors = {{STDIN_FILENO, input.get()}, {STDOUT_FILENO, STDERR_FILENO}};
+  command.descriptors = {{STDIN_FILENO, body.descriptor.get()}, {STDOUT_FILENO, STDERR_FILENO}};
   command.own_session = true;
   command.environment = {
       {"FLOWRUN_STORE", store.root()}, {"FLOWRUN_STATUS", status},

@@ -20,6 +20,9 @@ PlannerThread::PlannerThread(const RunSpec& spec, const fs::path& catalog, const
     planner_.emplace(*spec_, catalog_.emplace(catalog), artifacts_);
     // Splitting can take minutes, and the task that made the list must not have to run again.
     planner_->dataflow().before_splitting = [this] { recorder_->flush_attempts(); };
+    if (spec_->code.sources.empty()) return;
+    recorder_->save([run = spec_->run.id, sources = planner_->code().keep_sources()](
+                        Catalog& records) { records.save(run, sources); });
   });
 }
 

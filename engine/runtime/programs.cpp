@@ -89,6 +89,7 @@ void Programs::renew() const {
 
 ProgramCode Programs::describe_code() {
   ProgramCode code = server().describe_code();
+  code.sources.insert(source().sources.begin(), source().sources.end());
   for (const auto& [name, borrowing] : code.borrowed) {
     Started*& lender = lenders_[borrowing.flow];
     if (!lender) lender = &start(find_lender(borrowing));

@@ -211,6 +211,23 @@ void RunCode::keep_files(Code& code) {
   }
 }
 
+Code RunCode::keep_sources() const {
+  Code code;
+  store_->in_batches([&](ArtifactStore& batch) {
+    batch.mask(spec_->resources.secrets);
+    for (const auto& [name, text] : spec_->code.sources) {
+      const std::string file_name = fs::path(name).filename();
+      code.files[name] = Digest::of(text).hex();
+      code.kept[name] = batch.put({.type = Codec<File>::type(),
+                                   .format = std::string(formats::bytes),
+                                   .preview = file_name,
+                                   .file_name = file_name},
+                                  text);
+    }
+  });
+  return code;
+}
+
 EditWatch::After EditWatch::check(const Before& before, bool is_trial, bool succeeded) {
   const fs::path folder = spec_->working_folder();
   // JSON may be settings or results. Doubt costs one task a rerun, but would stop a whole study.

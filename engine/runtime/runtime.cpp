@@ -70,8 +70,8 @@ void check_flow_name(const std::string& name) {
 
 void tell_of_old_defaults(const RunSpec& spec, const Plan& earlier, const ArtifactStore& store) {
   for (const Plan::Parameter& before : earlier.parameters) {
-    const auto now = std::ranges::find(spec.plan.parameters, before.name, &Plan::Parameter::name);
-    if (now == spec.plan.parameters.end() || !before.fallback || now->fallback == before.fallback ||
+    const Plan::Parameter* now = spec.plan.find_parameter(before.name);
+    if (!now || !before.fallback || now->fallback == before.fallback ||
         as_json(store, spec.inputs.parameters.at(before.name).value) != from_cbor(*before.fallback))
       continue;
     tell(

@@ -329,6 +329,8 @@ Catalog::RunQuery Catalog::conditions_of(const RunFilter& filter) {
   if (!filter.user.empty()) query.add(" AND user = ?", {filter.user});
   if (filter.started_after) query.add(" AND started >= ?", {*filter.started_after});
   if (filter.started_before) query.add(" AND started < ?", {*filter.started_before});
+  if (const auto& id = filter.resumed_from)
+    query.add(" AND id > ? AND resumed_from = ?", {*id, *id});
   for (const std::string& tag : filter.tags)
     query.add(" AND id IN (SELECT run FROM tags WHERE tag = ?)", {tag});
   if (!filter.statuses.empty()) {
@@ -491,6 +493,14 @@ void Catalog::survey(const RunRecord& run, const std::function<void(const TaskRe
     database_.run("SELECT * FROM attempts WHERE run = ?", {run.id},
                   [&](const Row& row) { on_attempt(read_attempt(row)); });
   });
+}
+
+std::vector<std::pair<TaskId, double>> Catalog::seconds_of_reused_tasks(RunId run) {
+  return database_.rows(
+      "SELECT tasks.task AS id, total(finished - started) AS seconds FROM tasks JOIN attempts"
+      " ON (attempts.run, attempts.task) = (origin_run, origin_task)"
+      " WHERE tasks.run = ?1 AND origin_run != ?1 GROUP BY 1",
+      {run}, [](const Row& row) { return std::pair(row.integer("id"), row.real("seconds")); });
 }
 
 std::optional<TaskRecord> Catalog::find_task(const RunRecord& run, const std::string& name) {

@@ -85,6 +85,8 @@ class Catalog {
   /// its location, the run of its origin, its name and its status.
   void survey(const RunRecord& run, const std::function<void(const TaskRecord&)>& on_task,
               const std::function<void(const AttemptRecord&)>& on_attempt);
+  /// What the attempts of each of the run's reused tasks took together, in the run that made them.
+  std::vector<std::pair<TaskId, double>> seconds_of_reused_tasks(RunId run);
   Bill bill(const RunRecord& run);
   std::optional<TaskRecord> find_task(const RunRecord& run, const std::string& name);
   /// The cache: for each fingerprint, the newest success or pruned trial with this key in any run.
@@ -105,7 +107,7 @@ class Catalog {
   void save(RunId run, const Code& code);
   std::optional<Code> find_code(const Digest& fingerprint);
   std::vector<Code> codes_of(RunId run);
-  /// The copies of the scripts of the run's commands, by their names.
+  /// The copies of the flow's source files and of its commands' scripts, by their names.
   std::map<std::string, Artifact> kept_code(RunId run);
   /// The distinct pairs of step and fingerprint among the tasks that have done any work.
   std::vector<StepFingerprint> fingerprints_of(RunId run);

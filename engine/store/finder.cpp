@@ -23,13 +23,6 @@ bool is_run_alias(std::string_view word) {
          word.starts_with(Address::tag_mark);
 }
 
-template <class Named>
-std::vector<std::string> names_of(const std::vector<Named>& things) {
-  std::vector<std::string> names(things.size());
-  std::ranges::transform(things, names.begin(), &Named::name);
-  return names;
-}
-
 }  // namespace
 
 bool Address::names_run(std::string_view word) {

@@ -10,6 +10,21 @@
 #include <flowrun/support/units.hpp>
 
 namespace flowrun {
+namespace {
+
+/// `text` is what follows an escape character.
+std::string_view after_escape_sequence(std::string_view text) {
+  const bool is_string = text.starts_with(']');  // A link or a window's title
+  const char lowest_end = text.starts_with('[') ? '@' : '0';
+  const auto is_end = [&](char c) {
+    return is_string ? c == '\a' || c == '\x1b' : c >= lowest_end;
+  };
+  const auto* end =
+      std::find_if(text.begin() + (text.starts_with('[') ? 1 : 0), text.end(), is_end);
+  return {end == text.end() || *end == '\x1b' ? end : end + 1, text.end()};
+}
+
+}  // namespace
 
 Redactor::Redactor(const Secrets& secrets) {
   for (const auto& [name, value] : secrets.values) {
@@ -63,6 +78,23 @@ void AttemptLog::write(std::string_view bytes) {
   write_all(open_file(path_, O_WRONLY | O_CREAT | O_APPEND).get(), bytes, path_.native());
 }
 
+std::optional<std::string_view> line_of_rank(std::string_view line, std::size_t rank) {
+  const std::string label = rank == 0 ? "" : label_of_rank(rank);
+  const bool is_own = rank == 0 ? !line.starts_with("[rank ") : line.starts_with(label);
+  return is_own ? std::optional(line.substr(label.size())) : std::nullopt;
+}
+
+std::string as_on_terminal(std::string_view line) {
+  std::string plain;
+  for (std::size_t at = 0; (at = line.find('\x1b')) != std::string_view::npos;) {
+    plain += line.substr(0, at);
+    line = after_escape_sequence(line.substr(at + 1));
+  }
+  plain += line;
+  plain.erase(plain.find_last_not_of('\r') + 1);
+  return plain.erase(0, plain.rfind('\r') + 1);
+}
+
 std::vector<std::string> last_lines(const fs::path& log, std::size_t count) {
   if (!fs::exists(log)) return {};
   const MappedFile file(log);
@@ -72,10 +104,7 @@ std::vector<std::string> last_lines(const fs::path& log, std::size_t count) {
   std::vector<std::string> lines = split(tail, '\n');
   lines.erase(lines.begin(),
               lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
-  for (std::string& line : lines) {
-    line.erase(line.find_last_not_of('\r') + 1);
-    line = one_line(line.substr(line.rfind('\r') + 1), 300);
-  }
+  for (std::string& line : lines) line = one_line(as_on_terminal(line), 300);
   return lines;
 }
 

@@ -72,6 +72,12 @@ inline std::string label_of_rank(std::size_t rank) {
   return "[rank " + std::to_string(rank) + "] ";
 }
 
+/// A line of a log without its label, if that rank printed it.
+std::optional<std::string_view> line_of_rank(std::string_view line, std::size_t rank);
+
+/// What a terminal would be left showing of one line, without its colours.
+std::string as_on_terminal(std::string_view line);
+
 /// The last lines of a log as a terminal would show them, read from its end only.
 std::vector<std::string> last_lines(const fs::path& log, std::size_t count);
 

@@ -77,4 +77,9 @@ std::string Schedules::trigger_of(RunId run) {
       .trigger;
 }
 
+std::optional<std::string> Schedules::starter_of(RunId run) {
+  return first_of(database_.rows("SELECT schedule FROM ticks WHERE started_run = ?", {run},
+                                 [](const Row& row) { return row.bytes("schedule"); }));
+}
+
 }  // namespace flowrun

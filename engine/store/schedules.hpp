@@ -73,6 +73,8 @@ class Schedules {
   std::vector<Tick> ticks_of(const std::string& schedule);
   /// The `trigger` of the tick that has started the run, if any.
   std::string trigger_of(RunId run);
+  /// The name of the schedule that has started the run, if any.
+  std::optional<std::string> starter_of(RunId run);
 
  private:
   Database database_;

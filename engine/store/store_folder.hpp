@@ -36,6 +36,10 @@ class StoreFolder {
   fs::path log(TaskLocation origin, int attempt) const;
   /// What a detached run would have printed.
   fs::path coordinator_log(RunId run) const;
+  /// How far a live run's tasks are. The name has `gc` remove what a crashed run has left.
+  fs::path progress(RunId run) const {
+    return scratch() / (".tmp-progress-" + std::to_string(run));
+  }
   fs::path program(const Digest& code) const { return root_ / "programs" / code.hex(); }
 
   /// Copies an executable to `program(code)`, so that rebuilding it cannot disturb a run.

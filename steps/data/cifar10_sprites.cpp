@@ -1,12 +1,11 @@
 #include "cifar10_sprites.hpp"
 
-#include <png.h>
-
-#include <memory>
 #include <span>
+#include <utility>
 
 #include <fmt/format.h>
 
+#include <flowrun/data/users_files.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
@@ -41,35 +40,30 @@ std::vector<std::uint8_t> read_labels(const fs::path& file, std::size_t count) {
   return labels;
 }
 
-/// Red, green and blue for each pixel in turn.
-std::string read_sprite(const fs::path& file) {
-  const auto refuse = [&](std::string_view problem) {
-    throw Error(fmt::format("{}: {}", file.filename().native(), problem));
-  };
-  png_image image{};
-  image.version = PNG_IMAGE_VERSION;
-  const std::unique_ptr<png_image, decltype(&png_image_free)> release(&image, png_image_free);
-  if (png_image_begin_read_from_file(&image, file.c_str()) == 0) refuse(image.message);
-  if (image.width != image_area || image.height != batch_size) {
-    refuse(fmt::format("it has {} by {} pixels, not {} by {}", image.width, image.height,
-                       image_area, batch_size));
+/// A row for each image.
+Picture read_sprite(const fs::path& file) {
+  Picture sprite = read_picture(file);
+  if (std::cmp_not_equal(sprite.width, image_area) ||
+      std::cmp_not_equal(sprite.height, batch_size)) {
+    throw Error(fmt::format("{}: it has {} by {} pixels, not {} by {}", file.filename().native(),
+                            sprite.width, sprite.height, image_area, batch_size));
   }
-  image.format = PNG_FORMAT_RGB;
-  std::string pixels(batch_size * image_area * channels, '\0');
-  if (png_image_finish_read(&image, nullptr, pixels.data(), 0, nullptr) == 0) refuse(image.message);
-  return pixels;
+  return sprite;
 }
 
 /// A record is a label, then a plane for each colour.
-std::string as_records(std::string_view pixels, std::span<const std::uint8_t> labels) {
-  std::string records(labels.size() + pixels.size(), '\0');
+std::string as_records(const Picture& sprite, std::span<const std::uint8_t> labels) {
+  constexpr std::size_t pixel_size = 4;
+  std::span pixels(sprite.pixels);
+  std::string records(labels.size() * (1 + (image_area * channels)), '\0');
   char* next = records.data();
   for (const std::uint8_t label : labels) {
     *next++ = static_cast<char>(label);
     for (std::size_t channel = 0; channel < channels; ++channel) {
-      for (std::size_t i = 0; i < image_area; ++i) *next++ = pixels[i * channels + channel];
+      for (std::size_t i = 0; i < image_area; ++i)
+        *next++ = static_cast<char>(pixels[(i * pixel_size) + channel]);
     }
-    pixels.remove_prefix(image_area * channels);
+    pixels = pixels.subspan(image_area * pixel_size);
   }
   return records;
 }

@@ -168,6 +168,7 @@ TEST_F(WritingFlows, AFlowsExecutableRunsByItself) {
 TEST_F(WritingFlows, AProgramThatIsNoFlowIsNotStarted) {
   write("script", "#!/bin/sh\ntouch started\n");
   fs::permissions(path("script"), fs::perms::owner_all);
+  refused({"./script"}, "is not a flow");
   refused({"./script"}, "flowrun exec");
   EXPECT_FALSE(fs::exists(path("started")));
 }

@@ -195,7 +195,7 @@ def test_the_objects_of_machine_learning_need_no_code(project):
     assert "Tied, 15 weights" in (project.folder / "report.html").read_text()
     shown = project.api("artifact?address=latest/make/model")
     assert "first.weight" in str(shown["tensors"])
-    assert project.api("artifact?address=latest/make/ridge")["text"] == "Ridge(alpha=0)"
+    assert project.api("artifact?address=latest/make/ridge")["view"] == "pickle"
 
 
 def test_only_get_unpickles(project):

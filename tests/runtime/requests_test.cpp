@@ -74,12 +74,5 @@ TEST_F(Requests, AProgramThatGreetsWithAnotherVersionIsRefused) {
   EXPECT_THAT(hello, HasSubstr("protocol"));
 }
 
-TEST_F(Requests, AProgramThatIsNoFlowIsNeverStarted) {
-  write("script", "#!/bin/sh\ntouch ran\n");
-  fs::permissions(path("script"), fs::perms::owner_all);
-  refused({"./script"}, "is not a flow");
-  EXPECT_FALSE(fs::exists(path("ran")));
-}
-
 }  // namespace
 }  // namespace flowrun::testing

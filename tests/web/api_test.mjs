@@ -100,7 +100,7 @@ test("runs come in pages, by filter", async () => {
     "fanout/112",
     "fanout/102",
   ]);
-  assert.deepEqual(await names({ parameter: "width=7" }), ["fanout/9"]);
+  assert.deepEqual(await names({ where: "width=7" }), ["fanout/9"]);
 });
 
 test("tasks come in pages, in the order of their numbers", async () => {
@@ -156,6 +156,7 @@ test("the windows on a log are small, and add up to it in both directions", asyn
     assert.ok(windows.map(({ text }) => text).join("") === whole);
     assert.ok(windows.every(({ text }) => text.length < 80_000 && text.endsWith("\n")));
   }
-  assert.equal((await ui.ask("log", { address, find: "last line" })).text, "the last line\n");
-  assert.equal((await ui.ask("log", { address, find: "first", from: 5 })).match, null);
+  const { hit } = await ui.ask("search", { address, find: "last line" });
+  assert.equal((await ui.ask("log", { address, hit })).text, "the last line\n");
+  assert.deepEqual(await ui.ask("search", { address, find: "first", after: 0 }), { hit: null });
 });

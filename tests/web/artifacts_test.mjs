@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { follow, pageTest, sees, visit } from "./browser.mjs";
 import { markup, program, reportKinds, Store } from "./store.mjs";
@@ -33,6 +33,7 @@ pageTest("tensors show their shape and statistics", ui.link, async (page) => {
 
 pageTest("a folder leads to its files, which are never run", ui.link, async (page) => {
   await visit(page, `${exhibit}/folder`);
+  await sees(page, "link → nowhere");
   await follow(page, 'deep/"page".html');
   await sees(page, markup, "pre");
   const [download] = await Promise.all([
@@ -92,8 +93,17 @@ test("downloads are what `get` gives", async () => {
   }
   assert.match(String(await download("image", "file")), /^<svg/);
   writeFileSync(store.path("folder.tar.zst"), await download("folder", "tar.zst"));
-  execFileSync("cmake", ["-E", "tar", "xf", "folder.tar.zst"], { cwd: store.folder });
-  assert.equal(readFileSync(store.path('deep/"page".html'), "utf8"), markup);
+  mkdirSync(store.path("unpacked"));
+  execFileSync("cmake", ["-E", "tar", "xf", "../folder.tar.zst"], { cwd: store.path("unpacked") });
+  store.run("get", `${exhibit}/folder`, "-o", "folder");
+  const listing = (folder) =>
+    String(
+      execFileSync("sh", ["-c", "find . -printf '%p %y %.4M %l\\n' | sort; cat deep/*"], {
+        cwd: store.path(folder),
+      }),
+    );
+  assert.match(listing("folder"), /empty d.*größe 日本.sh f -rwx.*link l \S+ nowhere.*<script>/s);
+  assert.equal(listing("unpacked"), listing("folder"));
   assert.equal(
     (await ui.get("/download", { address: `${exhibit}/exact`, format: "pt" })).status,
     404,

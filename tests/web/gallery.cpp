@@ -42,6 +42,9 @@ void keep_values(Task& task, const std::string& text) {
   task.keep("exact", std::map<std::string, std::uint64_t>{{text, UINT64_MAX}});
   task.keep("a <b>#?%&", text);
   task.keep("page", file_with(task, "folder/deep/\"page\".html", text));
+  fs::permissions(file_with(task, "folder/größe 日本.sh", "true").path(), fs::perms::owner_all);
+  fs::create_directory(task.scratch() / "folder/empty");
+  fs::create_symlink("nowhere", task.scratch() / "folder/link");
   task.keep("folder", Directory(task.scratch() / "folder"));
   task.keep("large", file_with(task, "large.bin", std::string(3_MiB, '\0')));
   task.keep("graph", ModelGraph{{{"input", "Input"}, {text, "Linear", {"input"}, {4, 2}}}});
@@ -54,6 +57,7 @@ void keep_report_items(Task& task, const std::string& text) {
                              "\n\n- one\n- two\n\n|a|b|\n|-|-|\n|1|2|\n\n" +
                              text});
   task.keep("table", report::Table{{text, "n"}, {{text, 1.5}, {"plain", 2}}});
+  task.keep("long", report::Table{{"n"}, {1001, {1}}});
   task.keep("chart",
             report::Chart{text, "y", {{text, {}, {1, NAN, 2}}, {"dots", {1, 1}, {2, 3}, false}}});
   task.keep("bars", report::BarChart{{text, "less"}, {3, -1}});

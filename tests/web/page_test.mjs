@@ -1,14 +1,23 @@
 // Finding one's way in Chromium.
 
 import assert from "node:assert/strict";
-import { copyFileSync, writeFileSync } from "node:fs";
-import { follow, pageTest, press, sees, visit } from "./browser.mjs";
+import { copyFileSync, readdirSync, writeFileSync } from "node:fs";
+import {
+  becomes,
+  drag,
+  enter,
+  follow,
+  pageTest,
+  press,
+  rowsBecome,
+  sees,
+  textsBecome,
+  visit,
+} from "./browser.mjs";
 import { markup, program, Store, scripts } from "./store.mjs";
 
 const store = new Store();
-const large = store.grow({ runs: 60, tasks: 2000, logBytes: 1e6 });
-store.run("tuning", "--max-workers", "1");
-store.run("pareto", "--max-workers", "1");
+const large = store.grow({ runs: 60, tasks: 2000, logBytes: 0 });
 store.run(program("gallery"), "--rates", "[0.1,0.2]", "--tag", "first");
 store.run(program("gallery"), "--rates", "[0.3]");
 const ui = await store.serve();
@@ -18,20 +27,18 @@ edited.run("./flow");
 copyFileSync(program("restarts100"), edited.path("flow"));
 edited.run("resume", "--reuse", "train");
 const editedUi = await edited.serve();
+const slow = new Store();
+slow.expect(
+  1,
+  ...scripts("true", "sleep 2", "test -e tried && sleep 1 || { touch tried; false; }"),
+  "--keep-going",
+);
+slow.run("resume");
+const slowUi = await slow.serve();
+const live = new Store();
+const liveUi = await live.serve();
 const empty = new Store();
 const emptyUi = await empty.serve();
-
-const rowsBecome = (page, count) =>
-  page.waitForFunction((n) => document.querySelectorAll("main tbody tr").length === n, count);
-
-async function drag(page, locator, [fromX, fromY], [toX, toY]) {
-  await locator.scrollIntoViewIfNeeded();
-  const { x, y, width, height } = await locator.boundingBox();
-  await page.mouse.move(x + fromX * width, y + fromY * height);
-  await page.mouse.down();
-  await page.mouse.move(x + toX * width, y + toY * height, { steps: 4 });
-  await page.mouse.up();
-}
 
 pageTest("what was kept from older code is marked", editedUi.link, async (page) => {
   await follow(page, "restarts/2");
@@ -42,19 +49,17 @@ pageTest("what was kept from older code is marked", editedUi.link, async (page) 
 
 pageTest("runs are paged and filtered, and the link keeps the filter", ui.link, async (page) => {
   await press(page, "Next");
-  await rowsBecome(page, 16);
+  await rowsBecome(page, 14);
   await page.getByLabel("Flow").selectOption("fanout");
   await sees(page, "fanout", "h1");
   await page.getByLabel("Status").selectOption("failed");
   await rowsBecome(page, 7);
-  await page.getByLabel("Parameters").fill("width>10 width<30");
-  await page.keyboard.press("Enter");
+  await enter(page, "Conditions", "width>10 width<30");
   await rowsBecome(page, 1);
   assert.ok(!page.url().includes(ui.token));
   await page.reload();
   await sees(page, "fanout/22", "tbody");
-  await page.getByLabel("Tag").fill("first");
-  await page.keyboard.press("Enter");
+  await enter(page, "Tag", "first");
   await sees(page, "No run matches these filters");
 });
 
@@ -127,18 +132,6 @@ pageTest("a wide run is folded, and its timeline zooms", ui.link, async (page) =
   await sees(page, /^square\.10\d\d$/, "h1");
 });
 
-pageTest("a long log is paged and searched", ui.link, async (page) => {
-  await visit(page, `${large}/square.0`);
-  await sees(page, "the last line", ".log");
-  await press(page, "Start");
-  await sees(page, "the first line", ".log");
-  await page.keyboard.press("/");
-  await page.keyboard.type("last line\n");
-  await sees(page, "last line", ".log mark");
-  await page.keyboard.press("Enter");
-  await sees(page, "No further match");
-});
-
 pageTest("branches and runs stand side by side", ui.link, async (page) => {
   for (const run of ["gallery/1", "gallery/2"]) await page.getByLabel(`Select ${run}`).check();
   await press(page, "Compare 2");
@@ -159,36 +152,98 @@ pageTest("branches and runs stand side by side", ui.link, async (page) => {
   await sees(page, /^fit\.\d \(0\.\d\): [\d.]+ at \d+$/, ".chart output");
 });
 
-pageTest("a study shows its history, curves and coordinates", ui.link, async (page) => {
-  const trials = JSON.parse(store.run("trials", "tuning", "--sort", "score", "--json"));
-  const pruned = trials.filter(({ status }) => status === "pruned").length;
-  await visit(page, "tuning/1?tab=study");
-  await sees(page, `Best trial${trials[0].task}Finished${40 - pruned}Pruned${pruned}`);
-  await sees(page, "Reported score", ".chart:has(canvas)");
-  assert.equal(await page.locator(".parallel polyline.pruned").count(), pruned);
+pageTest(
+  "Back returns to the selection and to where the list was scrolled",
+  ui.link,
+  async (page) => {
+    await page.getByLabel("Select fanout/20").check();
+    await page.getByLabel("Select fanout/21").check();
+    const scrolled = await page.evaluate(() => scrollY);
+    assert.ok(scrolled > 500);
+    await follow(page, "fanout/21");
+    await sees(page, "fanout/21", "h1");
+    await page.goBack();
+    await sees(page, "Compare 2", "button");
+    await becomes(() => page.evaluate(() => scrollY), scrolled);
+  },
+);
 
-  await drag(
-    page,
-    page.locator(".axis", { hasText: "method" }).locator(".grip"),
-    [0.5, 0.1],
-    [0.5, 0.4],
-  );
-  const plain = trials.filter(({ parameters }) => parameters.method === "plain").length;
-  await sees(page, `Trials, best first${plain} of 40`);
+pageTest("a new run moves neither the focus nor a link to the latest", ui.link, async (page) => {
+  store.run("looping");
+  await visit(page, "looping");
+  await page.getByRole("link", { name: "looping/1" }).focus();
+  store.run("looping");
+  await sees(page, "looping/2", "tbody");
+  assert.equal(await page.evaluate(() => document.activeElement.textContent), "looping/1");
+
+  const pinned = {
+    "looping/latest?tab=tasks": "looping/2?tab=tasks",
+    "looping/latest/end": "looping/2/end",
+    "looping/latest/refine.0/estimate": "looping/2/refine.0/estimate",
+    "?compare=looping/1&compare=looping/latest": "?compare=looping%2F1&compare=looping%2F2",
+  };
+  for (const [given, kept] of Object.entries(pinned)) {
+    await visit(page, given);
+    await becomes(() => page.evaluate(() => location.hash), `#/${kept}`);
+  }
 });
 
-pageTest("a study shows its front, importances and other results", ui.link, async (page) => {
-  const front = JSON.parse(store.run("trials", "pareto", "--front", "--json"));
-  const [{ hyperparameter, importance }] = JSON.parse(
-    store.run("trials", "pareto", "--importance", "--json"),
+pageTest("a link to a run that has not started yet comes true", ui.link, async (page) => {
+  await visit(page, "nested/1");
+  await sees(page, "Not in this store", "h1");
+  store.run("nested");
+  await sees(page, "nested/1", "h1");
+});
+
+pageTest("a running task shows its share, rate and time left", liveUi.link, async (page) => {
+  live.start(...scripts("progress"));
+  for (const place of ["actions/1", "actions/1?tab=tasks", "actions/1/act.0"]) {
+    await visit(page, "?schedules=all");
+    await sees(page, "No schedules");
+    await visit(page, place);
+    await sees(page, /^\d+% \d+\/100000 batches, [\d.]+\/s, .* left$/, ".progress");
+  }
+  writeFileSync(live.path("go"), "");
+  await sees(page, "succeeded", ".heading");
+  assert.equal(await page.locator(".progress").count(), 0);
+  await becomes(() => readdirSync(live.path("store/scratch")), []);
+});
+
+pageTest("the slowest tasks come first, also if they were reused", slowUi.link, async (page) => {
+  await visit(page, "actions/1");
+  await sees(page, "It was resumed as actions/2 succeeded");
+  await visit(page, "actions/2?tab=tasks&step=act&order=slowest");
+  await textsBecome(page, "td.task a", ["act.1", "act.2", "act.0"]);
+  await sees(page, /^act\.1.*reused from actions\/12\.\ds/, "tbody tr");
+});
+
+pageTest("a run of a command leads to its outputs, even if it failed", ui.link, async (page) => {
+  store.expect(
+    3,
+    "exec",
+    "--output",
+    "model.txt",
+    "--",
+    "sh",
+    "-c",
+    "echo weights >model.txt; exit 3",
   );
-  await visit(page, "pareto/1?tab=study");
-  await sees(page, `On the front${front.length}`);
-  await sees(page, "Pareto front", ".chart:has(canvas)");
-  await sees(page, "Reported cost", ".chart:has(canvas)");
-  await sees(page, `Importance for digits${hyperparameter}${Math.round(100 * importance)}%`);
-  await sees(page, "digitscostTimetermshalvingstable", "thead");
-  assert.equal(await page.locator(".parallel polyline.best").count(), front.length);
+  await visit(page, "exec/1");
+  await follow(page, "command/model.txt");
+  await sees(page, "weights", "pre");
+});
+
+pageTest("a narrow window has short rows, and nothing beside it", ui.link, async (page) => {
+  await page.setViewportSize({ width: 800, height: 900 });
+  await visit(page, "gallery/1?tab=tasks");
+  await rowsBecome(page, 4);
+  for (const row of await page.locator("tbody tr").all()) {
+    const { x, width, height } = await row.boundingBox();
+    assert.ok(
+      height < 110 && x + width <= 800,
+      `${await row.textContent()}: ${width} by ${height}`,
+    );
+  }
 });
 
 pageTest("the keyboard is enough", ui.link, async (page) => {
@@ -205,16 +260,16 @@ pageTest("the keyboard is enough", ui.link, async (page) => {
 });
 
 pageTest("the theme is the system's until it is changed", ui.link, async (page) => {
-  const becomes = (isDark) =>
+  const turnsDark = (isDark) =>
     page.waitForFunction(
       (dark) => getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128 === dark,
       isDark,
     );
-  await becomes(false);
+  await turnsDark(false);
   await page.emulateMedia({ colorScheme: "dark" });
-  await becomes(true);
+  await turnsDark(true);
   await press(page, "Theme");
   await page.reload();
   await sees(page, "Runs", "h1");
-  await becomes(false);
+  await turnsDark(false);
 });

@@ -27,15 +27,26 @@ pageTest("a report holds the run and what its steps added", gallery, async (page
   for (const kind of reportKinds) await sees(page, markup, `.report-${kind}`);
   await page.waitForFunction(() => document.querySelector(".report-image img").naturalWidth === 40);
   assert.equal(await page.locator("a[href^='#'], a[href^='/']").count(), 0);
+  await sees(page, "Showing 1,000 of 1,001 rows. flowrun get gives all of it.");
+  assert.equal(await page.getByText(/download/i).count(), 0);
 });
 
-pageTest("a report shows a study", study, async (page) => {
+pageTest("a report shows all of a study, and lists its trials once", study, async (page) => {
   await sees(page, "Study of trial");
   assert.equal(await page.locator(".parallel polyline").count(), 40);
+  const rowsOf = (title) => page.locator(".card", { hasText: title }).locator("tbody tr");
+  assert.equal(await rowsOf("Trials, best first").count(), 40);
+  await page.getByRole("slider", { name: "Lowest method" }).press("PageUp");
+  await sees(page, "40 of 40 are chosen");
+  await page.setViewportSize({ width: 800, height: 900 });
+  const tasks = rowsOf("Trials are listed with their study");
+  assert.deepEqual(await tasks.locator(".task").allTextContents(), ["best"]);
+  const { x, width } = await tasks.locator(".outcome").boundingBox();
+  assert.ok(x + width <= 800);
 });
 
 pageTest("a large run's report says what it leaves out", large, async (page) => {
-  await sees(page, "The first 200 of 5,000");
+  await sees(page, "Showing 20 of 5,000 tasks of square.");
   await sees(page, "square.999 (999) threw: as planned", ".failure");
   assert.ok(statSync(store.path("large.html")).size < 2e6);
 });

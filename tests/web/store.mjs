@@ -11,6 +11,9 @@ import { createInterface } from "node:readline";
 export const build = resolve(process.env.FLOWRUN_BUILD ?? ".build/cpu");
 export const program = (name) => join(build, "bin", name);
 
+/** A file beside this one. */
+export const beside = (name) => join(import.meta.dirname, name);
+
 /** Sets `window.ran` wherever it is taken for markup. */
 export const markup = `</script><img src=x onerror="window.ran=1"><script>window.ran=1</script><!--'`;
 
@@ -44,6 +47,8 @@ export class Store {
       ),
       FLOWRUN_STORE: this.path("store"),
       FLOWRUN_CONFIG: "",
+      FLOWRUN_PYTHON: join(process.env.FLOWRUN_READERS ?? "/usr", "bin/python3"),
+      PATH: `${beside("bin")}:${process.env.PATH}`,
       FLOWRUN_GPUS: "0,1",
       FLOWRUN_GPU_LEASES: this.path("leases"),
     },

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/formats/model_graph.hpp>
 #include <flowrun/report.hpp>
@@ -96,7 +98,7 @@ Document file_view(const ArtifactStore& store, const Envelope& file) {
   }
   const std::string_view start = payload.bytes.substr(0, longest_file_start);
   if (start.find('\0') != std::string_view::npos) return {{"view", "binary"}};
-  return {{"view", "text"}, {"text", start}, {"is_cut", start.size() < file.size}};
+  return {{"view", "text"}, {"text", start}, {"shown", start.size()}, {"total", file.size}};
 }
 
 /// The names in an artifact called "classes" that the same task made.
@@ -140,7 +142,8 @@ Document view_of(Request& request, const Artifact& artifact, const Envelope& env
   const std::string& type = envelope.type;
   if (envelope.format == formats::safetensors)
     return {{"view", "tensors"}, {"tensors", tensors_json({store, artifact})}};
-  if (envelope.format == formats::pickle) return {{"view", "text"}, {"text", envelope.preview}};
+  if (type.starts_with("pickle<")) return {{"view", "pickle"}};
+  if (!envelope.head.empty()) return {{"view", "frame"}, {"head", parse_json(envelope.head)}};
   if (envelope.format != formats::value) return file_view(store, envelope);
   if (envelope.size > largest_opened) return {{"view", "too-large"}};
   if (envelope.size <= largest_shown) {
@@ -182,6 +185,11 @@ Document topics::artifact(Request& request) {
   const Artifact found = request.artifact();
   const Envelope envelope = request.store().envelope(found);
   Document json = request.summary(found);
+  const Address address = request.address();
+  json["address"] = fmt::format("{}/{}{}{}", request.run().name(), address.task,
+                                address.artifact.empty() ? "" : "/", address.artifact);
+  if (const auto maker = request.catalog().find_task(request.run(), address.task))
+    json["maker"] = {{"task", maker->name}, {"items", items_of(request, *maker)}};
   json["formats"] = download_formats(envelope);
   json.update(view_of(request, found, envelope));
   return json;

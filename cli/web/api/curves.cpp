@@ -49,7 +49,7 @@ void add_curves(Request& request, const TaskRecord& task, std::size_t most_point
 
 Document topics::curves(Request& request) {
   Document found = Document::array();
-  std::set<std::string> cut_steps;
+  Document cuts = Document::array();
   if (!request.address().task.empty()) {
     add_curves(request, request.task(), 2000, found);
   } else {
@@ -58,11 +58,10 @@ Document topics::curves(Request& request) {
       const std::size_t before = found.size();
       for (const auto& entry : index.first_tasks(most_curves_per_step, step))
         add_curves(request, request.record_of(entry), 600, found);
-      if (found.size() > before && index.tasks(step).size() > most_curves_per_step)
-        cut_steps.insert(index.plan().nodes[step].name);
+      if (found.size() > before) cuts.push_back(step_cut(index, most_curves_per_step, step));
     }
   }
-  return {{"curves", found}, {"cut_steps", cut_steps}, {"per_step", most_curves_per_step}};
+  return {{"curves", found}, {"cuts", cuts}};
 }
 
 }  // namespace flowrun::web

@@ -17,8 +17,15 @@ void write_folder(const ArtifactStore& store, const Artifact& folder, const Chun
   TarWriter tar(out);
   const Document entries = load_document(store, folder);
   for (const auto& [name, node] : entries.items()) {
-    if (const auto file = artifact_in(node))
-      tar.add_bytes(path_inside(".", name), store.payload(store.envelope(*file)).bytes);
+    const std::string path = path_inside(".", name);
+    if (const auto file = artifact_in(node)) {
+      const Envelope envelope = store.envelope(*file);
+      tar.add_bytes(path, store.payload(envelope).bytes, envelope.executable);
+    } else if (node.is_string()) {
+      tar.add_link(path, node);
+    } else {
+      tar.add_folder(path);
+    }
   }
   tar.finish();
 }
@@ -27,7 +34,7 @@ void write_artifact_as(ArtifactStore store, const Artifact& artifact, const std:
                        const ChunkHandler& out) {
   if (format == "json") {
     out(json_text(as_json(store, artifact), 2) + "\n");
-  } else if (format == "file") {
+  } else if (format == "file" || format == "parquet" || format == formats::pickle) {
     out(store.payload(store.envelope(artifact)).bytes);  // Checked before any of it is sent.
   } else if (format == "tar.zst") {
     write_folder(store, artifact, out);
@@ -57,7 +64,8 @@ std::vector<std::string> download_formats(const Envelope& envelope) {
   if (is_dataset(envelope)) return {"safetensors", "json"};
   if (envelope.type == report::Image::artifact_type) return {"file"};
   if (envelope.type == Codec<Directory>::type()) return {"tar.zst"};
-  return {envelope.format == formats::value ? "json" : "file"};
+  if (envelope.format == formats::value) return {"json"};
+  return {envelope.format == formats::bytes ? "file" : envelope.format};
 }
 
 Download download_of(Request& request) {

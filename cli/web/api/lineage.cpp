@@ -115,7 +115,8 @@ class Tracer {
     const TaskRecord task = request_->record_of(tasks[0]);
     if (task.status != Status::succeeded) return;
     const auto& [name, artifact] = task.artifacts.at(position);
-    sources.push_back(request_->link(task.name, name, artifact));
+    sources.emplace_back(request_->link(task.name, name, artifact))
+        .update({{"task", task.name}, {"items", items_of(*request_, task)}});
   }
 
   static Indices with(Indices outer, std::size_t inner) {
@@ -147,10 +148,10 @@ std::optional<std::size_t> position_in(const ArtifactStore& store, const Artifac
   return std::nullopt;
 }
 
-/// The source of a result that the task only picked from its inputs, as a join picks a model. Small
-/// values do not count, since they may be equal by chance.
+}  // namespace
+
 std::optional<Document> original_of(Request& request, const TaskRecord& task,
-                                    const Artifact& result) {
+                                    const Artifact& result) try {
   if (result.inline_envelope()) return std::nullopt;
   for (std::size_t i = 0; i < task.inputs.size(); ++i) {
     const auto branch = position_in(request.store(), task.inputs[i], result);
@@ -162,9 +163,9 @@ std::optional<Document> original_of(Request& request, const TaskRecord& task,
     }
   }
   return std::nullopt;
+} catch (const Error&) {  // An input is lost, or was temporary.
+  return std::nullopt;
 }
-
-}  // namespace
 
 Document inputs_json(Request& request, const TaskRecord& task) {
   Document inputs = Document::array();

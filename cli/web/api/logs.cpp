@@ -1,4 +1,4 @@
-#include <cstring>
+#include "store/logs.hpp"
 
 #include "web/api/topics.hpp"
 
@@ -20,14 +20,45 @@ std::size_t line_start(std::string_view log, std::size_t offset) {
   return offset;
 }
 
-std::optional<std::size_t> find_bytes(std::string_view log, std::size_t from,
-                                      std::string_view text) {
-  const std::string_view rest = log.substr(from);
-  if (rest.empty()) return std::nullopt;
-  const void* found = ::memmem(rest.data(), rest.size(), text.data(), text.size());
-  if (!found) return std::nullopt;
-  return static_cast<std::size_t>(static_cast<const char*>(found) - log.data());
-}
+/// The log that a request names. It is mapped, so that only what is looked at is read.
+class Log {
+ public:
+  explicit Log(Request& request) : rank_(request.number<std::size_t>("rank")) {
+    const TaskRecord task = request.task();
+    const int attempt = request.number<int>("attempt").value_or(task.attempts);
+    if (const auto path = log_in_store(request, task, attempt)) file_.emplace(*path);
+  }
+
+  std::string_view bytes() const { return file_ ? file_->bytes() : ""; }
+
+  /// The line that starts at `offset`, with its newline. A very long one comes in pieces.
+  std::string_view line_at(std::size_t offset) const {
+    const std::string_view piece = bytes().substr(offset, window_size / 2);
+    const std::size_t newline = piece.find('\n');
+    return newline == std::string_view::npos ? piece : piece.substr(0, newline + 1);
+  }
+
+  /// Empty if another rank printed the line.
+  std::string shown(std::string_view line) const {
+    if (rank_) line = line_of_rank(line, *rank_).value_or("");
+    if (!line.ends_with('\n')) return as_on_terminal(line);
+    return as_on_terminal(line.substr(0, line.size() - 1)) + '\n';
+  }
+
+  std::string shown_between(std::size_t begin, std::size_t end) const {
+    std::string text;
+    for (std::string_view rest = bytes().substr(begin, end - begin); !rest.empty();) {
+      const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+      text += shown(line);
+      rest.remove_prefix(line.size());
+    }
+    return text;
+  }
+
+ private:
+  std::optional<std::size_t> rank_;
+  std::optional<MappedFile> file_;
+};
 
 }  // namespace
 
@@ -42,26 +73,38 @@ std::optional<fs::path> log_in_store(Request& request, const TaskRecord& task, i
 }
 
 Document topics::log(Request& request) {
-  const TaskRecord owner = request.task();
-  const auto path =
-      log_in_store(request, owner, request.number<int>("attempt").value_or(owner.attempts));
-  // Mapped, so that only the window is ever read.
-  const auto file = path ? std::make_unique<MappedFile>(*path) : nullptr;
-  const std::string_view all = file ? file->bytes() : "";
-
-  Document json{{"size", all.size()}};
-  std::optional<std::size_t> from = request.number<std::size_t>("from");
-  if (const std::string wanted = request.text("find"); !wanted.empty()) {
-    const auto match = find_bytes(all, std::min(from.value_or(0), all.size()), wanted);
-    json["match"] = json_or_null(match);
-    if (match) from = match;
-  }
-  const std::size_t until =
-      std::min(request.number<std::size_t>("until").value_or(SIZE_MAX), all.size());
+  const Log log(request);
+  const std::string_view all = log.bytes();
+  const auto offset = [&](const std::string& name) {
+    const auto given = request.number<std::size_t>(name);
+    return given ? std::optional(std::min(*given, all.size())) : std::nullopt;
+  };
+  const auto hit = offset("hit");
+  const auto from = hit ? *hit - std::min(*hit, window_size / 4) : offset("from");
+  const std::size_t until = offset("until").value_or(all.size());
   const std::size_t begin = line_start(all, from.value_or(until - std::min(until, window_size)));
   const std::size_t end = from ? line_start(all, begin + window_size) : until;
-  json.update({{"begin", begin}, {"end", end}, {"text", all.substr(begin, end - begin)}});
-  return json;
+  const std::size_t middle = std::min(hit.value_or(begin), end);
+  return {{"size", all.size()},
+          {"begin", begin},
+          {"end", end},
+          {"before_hit", log.shown_between(begin, middle)},
+          {"text", log.shown_between(middle, end)}};
+}
+
+Document topics::search(Request& request) {
+  const Log log(request);
+  const std::string wanted = lowercase(request.text("find"));
+  const auto after = request.number<std::size_t>("after");
+  for (std::size_t at = after.value_or(0); at < log.bytes().size();) {
+    const std::string_view line = log.line_at(at);
+    if (at != after && lowercase(log.shown(line)).find(wanted) != std::string::npos)
+      return {{"hit", at}};
+    // The pieces of a line overlap, so that no match is lost between them.
+    const bool is_cut = !line.ends_with('\n') && at + line.size() < log.bytes().size();
+    at += line.size() - (is_cut ? std::min(wanted.size(), line.size() / 2) : 0);
+  }
+  return {{"hit", nullptr}};
 }
 
 }  // namespace flowrun::web

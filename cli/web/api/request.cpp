@@ -75,6 +75,19 @@ const RunIndex& Request::index() {
   return *index_;
 }
 
+const Bill& Request::bill() {
+  if (!bill_) bill_ = catalog().bill(run());
+  return *bill_;
+}
+
+const Document& Request::progress() {
+  if (!progress_.is_null()) return progress_;
+  const auto text = run().status == Status::running
+                        ? try_read_file(browser_.store().progress(run().id))
+                        : std::nullopt;
+  return progress_ = Document::parse(text.value_or("{}"));
+}
+
 Artifact Request::artifact() {
   Artifact found;
   if (const auto position = number<std::size_t>("input")) {

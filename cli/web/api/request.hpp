@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <flowrun/artifacts/inspect.hpp>
 #include <flowrun/support/error.hpp>
 #include <flowrun/support/text.hpp>
 
@@ -56,7 +57,9 @@ class Request {
   Address address() const { return Address::parse(text("address")); }
   const RunRecord& run();
   const RunIndex& index();
-  Bill bill() { return browser_.catalog().bill(run()); }
+  const Bill& bill();
+  /// As in `ProgressFile`. It is empty unless the run is live.
+  const Document& progress();
   TaskRecord task() { return browser_.task(run(), address().task); }
   /// With `input` in the query, the address is a task's, and this gives that input. `parts` is a
   /// list of JSON pointers, each of which leads on to an artifact inside.
@@ -81,11 +84,8 @@ class Request {
   const Query* query_;
   std::optional<RunRecord> run_;
   std::shared_ptr<const RunIndex> index_;
+  std::optional<Bill> bill_;
+  Document progress_;
 };
-
-template <class T>
-Document json_or_null(const std::optional<T>& value) {
-  return value ? Document(*value) : Document();
-}
 
 }  // namespace flowrun::web

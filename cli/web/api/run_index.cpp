@@ -44,12 +44,14 @@ RunIndex::RunIndex(cli::Browser& browser, const RunRecord& run) : plan_(browser.
 
   std::unordered_map<TaskId, std::size_t> positions(tasks_.size());
   for (std::size_t i = 0; i < tasks_.size(); ++i) positions.emplace(tasks_[i].id, i);
-  seconds_.resize(tasks_.size());
+  for (const auto& [id, seconds] : browser.catalog().seconds_of_reused_tasks(run.id)) {
+    if (positions.contains(id)) tasks_[positions.at(id)].seconds = seconds;
+  }
   for (std::size_t i = 0; Attempt& attempt : attempts_) {
     const std::size_t position = positions.at(task_of_attempt[i++]);
     attempt.task = &tasks_[position];
     if (attempt.status == Status::running) attempt.status = attempt.task->status;
-    seconds_[position] += attempt.finished - attempt.started;
+    tasks_[position].seconds += attempt.finished - attempt.started;
   }
   std::ranges::sort(attempts_, {}, &Attempt::started);
 }
@@ -63,10 +65,6 @@ std::span<const RunIndex::Entry> RunIndex::tasks(NodeId step, const Indices& pre
   };
   const auto first = std::ranges::partition_point(tasks_, is_before);
   return {first, std::partition_point(first, tasks_.end(), is_within)};
-}
-
-double RunIndex::seconds_of(const Entry& entry) const {
-  return seconds_[static_cast<std::size_t>(&entry - tasks_.data())];
 }
 
 std::string RunIndex::name_of(const Entry& entry) const {

@@ -21,6 +21,8 @@ class RunIndex {
     Indices indices{};
     Status status = Status::pending;
     bool reused = false;
+    /// What its attempts have taken together, in whichever run they were made.
+    double seconds = 0;
   };
 
   /// An executor and the GPUs held there.
@@ -57,8 +59,6 @@ class RunIndex {
   }
   /// The attempts that this run made, in the order that they started.
   const std::vector<Attempt>& attempts() const { return attempts_; }
-  /// What a task's attempts in this run have taken together.
-  double seconds_of(const Entry& entry) const;
 
   std::string name_of(const Entry& entry) const;
   /// Throws a `UsageError` if there is no such step.
@@ -71,7 +71,6 @@ class RunIndex {
  private:
   Plan plan_;
   std::vector<Entry> tasks_;
-  std::vector<double> seconds_;
   std::set<Seat> seats_;
   std::vector<Attempt> attempts_;
 };

@@ -6,6 +6,7 @@
 namespace flowrun::web {
 namespace {
 
+constexpr std::size_t most_instances = 500;
 constexpr std::size_t most_trials = 5000;
 constexpr std::size_t most_trial_curves = 150;
 
@@ -40,7 +41,7 @@ Document trial_json(const cli::TrialRow& row) {
   Document parameters = Document::object();
   for (const auto& [name, value] : row.parameters()) parameters[name] = scalar_json(value);
   Document scores = Document::array();
-  for (std::size_t i = 0; i < row.scores.size(); ++i) scores.push_back(json_or_null(row.score(i)));
+  for (std::size_t i = 0; i < row.scores.size(); ++i) scores.push_back(or_null(row.score(i)));
   Document results = Document::object();
   for (const auto& [name, value] : row.results) results[name] = value;
   return {{"task", row.task.name},
@@ -50,7 +51,7 @@ Document trial_json(const cli::TrialRow& row) {
           {"results", results},
           {"feasible", row.state.is_feasible()},
           {"front", row.is_on_front},
-          {"seconds", json_or_null(row.seconds)},
+          {"seconds", or_null(row.seconds)},
           {"parameters", parameters}};
 }
 
@@ -61,9 +62,10 @@ Document topics::study(Request& request) {
   const NodeId step = index.step_named(request.text("step"));
   // A study inside a foreach is one study for each branch.
   std::vector<std::string> instances;
+  std::size_t instance_count = 0;
   for (const RunIndex::Entry& trial : index.tasks(step)) {
     const std::string name = index.name_of(trial);
-    if (name.ends_with(".0") && instances.size() < 500)
+    if (name.ends_with(".0") && ++instance_count <= most_instances)
       instances.push_back(name.substr(0, name.size() - 2));
   }
   std::string instance = request.text("instance");
@@ -74,6 +76,7 @@ Document topics::study(Request& request) {
       {"step", request.text("step")},
       {"instance", instance},
       {"instances", instances},
+      {"instance_count", instance_count},
       {"total", rows.size()},
       {"objectives", rows.empty() ? Document::array() : objectives_of(rows[0])},
       {"importances", cli::importances_as_json(cli::importances_of(request.browser(), rows))},
@@ -84,7 +87,10 @@ Document topics::study(Request& request) {
   for (const cli::TrialRow& row : rows | std::views::take(most_trials))
     json["trials"].push_back(trial_json(row));
   // Curves are taken evenly from all ranks, so they include the best trial and some pruned ones.
-  for (std::size_t rank = 0; rank < rows.size(); rank += (rows.size() - 1) / most_trial_curves + 1)
+  const std::size_t stride =
+      std::max<std::size_t>(1, (rows.size() + most_trial_curves - 1) / most_trial_curves);
+  json["trials_with_curves"] = (rows.size() + stride - 1) / stride;
+  for (std::size_t rank = 0; rank < rows.size(); rank += stride)
     add_curves(request, rows[rank].task, 100, json["curves"]);
   return json;
 }

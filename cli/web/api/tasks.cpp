@@ -32,6 +32,10 @@ Document task_heading(Request& request, const TaskRecord& task) {
                 {"items", items_of(request, task)},
                 {"artifacts", artifact_links(request, task)}};
   if (task.reused()) json["origin"] = request.catalog().run(task.origin.run).name();
+  if (task.status == Status::running)
+    json["progress"] = request.progress().value(task.name, Document());
+  if (const auto& costs = request.bill().tasks; costs.contains(task.location.task))
+    json["cost"] = costs.at(task.location.task).describe();
   return json;
 }
 
@@ -66,8 +70,10 @@ Document branch_json(Request& request, ScopeId scope, const Indices& branch) {
   const RunIndex& index = request.index();
   Document json{{"branch", fmt::to_string(fmt::join(branch, "."))},
                 {"tasks", Document::array()},
-                {"curves", Document::array()}};
+                {"curves", Document::array()},
+                {"cuts", Document::array()}};
   for (const NodeId step : index.steps_in(scope)) {
+    json["cuts"].push_back(step_cut(index, most_tasks_per_branch, step, branch));
     for (const auto& task : index.first_tasks(most_tasks_per_branch, step, branch)) {
       json["tasks"].push_back(task_row(request, task));
       add_curves(request, request.record_of(task), 400, json["curves"]);
@@ -85,9 +91,16 @@ std::string items_of(Request& request, const TaskRecord& task) try {
   return "unreadable";
 }
 
+Document step_cut(const RunIndex& index, std::size_t most, NodeId step, const Indices& prefix) {
+  return {{"step", index.plan().nodes[step].name},
+          {"shown", index.first_tasks(most, step, prefix).size()},
+          {"total", index.tasks(step, prefix).size()}};
+}
+
 Document task_row(Request& request, const RunIndex::Entry& entry) {
   const TaskRecord task = request.record_of(entry);
   Document json = task_heading(request, task);
+  if (task.attempts > 0) json["seconds"] = entry.seconds;
   if (const auto last = request.browser().last_attempt(task)) json["last"] = attempt_row(*last);
   return json;
 }
@@ -100,10 +113,8 @@ Document topics::tasks(Request& request) {
   for (const auto& entry : step.empty() ? index.tasks() : index.tasks(index.step_named(step))) {
     if (status.empty() || name_of(entry.status) == status) chosen.push_back(&entry);
   }
-  if (request.text("order") == "slowest") {
-    std::ranges::stable_sort(chosen, std::greater(),
-                             [&](const auto* entry) { return index.seconds_of(*entry); });
-  }
+  if (request.text("order") == "slowest")
+    std::ranges::stable_sort(chosen, std::greater(), &RunIndex::Entry::seconds);
   Document rows = Document::array();
   for (const auto* entry : request.page_of(chosen, 50)) rows.push_back(task_row(request, *entry));
   return {{"total", chosen.size()}, {"tasks", rows}};
@@ -123,21 +134,22 @@ Document topics::branches(Request& request) {
 Document topics::items(Request& request) {
   const RunIndex& index = request.index();
   Document rows = Document::array();
-  std::set<std::string> cut_steps;
+  Document cuts = Document::array();
   for (const NodeId step : index.steps_in(Plan::root)) {
+    const std::size_t before = rows.size();
     for (const auto& entry : index.first_tasks(most_reporting_tasks_per_step, step)) {
       Document row = task_heading(request, request.record_of(entry));
       Document found = Document::array();
       for (const Document& link : row["artifacts"]) {
-        if (link.at("type").get<std::string>().starts_with("report-")) found.push_back(link);
+        if (is_report_item(link)) found.push_back(link);
       }
       if (found.empty()) continue;
       row["artifacts"] = std::move(found);
-      if (index.tasks(step).size() > most_reporting_tasks_per_step) cut_steps.insert(row["step"]);
       rows.push_back(std::move(row));
     }
+    if (rows.size() > before) cuts.push_back(step_cut(index, most_reporting_tasks_per_step, step));
   }
-  return {{"tasks", rows}, {"cut_steps", cut_steps}, {"per_step", most_reporting_tasks_per_step}};
+  return {{"tasks", rows}, {"cuts", cuts}};
 }
 
 Document topics::task(Request& request) {
@@ -149,14 +161,19 @@ Document topics::task(Request& request) {
                     (record.status == Status::pending || record.status == Status::running);
   json["declared"] =
       fmt::format("{}:{}", fs::path(step.place.file).filename().native(), step.place.line);
-  json["asked"] = {{"cpus", step.options.cpus},
-                   {"memory", step.options.memory},
-                   {"gpus", step.options.gpus},
-                   {"retries", step.options.retries},
-                   {"timeout", Seconds(step.options.timeout).count()}};
-  if (const Bill bill = request.bill(); bill.tasks.contains(record.location.task))
-    json["cost"] = bill.tasks.at(record.location.task).describe();
-  json["inputs"] = inputs_json(request, record);
+  json["asked"] = {
+      {"cpus", step.options.cpus},       {"memory", step.options.memory},
+      {"gpus", step.options.gpus},       {"nodes", step.options.nodes},
+      {"retries", step.options.retries}, {"timeout", Seconds(step.options.timeout).count()}};
+  json["is_temporary"] = step.options.temporary;
+  // The inputs of a Metaflow step are layers of state, and its author knows them only as `self`.
+  json["inputs"] =
+      state::is_passed_in(index.plan()) ? Document::array() : inputs_json(request, record);
+  json["inherited"] = Document::array();
+  for (const auto& [name, artifact] : request.browser().inherited_by(request.run(), record.name)) {
+    if (name != "self-shared")
+      json["inherited"].push_back(request.link(record.name, name, artifact));
+  }
   if (record.checkpoint)
     json["artifacts"].push_back(request.link(record.name, "checkpoint", *record.checkpoint));
   json["history"] = Document::array();

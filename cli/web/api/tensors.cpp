@@ -195,7 +195,7 @@ Document tensors_json(const StoredTensors& stored) {
                  {"bytes", tensor.bytes.size()}});
     if (listed == 1) json["corner"] = corner_of(tensor);
   }
-  return {{"list", list}, {"more", stored.tensors.size() - listed}, {"count", total}};
+  return {{"list", list}, {"total", stored.tensors.size()}, {"count", total}};
 }
 
 bool is_dataset(const Envelope& envelope) {

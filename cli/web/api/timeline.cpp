@@ -111,8 +111,7 @@ Document topics::timeline(Request& request) {
     shown.emplace_back(lane.json(index, record.started))
         .update({{"executor", place[0]}, {"host", place[1]}, {"device", place[2]}});
   }
-  return {
-      {"from", from}, {"to", to}, {"lanes", shown}, {"more_lanes", lanes.size() - shown.size()}};
+  return {{"from", from}, {"to", to}, {"lanes", shown}, {"lane_count", lanes.size()}};
 }
 
 }  // namespace flowrun::web

@@ -2,13 +2,14 @@
 
 #include "web/api/request.hpp"
 
-// Each comment names what the query may hold. All but `runs` take an `address`.
+// Each comment names what the query may hold. All but `runs` and `schedules` take an `address`.
 
 namespace flowrun::web {
 
 namespace topics {
 
-/// A page of runs with their results: `flow`, `status`, `tag`, `parameter` (NAME=VALUE), `offset`.
+/// A page of runs with their results: `flow`, `status`, `tag`, `where`, `sort`, `reverse`,
+/// `offset`.
 Document runs(Request& request);
 /// A run with its graph, results and first failures.
 Document run(Request& request);
@@ -26,12 +27,19 @@ Document study(Request& request);
 Document curves(Request& request);
 /// A task with its attempts, inputs and outputs.
 Document task(Request& request);
-/// A window on a task's log, by default the last: `attempt`, and `from`, `until` or `find`.
+/// A window on a task's log, by default the last: `attempt`, `rank`, and `from`, `until` or `hit`.
 Document log(Request& request);
+/// The `hit`, which is where the next line with some text starts: `attempt`, `rank`, `find`,
+/// `after`.
+Document search(Request& request);
 /// An artifact in the view that suits its type. `Request::artifact` explains the query.
 Document artifact(Request& request);
 /// What an artifact was made from, one step back.
 Document lineage(Request& request);
+/// The files that are kept with a run, and how its code differs from that of the run `against`.
+Document code(Request& request);
+/// The store's schedules with their latest ticks.
+Document schedules(Request& request);
 
 }  // namespace topics
 
@@ -50,6 +58,15 @@ void add_curves(Request& request, const TaskRecord& task, std::size_t most_point
                 Document& curves);
 /// Nothing if the attempt printed nothing, or if its log is a link that leads out of the store.
 std::optional<fs::path> log_in_store(Request& request, const TaskRecord& task, int attempt);
+inline bool is_report_item(const Document& link) {
+  return link.at("type").get<std::string>().starts_with("report-");
+}
+/// Says how many of a step's tasks `RunIndex::first_tasks` gives, and how many there are.
+Document step_cut(const RunIndex& index, std::size_t most, NodeId step, const Indices& prefix = {});
+/// The artifact that a task only picked from its inputs, as a join picks a model. Small values do
+/// not count, since they may be equal by chance.
+std::optional<Document> original_of(Request& request, const TaskRecord& task,
+                                    const Artifact& result);
 /// Each input with the parameters and artifacts that it came from.
 Document inputs_json(Request& request, const TaskRecord& task);
 

@@ -6,11 +6,13 @@ import { ArtifactView } from "page/views/artifact.js";
 import { CompareView } from "page/views/compare.js";
 import { RunView } from "page/views/run.js";
 import { RunsView } from "page/views/runs.js";
+import { SchedulesView } from "page/views/schedules.js";
 import { TaskView } from "page/views/task.js";
-import { useEffect, useLayoutEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 
 function viewOf({ parts, query }) {
   if (query.compare) return CompareView;
+  if (query.schedules) return SchedulesView;
   if (parts.length < 2) return RunsView;
   if (parts.length > 3 || query.input) return ArtifactView;
   return parts.length === 2 || parts[2] === "parameters" ? RunView : TaskView;
@@ -20,6 +22,7 @@ function Trail({ route }) {
   const { parts, query } = route;
   const names = ["Runs", ...parts];
   if (query.compare) names.push("Compare");
+  if (query.schedules) names.push("Schedules");
   if (query.input) names.push(`input ${Number(query.input) + 1}`);
   if (query.parts) names.push("part");
   return html`<nav class="trail" aria-label="Where you are">
@@ -44,12 +47,13 @@ const Keys = () => html`<dialog closedby="any" aria-label="Keys">
 export function App() {
   const route = useRoute();
   const View = viewOf(route);
-  const place = [route.address, route.query.input, route.query.parts, route.query.compare].join();
+  const { input, parts, compare, schedules } = route.query;
+  const place = [route.address, input, parts, compare, schedules].join();
   useLayoutEffect(() => {
     addEventListener("keydown", handleKey);
     return () => removeEventListener("keydown", handleKey);
   }, []);
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${route.address || "Runs"} · flowrun`;
     scrollTo(0, 0);
   }, [place]);
@@ -57,6 +61,7 @@ export function App() {
   return html`<header class="top">
       <a href="#/"><${Brand} /></a>
       <${Trail} route=${route} />
+      <a class="button" href=${href("", { schedules: "all" })}>Schedules</a>
       <button type="button" onClick=${shortcuts["?"][1]}>Keys</button>
       <${ThemeButton} />
     </header>

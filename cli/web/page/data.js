@@ -30,7 +30,7 @@ export const downloadUrl = (query) => `/download?${withToken(query)}`;
 
 /**
  * Calls `load` whenever `key` changes, and again and again while `live` holds, which may be a test
- * of the last answer. Slow answers are asked for less often. The last one stays until the next.
+ * of the last answer, or until there is a first answer. Slow answers are asked for less often. The last one stays until the next.
  */
 export function useLoaded(key, load, live = false) {
   const [state, setState] = useState({});
@@ -38,9 +38,11 @@ export function useLoaded(key, load, live = false) {
     let timer;
     let isWanted = true;
     let data;
+    let hasAsked = false;
     async function refresh() {
       const began = performance.now();
-      if (data === undefined || !document.hidden) {
+      if (!hasAsked || !document.hidden) {
+        hasAsked = true;
         const outcome = await load().then(
           (answer) => ({ data: answer }),
           (error) => ({ data, error }),
@@ -49,7 +51,7 @@ export function useLoaded(key, load, live = false) {
         data = outcome.data;
         setState(outcome);
       }
-      if (typeof live === "function" ? data !== undefined && live(data) : live)
+      if (data === undefined || (typeof live === "function" ? live(data) : live))
         timer = setTimeout(refresh, Math.max(shortestPause, 3 * (performance.now() - began)));
     }
     refresh();

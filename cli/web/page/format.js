@@ -1,17 +1,50 @@
 export const whole = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-/** A number to a few digits. Anything else stays as it is. */
+/** A number to a few digits, but all of those before the point. Anything else stays as it is. */
 export function brief(value, digits = 5) {
   if (typeof value !== "number") return String(value ?? "");
-  if (Number.isSafeInteger(value) && Math.abs(value) < 1e9) return String(value);
+  const magnitude = Math.abs(value);
+  if (magnitude >= 10 ** digits && magnitude < 2 ** 53) return String(Math.round(value));
   const rounded = Number(value.toPrecision(digits));
-  return Math.abs(value) < 1e-4 || Math.abs(value) >= 1e6 ? rounded.toExponential() : `${rounded}`;
+  return value !== 0 && (magnitude < 1e-4 || magnitude >= 2 ** 53)
+    ? rounded.toExponential()
+    : `${rounded}`;
 }
 
-/** The number that an artifact is, or undefined. */
-export const numberIn = ({ type, preview }) =>
-  /^[fiu]\d+$/.test(type) && Number.isFinite(Number(preview)) ? Number(preview) : undefined;
+/**
+ * `brief` for numbers that are seen together. They get the digits that tell them from each other,
+ * and 0.999999 from 1.
+ */
+export function numberFormat(values, leastDigits = 5) {
+  const sorted = [...new Set(values.filter(Number.isFinite))].sort((a, b) => a - b);
+  const neighbours = new Map(sorted.map((value, i) => [value, [sorted[i - 1], sorted[i + 1]]]));
+  return (value) => {
+    const isUnclear = (digits) =>
+      neighbours.get(value)?.some((other) => brief(other, digits) === brief(value, digits));
+    let digits = leastDigits;
+    const looksWhole = (digits) => value % 1 !== 0 && brief(value, digits) % 1 === 0;
+    while (digits < 7 && looksWhole(digits)) ++digits;
+    while (digits < 17 && isUnclear(digits)) ++digits;
+    return brief(value, digits);
+  };
+}
+
+/** Whether an artifact is a number. */
+export const isScore = ({ type, preview }) =>
+  /^[fiu]\d+$/.test(type) && Number.isFinite(Number(preview));
+
+/** `numberFormat` for such artifacts. An integer may have more digits than JavaScript's numbers. */
+export function scoreFormat(scores, leastDigits) {
+  const format = numberFormat(
+    scores.map(({ preview }) => Number(preview)),
+    leastDigits,
+  );
+  return ({ type, preview }) => (type.startsWith("f") ? format(Number(preview)) : preview);
+}
+
+/** "train.1 (0.001)". */
+export const taskLabel = ({ task, items }) => (items ? `${task} (${items})` : task);
 
 export function duration(seconds) {
   if (seconds === undefined || seconds === null) return "";
@@ -47,11 +80,11 @@ export const runSeconds = (run, now = Date.now()) =>
 export function placeOf(attempt) {
   if (!attempt) return "";
   const gpus = attempt.devices.length > 0 && `GPU ${attempt.devices.join(", ")}`;
-  return [attempt.executor, attempt.machine, gpus].filter(Boolean).join(" · ");
+  return [attempt.executor, attempt.machine.replaceAll(" ", ", "), gpus]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** `Math.min` and `Math.max`, for more numbers than a call can take. */
 export const extent = (numbers) =>
   numbers.reduce(([low, high], n) => [Math.min(low, n), Math.max(high, n)], [Infinity, -Infinity]);
-
-export const seriesColour = (index) => `var(--series-${index % 8})`;

@@ -1,6 +1,6 @@
 // All that a view shows follows from the URL's fragment, #/FLOW/RUN/TASK/ARTIFACT?OPTIONS.
 
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 /** Leaves out what is empty, and repeats a name for each element of an array. */
 export function queryText(query) {
@@ -31,23 +31,53 @@ export function currentRoute() {
   return { parts, address: parts.join("/"), query: Object.fromEntries(all), all };
 }
 
-/** This view with some options changed. */
-export function hrefWith(changes) {
-  const { address, query } = currentRoute();
-  return href(address, { ...query, ...changes });
+/** This view with some options changed, and perhaps at another address. */
+export function hrefWith(changes, address = currentRoute().address) {
+  const { all } = currentRoute();
+  const options = Object.fromEntries([...all.keys()].map((name) => [name, all.getAll(name)]));
+  return href(address, { ...options, ...changes });
 }
 
 export function go(target) {
   location.hash = target;
 }
 
+/** Changes the link as `hrefWith` does, with no new entry for Back to return to. */
+export function amend(changes, address) {
+  history.replaceState(history.state, "", hrefWith(changes, address));
+  dispatchEvent(new Event("amend"));
+}
+
 export function useRoute() {
   const [route, setRoute] = useState(currentRoute);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const update = () => setRoute(currentRoute());
-    addEventListener("hashchange", update);
-    update();
-    return () => removeEventListener("hashchange", update);
+    const events = ["hashchange", "amend"];
+    for (const event of events) addEventListener(event, update);
+    return () => {
+      for (const event of events) removeEventListener(event, update);
+    };
   }, []);
   return route;
 }
+
+/** State that lives in the link, so that Back and a copied link bring it back. It is a list of texts. */
+export const useOption = (name) => [
+  useRoute().all.getAll(name),
+  (values) => amend({ [name]: values }),
+];
+
+/**
+ * Once a view has its `data`, has the link name runs by their numbers, so that one with `latest` in
+ * it stays with its run. `exact(data)` gives the arguments for `amend`.
+ */
+export function usePinnedLink(data, exact) {
+  const [asked] = useState(location.hash);
+  useLayoutEffect(() => {
+    if (data && location.hash === asked) amend(...exact(data));
+  }, [!data]);
+}
+
+/** The list with the value taken out, or else put in. */
+export const toggled = (values, value) =>
+  values.includes(value) ? values.filter((each) => each !== value) : [...values, value];

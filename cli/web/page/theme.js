@@ -39,3 +39,25 @@ export function resolved(colour) {
   probe.remove();
   return color;
 }
+
+export const seriesColour = (index) => `var(--series-${index % 8})`;
+
+/** The first is solid. The next twelve are dashes of three lengths, with up to three dots between. */
+export function seriesDash(index) {
+  if (index === 0) return [];
+  const dots = Math.floor((index - 1) / 3) % 4;
+  return [[7, 2, 16][(index - 1) % 3], 3, ...Array(dots).fill([1, 3]).flat()];
+}
+
+/** A colour and a dash that no other of the first hundred series has. */
+export const seriesStyle = (index) => ({
+  colour: seriesColour(index),
+  dash: seriesDash(Math.floor(index / 8)),
+});
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+export function textWidth(text, font) {
+  ruler.font = `${font} system-ui`;
+  return ruler.measureText(text).width;
+}

@@ -94,10 +94,8 @@ Document run_tool(const Names& arguments, const Document& input, EnvironmentChan
   const std::string& program = arguments.at(0);
   if (!find_program(program))
     throw Refusal("NotInstalled", fmt::format("there is no `{}` program on PATH", program));
-  const MemoryFile request;
+  const MemoryFile request(input.dump());
   const MemoryFile complaints;
-  write_all(request.descriptor.get(), input.dump(), "a request");
-  ::lseek(request.descriptor.get(), 0, SEEK_SET);
   const auto [status, output] = run_and_capture(
       {.arguments = arguments,
        .environment = std::move(environment),

@@ -224,8 +224,8 @@ Names sbatch_options(const SlurmOptions& settings, const Executor::Attempt& atte
   return options;
 }
 
-// Under a short limit the warning comes at once, so a job keeps at least half its time. One that
-// has more than an hour left was warned by hand.
+// Under a short limit the warning comes at once, so a job works on for half its time, or for two
+// minutes if that is less. One that has more than an hour left was warned by hand.
 std::chrono::seconds time_until_saving(std::string_view time_left, std::chrono::seconds elapsed) {
   const Names parts = split(trim(time_left), ':');
   if (parts.size() != 2) return 0s;

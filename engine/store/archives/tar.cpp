@@ -2,6 +2,8 @@
 
 #include <archive.h>
 
+#include <ctime>
+
 #include <archive_entry.h>
 #include <fmt/format.h>
 
@@ -31,7 +33,8 @@ TarWriter::TarWriter(ChunkHandler out)
     }
   };
   archive* tar = archive_.get();
-  check(archive_write_set_format_pax_restricted(tar) == ARCHIVE_OK &&
+  // Unlike pax, this format takes names as bytes, whatever the locale.
+  check(archive_write_set_format_gnutar(tar) == ARCHIVE_OK &&
         archive_write_add_filter_zstd(tar) == ARCHIVE_OK &&
         archive_write_set_bytes_per_block(tar, 0) == ARCHIVE_OK &&
         archive_write_open(tar, this, nullptr, deliver, nullptr) == ARCHIVE_OK);
@@ -40,23 +43,32 @@ TarWriter::TarWriter(ChunkHandler out)
 // Freeing would otherwise pad and close an unfinished tar, and so make it look whole.
 TarWriter::~TarWriter() { out_ = nullptr; }
 
-void TarWriter::add_bytes(const std::string& name, std::string_view bytes) {
-  begin_entry(name, bytes.size());
+void TarWriter::add_bytes(const std::string& name, std::string_view bytes, bool is_executable) {
+  begin_entry(name, AE_IFREG | (is_executable ? 0755 : 0644), bytes.size());
   append(bytes);
 }
 
 void TarWriter::add_file(const std::string& name, const fs::path& file) {
-  begin_entry(name, fs::file_size(file));
+  begin_entry(name, AE_IFREG | 0644, fs::file_size(file));
   read_in_chunks(file, [&](std::string_view chunk) { append(chunk); });
+}
+
+void TarWriter::add_folder(const std::string& name) { begin_entry(name, AE_IFDIR | 0755, 0); }
+
+void TarWriter::add_link(const std::string& name, const std::string& target) {
+  begin_entry(name, AE_IFLNK | 0777, 0, target.c_str());
 }
 
 void TarWriter::finish() { check(archive_write_close(archive_.get()) == ARCHIVE_OK && !failure_); }
 
-void TarWriter::begin_entry(const std::string& name, std::uint64_t size) {
+void TarWriter::begin_entry(const std::string& name, unsigned mode, std::uint64_t size,
+                            const char* link_target) {
   const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
                                                                        archive_entry_free);
   archive_entry_set_pathname(entry.get(), name.c_str());
-  archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+  archive_entry_set_mode(entry.get(), mode);
+  archive_entry_set_symlink(entry.get(), link_target);
+  archive_entry_set_mtime(entry.get(), std::time(nullptr), 0);
   archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
   check(archive_write_header(archive_.get(), entry.get()) == ARCHIVE_OK);
 }

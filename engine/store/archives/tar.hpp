@@ -18,13 +18,16 @@ class TarWriter {
   TarWriter& operator=(const TarWriter&) = delete;
   ~TarWriter();
 
-  void add_bytes(const std::string& name, std::string_view bytes);
+  void add_bytes(const std::string& name, std::string_view bytes, bool is_executable = false);
   void add_file(const std::string& name, const fs::path& file);
+  void add_folder(const std::string& name);
+  void add_link(const std::string& name, const std::string& target);
   /// Without this the tar is left cut short.
   void finish();
 
  private:
-  void begin_entry(const std::string& name, std::uint64_t size);
+  void begin_entry(const std::string& name, unsigned mode, std::uint64_t size,
+                   const char* link_target = nullptr);
   void append(std::string_view bytes);
   void check(bool succeeded) const;
 

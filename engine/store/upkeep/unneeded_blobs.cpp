@@ -15,12 +15,6 @@ namespace {
 using Item = BlobFolder::Item;
 using Items = std::vector<Item>;
 
-std::vector<std::string> names_of(std::span<const Item> items) {
-  std::vector<std::string> names(items.size());
-  std::ranges::transform(items, names.begin(), &Item::name);
-  return names;
-}
-
 /// Gives `remove` the garbage that nobody has claimed, a batch at a time, while claims are blocked.
 /// It stops once `remove` gives a reason to, and notes what is left.
 void remove_unclaimed(Cleanup& cleanup, const BlobPlace& place, std::span<const Item> garbage,

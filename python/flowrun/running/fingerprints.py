@@ -18,7 +18,7 @@ import sys
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from importlib import machinery
+from importlib import machinery, util
 from typing import Any
 
 from flowrun.running import syntax
@@ -55,6 +55,7 @@ class Fingerprints:
         self._flow_module = flow_module
         self._parts: dict[Key, Part] = {}
         self._objects: dict[int, Any] = {}
+        self._paths_read: set[str] = set()
         self._module = functools.cache(self._read_module)
         self.place: tuple[str, int] | None = None
         """That of the step which is being examined."""
@@ -92,6 +93,17 @@ class Fingerprints:
             "names": [
                 *{p.number: p.name for p in self._parts.values() if p.content}.items()
             ],
+            "sources": self._sources_read(),
+        }
+
+    def _sources_read(self) -> dict[str, str]:
+        """They are named from the flow's folder, or else from the root."""
+        script = self._bundle.manifest["script"]
+        home = os.path.dirname(script) if script else self._bundle.manifest["folder"]
+        return {
+            path.removeprefix(home + "/").lstrip("/"): util.decode_source(source)
+            for path, source in self._bundle.sources.items()
+            if path in self._paths_read or path == script
         }
 
     def _roots_of(self, call: Call) -> list[Key]:
@@ -413,6 +425,7 @@ class Fingerprints:
         path = spec and spec.origin
         if not path or not path.endswith(".py"):
             return None
+        self._paths_read.add(path)
         source = self._bundle.sources.get(path)
         if source is None:
             if is_library(path):

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import importlib.util
 import io
+import json
+import math
 import sys
 from typing import Any
 
 from flowrun import native
 from flowrun.values.kinds import is_a
+
+_HEAD_ROWS, _HEAD_COLUMNS, _LONGEST_CELL = 20, 50, 200
 
 
 def library_of(value: Any) -> str | None:
@@ -56,9 +60,40 @@ def save(frame: Any, library: str) -> native.Handle:
         format="parquet",
         library=library,
         preview=f"{rows} x {columns}: {', '.join(names[:20])}",
+        head=_head_of(frame, library),
         place=native.Place.of(file.getbuffer()),
     )
     return handle
+
+
+def _head_of(frame: Any, library: str) -> str:
+    """What the web page shows of it, as JSON. An index that says anything is a column."""
+    if library == "pandas":
+        head = frame.head(_HEAD_ROWS)
+        if not is_a(head.index, "pandas", "RangeIndex"):
+            head = head.reset_index(allow_duplicates=True)
+        columns = [(name, each.dtype, each.tolist()) for name, each in head.items()]
+    elif library == "polars":
+        columns = [(c.name, c.dtype, c.to_list()) for c in frame.head(_HEAD_ROWS)]
+    else:
+        head = frame.slice(0, _HEAD_ROWS)
+        pairs = zip(head.column_names, head.columns)
+        columns = [(name, each.type, each.to_pylist()) for name, each in pairs]
+    shown = [
+        {"name": str(name), "type": str(kind), "cells": [*map(_shown, cells)]}
+        for name, kind, cells in columns[:_HEAD_COLUMNS]
+    ]
+    return json.dumps(
+        {"rows": len(frame), "width": len(columns), "columns": shown},
+        ensure_ascii=False,
+    )
+
+
+def _shown(cell: Any) -> float | str:
+    if type(cell) is int or (type(cell) is float and math.isfinite(cell)):
+        return cell
+    text = str(cell)
+    return text if len(text) <= _LONGEST_CELL else "(too long to show)"
 
 
 def load(library: str, payload: memoryview) -> Any:

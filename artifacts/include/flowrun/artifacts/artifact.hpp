@@ -37,6 +37,8 @@ struct Envelope {
   bool executable = false;
   /// The Python library whose type it was, where several have one for this tag, such as "torch".
   std::string library{};
+  /// For a data frame: its first rows as JSON, so that they can be shown with no Parquet reader.
+  std::string head{};
 
   /// The payload is in a blob of its own or, if small, in `data`.
   std::uint64_t size = 0;

@@ -128,8 +128,9 @@ class BlobStore {
   void mark_as_lost(const Digest& digest) const;
   std::vector<fs::path> files_of(const Digest& digest) const;
   bool is_at_home(const Digest& digest) const;
-  /// Claims the blob, or takes a deed on it for the current owner.
-  void hold(const Digest& digest) const;
+  /// Claims the blob, or takes a deed on it for the current owner. `was_there` saves a look at
+  /// home.
+  void hold(const Digest& digest, std::optional<bool> was_there = {}) const;
   void admit(std::span<const Staged> blobs) const;
   void move_into_folder(std::span<const Staged> blobs) const;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <flowrun/artifacts/document.hpp>
 
 // Internal to flowrun: any release may change what is here.
@@ -18,6 +20,13 @@ Document as_json(const ArtifactStore& store, const Document& document);
 
 /// Valid JSON text, even if a string is not UTF-8. A negative indent gives one line.
 std::string json_text(const Document& json, int indent = -1);
+
+/// Null for the empty text.
+Document or_null(const std::string& text);
+template <class T>
+Document or_null(const std::optional<T>& value) {
+  return value ? Document(*value) : Document();
+}
 
 /// A string as it is; any other value as one line of JSON.
 std::string to_text(const ArtifactStore& store, const Artifact& artifact);

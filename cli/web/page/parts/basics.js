@@ -1,7 +1,7 @@
 import { reportData } from "page/data.js";
-import { whole } from "page/format.js";
+import { counted, numberFormat, whole } from "page/format.js";
 import { html } from "page/html.js";
-import { currentRoute, go, href, hrefWith } from "page/route.js";
+import { currentRoute, go, href, hrefWith, usePinnedLink } from "page/route.js";
 import { toggleTheme } from "page/theme.js";
 import { useErrorBoundary } from "preact/hooks";
 
@@ -31,6 +31,24 @@ export const Card = ({ title, aside, children }) =>
 
 export const Note = ({ children }) => html`<p class="note">${children}</p>`;
 
+/** How every view says that it shows only some of a list. Its children say more, or where the rest is. */
+export const Cut = ({ shown, total, noun, of, children }) =>
+  shown < total &&
+  html`<${Note}>Showing ${whole(shown)} of ${counted(total, noun)}${of && ` of ${of}`}. ${children}<//>`;
+
+/** The same within a line. */
+export const More = ({ count, noun = "" }) =>
+  count > 0 && html`<span class="muted"> and ${whole(count)} more${noun && ` ${noun}`}</span>`;
+
+/** For the `cuts` of an answer that covers the first tasks of each step. `within` follows the step. */
+export const StepCuts = ({ of, within = "" }) =>
+  of.map(({ step, ...cut }) => html`<${Cut} ...${cut} noun="task" of=${step + within} />`);
+
+/** Where the whole of an artifact is. A report's file has no downloads. */
+export const wholeArtifact = reportData
+  ? html`<code>flowrun get</code> gives all of it.`
+  : "The download has all of it.";
+
 export const Empty = ({ title, children }) =>
   html`<div class="empty"><h3>${title}</h3><p>${children}</p></div>`;
 
@@ -49,7 +67,8 @@ export function Loaded({ state: { data, error }, children }) {
 }
 
 /** The same for a whole view, which says where to go if there is nothing to show. */
-export function LoadedView({ state, children }) {
+export function LoadedView({ state, exact = ({ address }) => [{}, address], children }) {
+  usePinnedLink(state.data, exact);
   if (state.data !== undefined || !state.error)
     return html`<${Loaded} state=${state}>${children}<//>`;
   const { parts } = currentRoute();
@@ -79,13 +98,23 @@ export const Figures = ({ of }) =>
   </dl>`;
 
 /**
- * Each column is [heading, cell of a row, class]. One that is empty throughout is left out.
+ * Each column is [heading, cell of a row, class]. One that is empty throughout is left out. Numbers
+ * are formatted. A row with an `address` keeps its elements, and so the focus, when others are added.
  * A table that `isPlain` has its headings only for screen readers.
  */
 export function Table({ columns, rows, isPlain }) {
   const isFilled = (cell) => ![undefined, null, false, ""].includes(cell) && cell.length !== 0;
   const shown = columns
-    .map(([heading, cellOf, kind]) => ({ heading, kind, cells: rows.map(cellOf) }))
+    .map(([heading, cellOf, kind], key) => {
+      const cells = rows.map(cellOf);
+      const format = numberFormat(cells);
+      return {
+        key,
+        heading,
+        kind,
+        cells: cells.map((cell) => (typeof cell === "number" ? format(cell) : cell)),
+      };
+    })
     .filter(({ cells }) => cells.some(isFilled));
   return html`<div class="scroll">
     <table class=${isPlain && "plain"}>
@@ -94,8 +123,8 @@ export function Table({ columns, rows, isPlain }) {
       </thead>
       <tbody>
         ${rows.map(
-          (_, i) => html`<tr>
-            ${shown.map(({ kind, cells }) => html`<td class=${kind}>${cells[i]}</td>`)}
+          (row, i) => html`<tr key=${row.address ?? i}>
+            ${shown.map(({ key, kind, cells }) => html`<td key=${key} class=${kind}>${cells[i]}</td>`)}
           </tr>`,
         )}
       </tbody>
@@ -109,11 +138,22 @@ export const Meter = ({ share, colour }) =>
     <span style=${{ width: `${100 * Math.min(1, share || 0)}%`, background: colour || undefined }} />
   </span>`;
 
-/** Moves the URL's `offset`. Without a `total`, `hasMore` says whether there is another page. */
-export function Pager({ offset, size, shown, total, hasMore = offset + shown < total }) {
+/** What the terminal says of a running task or study. */
+export const Progress = ({ of: { share, text } }) =>
+  html`<span class="progress">${share !== null && html`<${Meter} share=${share} />`}<span>${text}</span></span>`;
+
+/** Moves the URL's option `name`. Without a `total`, `hasMore` says whether there is another page. */
+export function Pager({
+  name = "offset",
+  offset,
+  size,
+  shown,
+  total,
+  hasMore = offset + shown < total,
+}) {
   if (offset === 0 && !hasMore) return null;
   const button = (label, to, isOn) =>
-    html`<button type="button" disabled=${!isOn} onClick=${() => go(hrefWith({ offset: to || "" }))}>
+    html`<button type="button" disabled=${!isOn} onClick=${() => go(hrefWith({ [name]: to || "" }))}>
       ${label}
     </button>`;
   return html`<nav class="pager" aria-label="Pages">
@@ -124,7 +164,8 @@ export function Pager({ offset, size, shown, total, hasMore = offset + shown < t
   </nav>`;
 }
 
-export const offsetIn = (query) => Math.max(0, Number.parseInt(query.offset, 10) || 0);
+export const offsetIn = (query, name = "offset") =>
+  Math.max(0, Number.parseInt(query[name], 10) || 0);
 
 /** Sets one option of the URL. Each choice is a value, or [value, text]. */
 export function Choice({ label, name, value = "", choices, onChoose }) {
@@ -137,11 +178,20 @@ export function Choice({ label, name, value = "", choices, onChoose }) {
   </select>`;
 }
 
+/** A task with the items that it ran for. It may be given one of the task's artifacts instead. */
+export const TaskLink = ({ task: { address, task, items } }) =>
+  html`<${Link} to=${address.split("/", 3).join("/")}>${task}<//>${items && html` <code>(${items})</code>`}`;
+
 /** Artifacts by name, each with its preview. */
 export const ArtifactList = ({ of, label = (artifact) => artifact.name }) =>
   html`<${Table} isPlain rows=${of} columns=${[
     ["Name", (artifact) => html`<${Link} to=${artifact.address}>${label(artifact)}<//>`],
-    ["Value", (artifact) => artifact.preview, "code wide"],
+    [
+      "Value",
+      ({ preview, original }) =>
+        html`${preview}${original && html`<div class="muted">from <${TaskLink} task=${original} /></div>`}`,
+      "code wide",
+    ],
   ]} />`;
 
 /** "train.1/model", for an artifact of the run that is being looked at. */

@@ -1,149 +1,133 @@
-import { brief, extent, seriesColour } from "page/format.js";
+import { brief, extent } from "page/format.js";
 import { html } from "page/html.js";
-import { go } from "page/route.js";
-import { resolved } from "page/theme.js";
+import { More, Note } from "page/parts/basics.js";
+import { plot } from "page/parts/plot.js";
+import { go, toggled, useOption } from "page/route.js";
+import { seriesStyle } from "page/theme.js";
 import { useEffect, useRef, useState } from "preact/hooks";
-import Plot from "uplot";
 
-const height = 240;
-const wholeSteps = [...Array(16).keys()].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
+const mostNamed = 5;
+const entryOf = ({ group, label }) => group ?? label;
+const rangeOf = (values) => extent(values.filter(Number.isFinite));
 
-/** Widens each break to the series' own next points, past the places that only other series have. */
-function withWholeGaps(column) {
-  for (let i = 1; i < column.length; ++i)
-    if (column[i] === undefined && column[i - 1] === null) column[i] = null;
-  for (let i = column.length - 2; i >= 0; --i)
-    if (column[i] === undefined && column[i + 1] === null) column[i] = null;
-  return column;
+/** The curves that go so much higher than most that they flatten them, as a diverged loss does. */
+function outliersAmong(series) {
+  const topOf = ({ y }) => rangeOf(y)[1];
+  const curves = series.filter((each) => !each.group && each.line === undefined && topOf(each) > 0);
+  const usual = curves.map(topOf).sort((a, b) => a - b)[(curves.length - 1) >> 1];
+  return curves.filter((each) => topOf(each) > 10 * usual);
 }
 
-/** One sorted x axis for all series. An x that repeats in a series gets a place each time. */
-function aligned(series, transform) {
-  const groups = series.map(({ x, y }) => Map.groupBy(y, (_, i) => x[i]));
-  const places = [...new Set(series.flatMap(({ x }) => x))]
-    .filter(Number.isFinite)
-    .sort((a, b) => a - b)
-    .flatMap((x) => {
-      const repeats = Math.max(...groups.map((group) => group.get(x)?.length ?? 0));
-      return Array.from({ length: repeats }, (_, repeat) => [x, repeat]);
-    });
-  // A line passes over what is undefined, and breaks at null.
-  const shown = (y) => (y === undefined ? y : Number.isFinite(y) ? transform(y) : null);
-  const column = (group) =>
-    withWholeGaps(places.map(([x, repeat]) => shown(group.get(x)?.[repeat])));
-  return [places.map(([x]) => x), ...groups.map(column)];
+/** Groups of curves that have the same points, as a reused task's has with its original's. */
+const twinsAmong = (series) =>
+  [
+    ...Map.groupBy(
+      series.filter(({ width, y }) => !width && y.some(Number.isFinite)),
+      ({ x, y, line }) => JSON.stringify([x, y, line]),
+    ).values(),
+  ].filter(({ length }) => length > 1);
+
+/** Each twin is wider than those that are drawn over it. */
+function withTwinsShowing(series, twins) {
+  const widths = new Map(
+    twins.flatMap((same) =>
+      same.map((each, i) => [each, Math.min(12, 1.75 + 3 * (same.length - 1 - i))]),
+    ),
+  );
+  return series.map((each) => (widths.has(each) ? { ...each, width: widths.get(each) } : each));
 }
 
-function plotOptions({ series, xLabel, yLabel, isLog, onPoint }) {
-  const [muted, line] = [resolved("var(--muted)"), resolved("var(--line)")];
-  const axis = (label, text) => ({
-    label: label || undefined,
-    labelSize: 18,
-    labelFont: "12px system-ui",
-    font: "11px system-ui",
-    stroke: muted,
-    grid: { stroke: line, width: 1 },
-    ticks: { show: false },
-    gap: 8,
-    values: (_, ticks) => ticks.map(text),
+function NotFinite({ series }) {
+  const places = series.flatMap(({ label, x, y }) => {
+    const first = y.findIndex((value) => !Number.isFinite(value));
+    return first < 0 ? [] : [`${label}, first at ${brief(x[first])}`];
   });
-  const restored = (y) => (isLog ? 10 ** y : y);
-  const isCounting = series.every(({ x }) => x.every(Number.isInteger));
-  let focused = null;
-  function report(plot) {
-    const index = focused && plot.cursor.idxs[focused];
-    const y = focused && plot.data[focused][index];
-    onPoint(Number.isFinite(y) ? [focused - 1, plot.data[0][index], restored(y)] : null);
-  }
-  return {
-    height,
-    legend: { show: false },
-    focus: { alpha: 0.35 },
-    cursor: { y: false, focus: { prox: 24 }, hover: { skip: [undefined, null] } },
-    scales: {
-      x: { time: false, range: (_, low, high) => (low < high ? [low, high] : [low - 1, low + 1]) },
-    },
-    axes: [
-      { ...axis(xLabel, (x) => brief(x, 6)), size: 28, ...(isCounting && { incrs: wholeSteps }) },
-      { ...axis(yLabel, (y) => brief(restored(y), isLog ? 2 : 4)), size: 58 },
-    ],
-    series: [
-      {},
-      ...series.map((each, index) => {
-        const stroke = resolved(each.colour ?? seriesColour(index));
-        const isScatter = each.line === false;
-        return {
-          stroke,
-          width: each.width ?? 1.75,
-          ...(isScatter && { paths: () => null }),
-          ...(each.line === "stairs" && { paths: Plot.paths.stepped({ align: 1 }) }),
-          points: {
-            show: isScatter || each.x.length <= (each.width ? 1 : 20),
-            size: 6,
-            fill: stroke,
-          },
-        };
-      }),
-    ],
-    hooks: {
-      setCursor: [report],
-      setSeries: [
-        (plot, index) => {
-          focused = index;
-          report(plot);
-        },
-      ],
-    },
-  };
+  return (
+    places.length > 0 &&
+    html`<${Note}>NaN or infinite, and so not drawn: ${places.slice(0, mostNamed).join("; ")}<${More} count=${places.length - mostNamed} />.<//>`
+  );
+}
+
+const Sample = ({ series: { colour, dash, line } }) =>
+  html`<svg viewBox="0 0 30 10" style=${{ color: colour }}>
+    ${line === false ? html`<circle cx="15" cy="5" r="4" />` : html`<path d="M0 5H30" stroke-dasharray=${dash.join(" ")} />`}
+  </svg>`;
+
+/** What is hidden in one chart is hidden in all charts of the view. */
+function Legend({ series, hidden, onHidden }) {
+  const entries = new Map(series.map((each) => [entryOf(each), each]));
+  const names = [...entries.keys()];
+  const elsewhere = hidden.filter((name) => !entries.has(name));
+  const hidesAny = elsewhere.length < hidden.length;
+  const isolate = (name) => onHidden([...elsewhere, ...names.filter((other) => other !== name)]);
+  const entry = (name) => html`<li key=${name}>
+    <button type="button" role="switch" aria-checked=${!hidden.includes(name)} title="Show or hide"
+      onClick=${() => onHidden(toggled(hidden, name))}><${Sample} series=${entries.get(name)} />${name}</button>
+    <button type="button" class="only" aria-label="Only ${name}" onClick=${() => isolate(name)} />
+  </li>`;
+  return (
+    (names.length > 1 || hidesAny) &&
+    html`<ul class="legend">
+      ${names.map(entry)}
+      ${hidesAny && html`<li><button type="button" class="all" onClick=${() => onHidden(elsewhere)}>Show all</button></li>`}
+    </ul>`
+  );
 }
 
 /**
- * Each series is {label, x, y}, and may have a `colour`, a `width`, a `link(x, y)`, and a `line` that
- * is false or "stairs". Dragging zooms. `legend` replaces the one made from the series.
+ * Each series is {label, x, y}, and may have a `colour`, a `dash`, a `width`, a `link(x, y)`, and a
+ * `line` that is false or "stairs". Those with the same `group` share an entry of the legend.
  */
-export function Chart({ title, series, xLabel, yLabel, legend }) {
-  const holder = useRef();
-  const zoom = useRef();
+export function Chart({ title, series: given, xLabel, yLabel, children }) {
+  const name = [title, xLabel, yLabel].filter(Boolean).join(" ");
+  const [hidden, setHidden] = useOption("hide");
+  const [[scale], setScale] = useOption(`scale ${name}`);
+  const [ends, setZoom] = useOption(`zoom ${name}`);
   const [point, setPoint] = useState(null);
-  const [scale, setScale] = useState();
-  const [low, high] = extent(series.flatMap(({ y }) => y).filter(Number.isFinite));
+  const holder = useRef();
+
+  const all = given.map((each, i) => ({
+    ...(each.colour ? { dash: [] } : seriesStyle(i)),
+    ...each,
+  }));
+  const shown = all.filter((each) => !hidden.includes(entryOf(each)));
+  const outliers = outliersAmong(shown).map(entryOf);
+  const twins = twinsAmong(shown);
+  const series = withTwinsShowing(shown, twins);
+  const [low, high] = rangeOf(series.flatMap(({ y }) => y));
   const mayBeLog = low > 0 && high > low;
-  const isLog = mayBeLog && (scale ? scale === "log" : high / low > 1e4);
+  const isLog = mayBeLog && (scale ? scale === "log" : high > 1e4 * low);
+  const zoom = Number(ends[0]) < Number(ends[1]) ? ends.map(Number) : undefined;
 
   useEffect(() => {
-    const element = holder.current;
-    let plot;
+    if (low > high) return;
+    let erase;
     function draw() {
-      plot?.destroy();
-      const options = plotOptions({ series, xLabel, yLabel, isLog, onPoint: setPoint });
-      const data = aligned(series, isLog ? Math.log10 : (y) => y);
-      // Kept, so that new points do not undo it.
-      options.hooks.setScale = [
-        ({ scales: { x } }) => {
-          const isZoomed = x.min > data[0][0] || x.max < data[0].at(-1);
-          zoom.current = isZoomed ? { min: x.min, max: x.max } : undefined;
-        },
-      ];
-      plot = new Plot({ ...options, width: element.clientWidth }, data, element);
-      if (zoom.current) plot.setScale("x", zoom.current);
+      erase?.();
+      erase = plot(holder.current, {
+        series,
+        xLabel,
+        yLabel,
+        isLog,
+        zoom,
+        onPoint: setPoint,
+        onZoom: setZoom,
+      });
     }
-    const resizing = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height }));
     draw();
-    resizing.observe(element);
     addEventListener("themechange", draw);
     return () => {
       removeEventListener("themechange", draw);
-      resizing.disconnect();
-      plot.destroy();
+      erase();
     };
-  }, [JSON.stringify(series), isLog]);
+  }, [JSON.stringify([series, isLog, zoom])]);
 
   const pointed = point && series[point[0]];
-  const entries = legend ?? (series.length > 1 ? series : []);
   return html`<figure class="chart">
     <figcaption>
       <strong>${title}</strong>
-      <output>${pointed && `${pointed.label}: ${brief(point[2])} at ${brief(point[1])}`}</output>
+      <output>${pointed && `${pointed.label}: ${brief(point[2], 7)} at ${brief(point[1], 7)}`}</output>
+      ${zoom && html`<button type="button" class="small" onClick=${() => setZoom([])}>zoom out</button>`}
       ${
         mayBeLog &&
         html`<button type="button" class="small" aria-pressed=${isLog} onClick=${() => setScale(isLog ? "linear" : "log")}>log</button>`
@@ -152,17 +136,18 @@ export function Chart({ title, series, xLabel, yLabel, legend }) {
     <div
       ref=${holder}
       role="img"
-      aria-label=${`${title ?? "A chart"}, from ${brief(low)} to ${brief(high)}`}
+      aria-label=${`${title ?? "A chart"}, ${low > high ? "with no values" : `from ${brief(low)} to ${brief(high)}`}`}
       onClick=${() => pointed?.link && go(pointed.link(point[1], point[2]))}
+      onDblClick=${() => setZoom([])}
     />
-    <${Legend} of=${entries} />
+    <${Legend} series=${all} hidden=${hidden} onHidden=${setHidden} />
+    ${
+      outliers.length > 0 &&
+      html`<${Note}>Far above the rest: ${outliers.join(", ")}.${" "}
+        <button type="button" class="small" onClick=${() => setHidden([...hidden, ...outliers])}>Hide</button><//>`
+    }
+    ${twins.map((same) => html`<${Note}>The same curve: ${same.map(({ label }) => label).join(", ")}.<//>`)}
+    <${NotFinite} series=${shown} />
+    ${children}
   </figure>`;
 }
-
-export const Legend = ({ of }) =>
-  html`<ul class="legend">
-    ${of.map(
-      ({ label, colour }, index) =>
-        html`<li><i style=${{ background: colour ?? seriesColour(index) }} />${label}</li>`,
-    )}
-  </ul>`;

@@ -1,7 +1,17 @@
 import { useAnswer } from "page/data.js";
 import { html } from "page/html.js";
-import { Boundary, Card, Empty, Link, Loaded, Note } from "page/parts/basics.js";
-import { Bars, ConfusionMatrix, DataTable, LineChart } from "page/parts/figures.js";
+import {
+  Boundary,
+  Card,
+  Cut,
+  Empty,
+  Link,
+  Loaded,
+  Note,
+  TaskLink,
+  wholeArtifact,
+} from "page/parts/basics.js";
+import { Bars, ConfusionMatrix, DataTable, Frame, LineChart } from "page/parts/figures.js";
 import { Box, Graph } from "page/parts/graph.js";
 import { Markdown } from "page/parts/markdown.js";
 import { Bitmap, Samples } from "page/parts/pictures.js";
@@ -23,26 +33,29 @@ function ModelGraph({ nodes }) {
 
 /** By the "view" that api/artifacts.cpp gives. */
 const views = {
-  binary: () => html`<${Empty} title="A binary file">Download it to open it.<//>`,
+  binary: () => html`<${Empty} title="A binary file">${wholeArtifact}<//>`,
   bitmap: (picture) =>
     html`<${Bitmap} picture=${picture} least=${512} caption=${picture.caption} />`,
   dataset: ({ samples, classes, tree }, place) =>
     html`<${Samples} samples=${samples} classes=${classes} /><h3>Fields</h3><${Tree} node=${tree} place=${place} />`,
   directory: ({ tree }, place) => html`<${Folder} node=${tree} place=${place} />`,
+  frame: ({ head }) => html`<${Frame} ...${head} />`,
   image: ({ url, caption, preview }) =>
     html`<figure class="picture"><img src=${url} alt=${preview} /><figcaption>${caption}</figcaption></figure>`,
   model: ({ tensors, tree }) =>
     html`<${Tensors} tensors=${tensors} /><h3>Configuration</h3><${Tree} node=${tree} />`,
   "model-graph": ({ value }) => html`<${ModelGraph} ...${value} />`,
+  pickle: ({ preview }) =>
+    html`<pre class="log">${preview}</pre><${Note}>A pickled Python object. Only Python can open it.<//>`,
   "report-bar-chart": ({ value }) => html`<${Bars} ...${value} />`,
   "report-chart": ({ value }) => html`<${LineChart} ...${value} />`,
   "report-confusion-matrix": ({ value }) => html`<${ConfusionMatrix} ...${value} />`,
   "report-markdown": ({ value }) => html`<${Markdown} ...${value} />`,
   "report-table": ({ value }) => html`<${DataTable} ...${value} />`,
   tensors: ({ tensors }) => html`<${Tensors} tensors=${tensors} />`,
-  text: ({ text, is_cut }) =>
-    html`<pre class="log" tabindex="0">${text}</pre>${is_cut && html`<${Note}>This is its start; the download has all of it.<//>`}`,
-  "too-large": () => html`<${Empty} title="Too large to show here">Download it to open it.<//>`,
+  text: ({ text, shown, total }) =>
+    html`<pre class="log" tabindex="0">${text}</pre><${Cut} shown=${shown} total=${total} noun="byte">${wholeArtifact}<//>`,
+  "too-large": () => html`<${Empty} title="Too large to show here">${wholeArtifact}<//>`,
   value: ({ tree }, place) => html`<${Tree} node=${tree} place=${place} />`,
 };
 
@@ -68,7 +81,7 @@ export function ReportItems({ task, title }) {
     item.content || item.error
       ? html`<${Item} item=${item} state=${{ data: item.content, error: item.error && { message: item.error } }} />`
       : html`<${AskedItem} key=${item.address} item=${item} />`;
-  const heading = html`<${Link} to=${task.address}>${task.task}<//>${task.items && html` <code>(${task.items})</code>`}`;
+  const heading = html`<${TaskLink} task=${task} />`;
   return (
     items.length > 0 &&
     html`<${Card} title=${title ?? heading}><div class="items">${items.map(itemOf)}</div><//>`

@@ -1,44 +1,54 @@
 // The tables and charts of <flowrun/report.hpp>.
 
-import { brief, counted, extent, whole } from "page/format.js";
+import { extent, numberFormat, whole } from "page/format.js";
 import { html } from "page/html.js";
-import { Meter, Note, Table } from "page/parts/basics.js";
+import { Cut, Meter, Note, Table, wholeArtifact } from "page/parts/basics.js";
 import { Chart } from "page/parts/chart.js";
 
 const mostRows = 1000;
 const mostClasses = 100;
 
-const LeftOut = ({ count, noun }) =>
-  count > 0 && html`<${Note}>Left out: ${counted(count, noun)}, which the download has.<//>`;
+const Rest = (cut) => html`<${Cut} ...${cut}>${wholeArtifact}<//>`;
 
 export function DataTable({ columns, rows }) {
   const column = (heading, i) => [
     heading,
-    (row) => brief(row[i], 6),
-    typeof rows[0]?.[i] === "number" ? "number" : "text",
+    (row) => (typeof row[i] === "number" ? row[i] : String(row[i])),
+    rows.some((row) => typeof row[i] === "number") ? "number" : "text",
   ];
-  if (rows.length === 0) return html`<${Note}>A table of ${columns.join(", ")}, with no rows.<//>`;
+  if (rows.length === 0)
+    return html`<table><thead><tr>${columns.map((name) => html`<th>${name}</th>`)}</tr></thead></table><${Note}>It has no rows.<//>`;
   return html`<${Table} rows=${rows.slice(0, mostRows)} columns=${columns.map(column)} />
-    <${LeftOut} count=${rows.length - mostRows} noun="row" />`;
+    <${Rest} shown=${mostRows} total=${rows.length} noun="row" />`;
+}
+
+/** The first rows of a data frame, as python/flowrun/values/frames.py stores them. */
+export function Frame({ rows, width, columns }) {
+  const shown = (columns[0]?.cells ?? []).map((_, i) => columns.map(({ cells }) => cells[i]));
+  const headings = columns.map(({ name, type }) => html`<strong>${name}</strong><br />${type}`);
+  return html`<${DataTable} columns=${headings} rows=${shown} />
+    <${Rest} shown=${shown.length} total=${rows} noun="row" />
+    <${Rest} shown=${columns.length} total=${width} noun="column" />`;
 }
 
 export function Bars({ labels, values, unit = "", colours = [] }) {
   const [low, high] = extent([0, unit === "%" ? 100 : 0, ...values.filter(Number.isFinite)]);
+  const format = numberFormat(values, 4);
   const bar = (value, colour) =>
     html`<${Meter} share=${Math.abs(value) / Math.max(high, -low)} colour=${colour ?? (value < 0 && "var(--failed)")} />
-      <span class="number">${Number.isFinite(value) ? brief(value, 4) + unit : "–"}</span>`;
+      <span class="number">${Number.isFinite(value) ? format(value) + unit : (value ?? "NaN or infinite")}</span>`;
   return html`<div class="bars">
       ${labels.slice(0, mostRows).map((label, i) => html`<span>${label}</span>${bar(values[i], colours[i])}`)}
     </div>
-    <${LeftOut} count=${labels.length - mostRows} noun="bar" />`;
+    <${Rest} shown=${mostRows} total=${labels.length} noun="bar" />`;
 }
 
 export function LineChart({ series, x_label, y_label }) {
-  const drawn = series.map(({ name, x, y, line }) => ({
-    label: name,
+  const drawn = series.map(({ name, x, y, line }, index) => ({
+    label: name || `series ${index + 1}`,
     x: x.length > 0 ? x : y.map((_, i) => i),
     y,
-    line,
+    line: line ? undefined : false,
   }));
   return html`<${Chart} series=${drawn} xLabel=${x_label} yLabel=${y_label} />`;
 }
@@ -66,5 +76,5 @@ export function ConfusionMatrix({ classes, counts }) {
         <tbody>${shown.map(row)}</tbody>
       </table>
     </div>
-    <${LeftOut} count=${classes.length - mostClasses} noun="row" />`;
+    <${Rest} shown=${mostClasses} total=${classes.length} noun="row" />`;
 }

@@ -3,15 +3,10 @@ import { reportData } from "page/data.js";
 import { counted, duration, whole } from "page/format.js";
 import { html } from "page/html.js";
 import { href } from "page/route.js";
+import { textWidth } from "page/theme.js";
 import { useMemo } from "preact/hooks";
 
-const ruler = document.createElement("canvas").getContext("2d");
 const lineHeight = 13;
-
-function textWidth(text, font) {
-  ruler.font = `${font} system-ui`;
-  return ruler.measureText(text).width;
-}
 
 function laidOut({ nodes, frames, edges }, direction) {
   const graph = new Layout({ compound: true });
@@ -61,7 +56,7 @@ export function Graph({ graph, direction = "LR", contentOf }) {
     return html`<g transform="translate(${box.x - box.width / 2} ${box.y - box.height / 2})">${draw(box)}</g>`;
   };
   return html`<div class="scroll">
-    <svg class="graph" viewBox="0 0 ${width} ${height}" style=${{ maxWidth: `${width}px`, minWidth: `${0.75 * width}px` }}>
+    <svg class="graph" viewBox="0 0 ${width} ${height}" style=${{ maxWidth: `${width}px`, minWidth: `${0.65 * width}px` }}>
       <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">
         <path d="M0 0 8 4 0 8z" />
       </marker>

@@ -1,13 +1,9 @@
 import { useAnswer } from "page/data.js";
-import { whole } from "page/format.js";
 import { html } from "page/html.js";
-import { Link, Loaded, withinRun } from "page/parts/basics.js";
+import { Link, Loaded, More, withinRun } from "page/parts/basics.js";
 import { useState } from "preact/hooks";
 
 const isParameter = (source) => withinRun(source).startsWith("parameters/");
-
-export const MoreBranches = ({ count }) =>
-  count > 0 && html`<span class="muted">and ${whole(count)} more branches</span>`;
 
 function Source({ source, isPicked, budget }) {
   const [isOpen, setOpen] = useState(budget >= 1);
@@ -20,6 +16,7 @@ function Source({ source, isPicked, budget }) {
           : html`<button type="button" class="twisty" aria-expanded=${isOpen} aria-label="Sources of ${name}" onClick=${() => setOpen(!isOpen)} />`
       }
       <${Link} to=${source.address}>${name}<//>
+      ${source.items && html`<code class="for">for ${source.items}</code>`}
       ${isPicked && html`<span class="tag">passed on unchanged</span>`}
       <code>${source.preview}</code>
     </div>
@@ -37,7 +34,7 @@ export function Lineage({ address, budget = 12 }) {
     const share = budget / sources.filter((source) => !isParameter(source)).length;
     return html`<ul class="lineage">
       ${sources.map((source) => html`<${Source} source=${source} isPicked=${is_picked} budget=${share} />`)}
-      ${more > 0 && html`<li><${MoreBranches} count=${more} /></li>`}
+      ${more > 0 && html`<li><${More} count=${more} noun="branches" /></li>`}
       ${sources.length === 0 && html`<li class="muted">No parameter or other artifact went into it.</li>`}
     </ul>`;
   }}<//>`;

@@ -2,38 +2,37 @@ import { ask, downloadUrl, useAnswer } from "page/data.js";
 import { size } from "page/format.js";
 import { html } from "page/html.js";
 import { Card, Choice, Empty, Loaded } from "page/parts/basics.js";
-import { go, hrefWith } from "page/route.js";
+import { amend } from "page/route.js";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
-const escapeSequences = /\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))/g;
+const moveTo = (place) => amend({ from: "", until: "", hit: "", ...place });
+const isAtEnd = ({ from, until, hit }) => !from && !until && !hit;
 
-/** What a terminal would be left showing, without colours. */
-export const asOnTerminal = (text) =>
-  text
-    .replace(escapeSequences, "")
-    .split("\n")
-    .map((line) => line.split("\r").findLast(Boolean) ?? "")
-    .join("\n");
+function marked(text, wanted) {
+  if (!wanted) return text;
+  const pattern = new RegExp(`(${wanted.replace(/\W/g, "\\$&")})`, "i");
+  return text.split(pattern).map((part, i) => (i % 2 ? html`<mark>${part}</mark>` : part));
+}
 
-function LogText({ log, wanted, isAtEnd }) {
+function LogText({ log, query, isLive }) {
   const box = useRef();
-  const sticks = useRef(true);
+  const follows = isAtEnd(query);
   useLayoutEffect(() => {
-    sticks.current = isAtEnd;
-    box.current.scrollTop = 0;
-  }, [isAtEnd || log.begin]);
+    const pre = box.current;
+    const hit = query.hit && pre.querySelector("span mark");
+    if (hit) pre.scrollTop = hit.offsetTop - pre.clientHeight / 3;
+    else pre.scrollTop = query.from ? 0 : pre.scrollHeight;
+  }, [log.begin, log.before_hit.length, query.hit]);
   useLayoutEffect(() => {
-    if (sticks.current) box.current.scrollTop = box.current.scrollHeight;
-  }, [log.end, isAtEnd]);
+    if (follows) box.current.scrollTop = box.current.scrollHeight;
+  }, [log.end, follows]);
+  // Scrolling up pins the window, which would otherwise slide on with each new line.
   function onScroll({ target }) {
-    sticks.current = isAtEnd && target.scrollHeight - target.scrollTop - target.clientHeight < 8;
+    const isAtBottom = target.scrollHeight - target.scrollTop - target.clientHeight < 8;
+    if (isLive && follows && !isAtBottom) moveTo({ from: log.begin });
   }
-  const text = asOnTerminal(log.text);
-  const marked = wanted
-    ? text.split(wanted).flatMap((part, i) => [i > 0 && html`<mark>${wanted}</mark>`, part])
-    : text;
-  return html`<pre class="log" tabindex="0" ref=${box} onScroll=${onScroll}>${marked}</pre>`;
+  return html`<pre class="log" tabindex="0" ref=${box} onScroll=${onScroll}
+    >${marked(log.before_hit, query.find)}<span>${marked(log.text, query.find)}</span></pre>`;
 }
 
 function Search({ source, query }) {
@@ -41,11 +40,10 @@ function Search({ source, query }) {
   async function search(event) {
     event.preventDefault();
     const find = event.target.elements.find.value;
-    const isRepeat = find === query.find && query.from;
-    const from = isRepeat ? Number(query.from) + 1 : 0;
-    const { match } = find ? await ask("log", { ...source, find, from }) : {};
-    setMiss(match === null ? `No ${isRepeat ? "further " : ""}match` : "");
-    if (match !== null) go(hrefWith({ find, from: match, until: "" }));
+    const after = find === query.find ? query.hit : undefined;
+    const { hit } = find ? await ask("search", { ...source, find, after }) : {};
+    setMiss(hit === null ? `No ${after ? "further " : ""}match` : "");
+    if (hit !== null) moveTo({ find, hit });
   }
   return html`<form onSubmit=${(event) => search(event).catch((error) => setMiss(error.message))}>
     <output>${miss}</output>
@@ -53,28 +51,28 @@ function Search({ source, query }) {
   </form>`;
 }
 
-function Position({ log, isAtEnd, isLive }) {
-  const move = (to) => go(hrefWith({ from: "", until: "", ...to }));
+function Position({ log, query, isLive }) {
   const button = (label, to, isOn) =>
-    html`<button type="button" disabled=${!isOn} onClick=${() => move(to)}>${label}</button>`;
+    html`<button type="button" disabled=${!isOn} onClick=${() => moveTo(to)}>${label}</button>`;
   return html`<nav class="pager" aria-label="Place in the log">
     <span>From ${size(log.begin)} of ${size(log.size)}</span>
     <input type="range" aria-label="Place in the log" max=${log.size} key=${log.begin}
-      defaultValue=${log.begin} onChange=${(event) => move({ from: event.target.value })} />
+      defaultValue=${log.begin} onChange=${(event) => moveTo({ from: event.target.value })} />
     ${button("Start", { from: 0 }, log.begin > 0)} ${button("Earlier", { until: log.begin }, log.begin > 0)}
-    ${button("Later", { from: log.end }, log.end < log.size)} ${button(isLive ? "Follow" : "End", {}, !isAtEnd)}
+    ${button("Later", { from: log.end }, log.end < log.size)} ${button(isLive ? "Follow" : "End", {}, !isAtEnd(query))}
   </nav>`;
 }
 
 /** One window on a log of any size. At the end, it follows what a running task prints. */
 export function Log({ task, query }) {
-  const source = { address: task.address, attempt: query.attempt ?? task.attempts };
-  const isAtEnd = !query.from && !query.until;
-  const state = useAnswer("log", { ...source, from: query.from, until: query.until }, task.is_live);
+  const { attempt = task.attempts, rank, from, until, hit } = query;
+  const source = { address: task.address, attempt, rank };
+  const state = useAnswer("log", { ...source, from, until, hit }, task.is_live);
   const attempts = task.history.map(({ number }) => [number, `Attempt ${number}`]);
-  const chooseAttempt = (attempt) => go(hrefWith({ attempt, from: "", until: "" }));
+  const ranks = Array.from({ length: task.asked.nodes }, (_, each) => [each, `Rank ${each}`]);
   const aside = html`
-    ${attempts.length > 1 && html`<${Choice} label="Attempt" value=${source.attempt} choices=${attempts} onChoose=${chooseAttempt} />`}
+    ${ranks.length > 1 && html`<${Choice} label="Rank" value=${rank} choices=${[["", "All ranks"], ...ranks]} onChoose=${(chosen) => moveTo({ rank: chosen })} />`}
+    ${attempts.length > 1 && html`<${Choice} label="Attempt" value=${attempt} choices=${attempts} onChoose=${(chosen) => moveTo({ attempt: chosen })} />`}
     ${
       state.data?.size > 0 &&
       html`<${Search} source=${source} query=${query} />
@@ -84,7 +82,7 @@ export function Log({ task, query }) {
     <${Loaded} state=${state}>${(log) =>
       log.size === 0
         ? html`<${Empty} title=${task.is_live ? "Nothing printed yet" : "It printed nothing"} />`
-        : html`<${LogText} log=${log} wanted=${query.find} isAtEnd=${isAtEnd} />
-          ${(log.end - log.begin < log.size || !isAtEnd) && html`<${Position} log=${log} isAtEnd=${isAtEnd} isLive=${task.is_live} />`}`}<//>
+        : html`<${LogText} log=${log} query=${query} isLive=${task.is_live} />
+          ${(log.end - log.begin < log.size || !isAtEnd(query)) && html`<${Position} log=${log} query=${query} isLive=${task.is_live} />`}`}<//>
   <//>`;
 }

@@ -1,6 +1,6 @@
 import { whole } from "page/format.js";
 import { html } from "page/html.js";
-import { Figures } from "page/parts/basics.js";
+import { Cut, Figures } from "page/parts/basics.js";
 import { Bars } from "page/parts/figures.js";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
@@ -36,6 +36,8 @@ export function Samples({ samples, classes }) {
     <div class="samples">
       ${samples.pictures.map((picture) => html`<${Bitmap} picture=${picture} least=${96} caption=${nameOf(picture)} />`)}
     </div>
-    <h3>Samples by class${samples.labels.length < samples.label_count && `, the first ${samples.labels.length}`}</h3>
-    <${Bars} labels=${samples.labels.map(nameOf)} values=${samples.labels.map(({ count }) => count)} />`;
+    ${samples.pictures.length > 0 && html`<${Cut} shown=${samples.pictures.length} total=${samples.count} noun="picture" />`}
+    <h3>Samples by class</h3>
+    <${Bars} labels=${samples.labels.map(nameOf)} values=${samples.labels.map(({ count }) => count)} />
+    <${Cut} shown=${samples.labels.length} total=${samples.label_count} noun="label" />`;
 }

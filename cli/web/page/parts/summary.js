@@ -1,24 +1,29 @@
 // The parts of a run's overview, which its report has too.
 
 import { reportData } from "page/data.js";
-import { brief, counted, duration, moment, numberIn, runSeconds } from "page/format.js";
+import { counted, duration, isScore, moment, runSeconds, scoreFormat } from "page/format.js";
 import { html } from "page/html.js";
 import {
   ArtifactList,
   Card,
+  Cut,
   Facts,
   Figures,
   Link,
   Note,
   Problem,
+  Progress,
   Status,
+  StepCuts,
+  Table,
   Tags,
+  TaskLink,
   withinRun,
 } from "page/parts/basics.js";
-import { Curves, CutNote } from "page/parts/curves.js";
+import { Curves } from "page/parts/curves.js";
 import { RunGraph } from "page/parts/graph.js";
-import { asOnTerminal } from "page/parts/log.js";
 
+const mostRunning = 12;
 const sum = (run, count) => run.steps.reduce((total, step) => total + (count(step) ?? 0), 0);
 
 export const commitOf = (run) =>
@@ -42,29 +47,70 @@ export function RunHeading({ run }) {
 }
 
 function Failures({ run }) {
-  const more = sum(run, (step) => step.counts.failed) - run.failures.length;
   const failure = (task) => html`<div class="failure">
     <p>
-      <strong><${Link} to=${task.address}>${task.task}<//></strong>${task.items && html` <code>(${task.items})</code>`}
+      <strong><${TaskLink} task=${task} /></strong>
       ${" "}<span class="error">${task.last?.error}</span> ${task.caught && html`<span class="tag">caught</span>`}
     </p>
-    ${task.last_lines.length > 0 && html`<pre class="log">${asOnTerminal(task.last_lines.join("\n"))}</pre>`}
+    ${task.last_lines.length > 0 && html`<pre class="log">${task.last_lines.join("\n")}</pre>`}
   </div>`;
   const all = { tab: "tasks", status: "failed" };
-  return html`<${Card} title="Failures" aside=${more > 0 && html`<${Link} to=${run.run} query=${all}>and ${more} more<//>`}>
+  return html`<${Card} title="Failures">
     ${run.failures.map(failure)}
+    <${Cut} shown=${run.failures.length} total=${sum(run, (step) => step.counts.failed)} noun="failure">
+      ${!reportData && html`<${Link} to=${run.run} query=${all}>List them all<//>`}
+    <//>
   <//>`;
 }
 
-/** The results that are numbers. */
-export const scoresOf = (run) => run.results.filter((result) => numberIn(result) !== undefined);
+function Running({ run }) {
+  const all = Object.entries(run.progress);
+  const isTrial = (name) =>
+    run.steps.some((step) => step.is_trial && step.name === name.split(".")[0]);
+  const link = ([name]) =>
+    isTrial(name)
+      ? html`<${Link} to=${run.run} query=${{ tab: "study" }}>${name}<//>`
+      : html`<${Link} to="${run.run}/${name}">${name}<//>`;
+  return (
+    all.length > 0 &&
+    html`<${Card} title="Running">
+      <${Table} isPlain rows=${all.slice(0, mostRunning)} columns=${[
+        ["Task", link],
+        ["Progress", ([, progress]) => html`<${Progress} of=${progress} />`, "wide"],
+      ]} />
+      <${Cut} shown=${mostRunning} total=${all.length} noun="task" />
+    <//>`
+  );
+}
+
+/** Says how a run that stopped early can go on, or that it has. */
+function Sequel({ run }) {
+  if (["running", "succeeded"].includes(run.status)) return null;
+  if (run.resumed_by.length === 0)
+    return html`<${Note}>To go on from what it has done: <code>flowrun resume ${run.run}</code><//>`;
+  return run.resumed_by.map(
+    (later) =>
+      html`<p>It was resumed as <${Link} to=${later.run}>${later.run}<//> <${Status} of=${later.status} /></p>`,
+  );
+}
+
+const Machines = ({ run }) =>
+  html`<${Card} title="Rented machines" aside="Costs are estimates">
+    <${Table} rows=${run.machines} columns=${[
+      ["Machine", ({ name }) => name],
+      ["Type", ({ type }) => type, "wide"],
+      ["Time", ({ seconds }) => duration(seconds), "number"],
+      ["Cost", ({ cost }) => cost, "number"],
+    ]} />
+  <//>`;
 
 function Results({ run }) {
-  const scores = scoresOf(run);
+  const scores = run.results.filter(isScore);
+  const format = scoreFormat(scores, 6);
   const others = run.results.filter((result) => !scores.includes(result));
   const figure = (score) => [
     withinRun(score),
-    html`<${Link} to=${score.address}>${brief(numberIn(score), 6)}<//>`,
+    html`<${Link} to=${score.address}>${format(score)}<//>`,
   ];
   return html`<${Card} title="Results">
     ${scores.length > 0 && html`<div class="scores quiet"><${Figures} of=${scores.map(figure)} /></div>`}
@@ -74,7 +120,6 @@ function Results({ run }) {
 
 /** `metrics` is the server's answer on the run's curves, if it has come. */
 export function Overview({ run, metrics }) {
-  const hasStopped = !["running", "succeeded"].includes(run.status);
   const values = [
     run.results.length > 0 && html`<${Results} run=${run} />`,
     run.parameters.length > 0 &&
@@ -84,15 +129,17 @@ export function Overview({ run, metrics }) {
     metrics?.curves.length > 0
       ? html`<div class="sidebar">
           <div>${values}</div>
-          <${Card} title="Metrics"><${Curves} of=${metrics.curves} /><${CutNote} answer=${metrics} /><//>
+          <${Card} title="Metrics"><${Curves} of=${metrics.curves} /><${StepCuts} of=${metrics.cuts} /><//>
         </div>`
       : html`<div class="columns">${values}</div>`;
   return html`${run.error && html`<${Problem}>${run.error}<//>`}
     ${run.older_code.length > 0 && html`<${Note}>From older code, or made from it: <code>${run.older_code.join(", ")}</code><//>`}
-    ${hasStopped && html`<${Note}>To go on from what it has done: <code>flowrun resume ${run.run}</code><//>`}
+    <${Sequel} run=${run} />
     ${run.failures.length > 0 && html`<${Failures} run=${run} />`}
     <${Card}><${RunGraph} run=${run} /><//>
-    ${details}`;
+    <${Running} run=${run} />
+    ${details}
+    ${run.machines.length > 0 && html`<${Machines} run=${run} />`}`;
 }
 
 export const Provenance = ({ run }) =>
@@ -102,11 +149,15 @@ export const Provenance = ({ run }) =>
         "Resumed from",
         run.resumed_from && html`<${Link} to=${run.resumed_from}>${run.resumed_from}<//>`,
       ],
+      [
+        "Schedule",
+        run.schedule && html`<${Link} to="" query=${{ schedules: "all" }}>${run.schedule}<//>`,
+      ],
       ["Source", run.source],
       ["Folder", run.folder],
       ["Commit", commitOf(run)],
       ["Executable", run.code.slice(0, 12)],
-      ["Seed", run.seed],
+      ["Seed", String(run.seed)],
       ["Overrides", run.overrides.join(" ")],
     ]} />
   <//>`;

@@ -1,6 +1,6 @@
-import { brief, counted, size, whole } from "page/format.js";
+import { brief, numberFormat, size, whole } from "page/format.js";
 import { html } from "page/html.js";
-import { Figures, Meter, Note, Table } from "page/parts/basics.js";
+import { Cut, Figures, Meter, Note, Table, wholeArtifact } from "page/parts/basics.js";
 
 const shapeOf = ({ shape }) => shape.join(" × ") || "scalar";
 
@@ -20,30 +20,34 @@ function Histogram({ tensor: { histogram, min, max } }) {
 
 function Corner({ tensor: { corner, min, max, count } }) {
   const shade = (value) => ({ "--heat": `${(45 * (value - min)) / (max - min) || 0}%` });
-  const cell = (value) => html`<td style=${shade(value)}>${brief(value, 3)}</td>`;
-  return html`<h3>${corner.flat().length < count ? "First values" : "Values"}</h3>
+  const format = numberFormat(corner.flat(), 3);
+  const cell = (value) => html`<td style=${shade(value)}>${format(value)}</td>`;
+  return html`<h3>Values</h3>
     <div class="scroll">
       <table class="heat"><tbody>${corner.map((row) => html`<tr>${row.map(cell)}</tr>`)}</tbody></table>
-    </div>`;
+    </div>
+    <${Cut} shown=${corner.flat().length} total=${count} noun="value">${wholeArtifact}<//>`;
 }
 
-const OneTensor = ({ tensor }) =>
-  html`<${Figures} of=${[
+function OneTensor({ tensor }) {
+  const format = numberFormat([tensor.min, tensor.mean, tensor.max]);
+  return html`<${Figures} of=${[
     ["Shape", shapeOf(tensor)],
     ["Type", tensor.dtype],
-    ["Minimum", brief(tensor.min)],
-    ["Maximum", brief(tensor.max)],
-    ["Mean", brief(tensor.mean)],
+    ["Minimum", format(tensor.min)],
+    ["Maximum", format(tensor.max)],
+    ["Mean", format(tensor.mean)],
     ["Deviation", brief(tensor.deviation)],
     ["NaN or infinite", tensor.not_finite > 0 && whole(tensor.not_finite)],
   ]} />
     ${
       tensor.histogram &&
       html`<div class="distribution">
-      <${Histogram} tensor=${tensor} /><span>${brief(tensor.min)}</span><span>${brief(tensor.max)}</span>
+      <${Histogram} tensor=${tensor} /><span>${format(tensor.min)}</span><span>${format(tensor.max)}</span>
     </div>`
     }
     ${tensor.count > 0 && html`<${Corner} tensor=${tensor} />`}`;
+}
 
 function ManyTensors({ tensors: { list, count } }) {
   const layerOf = ({ name }) => name.slice(0, Math.max(0, name.lastIndexOf(".")));
@@ -61,7 +65,7 @@ function ManyTensors({ tensors: { list, count } }) {
       ["Shape", shapeOf, "code"],
       ["Type", ({ dtype }) => dtype, "code"],
       ["Values", (tensor) => whole(tensor.count), "number"],
-      ["Share", (tensor) => html`<${Meter} share=${tensor.count / count} />`, "wide"],
+      ["Share", (tensor) => html`<${Meter} share=${tensor.count / count} />`, "wide minor"],
       ["Mean", ({ mean }) => brief(mean, 3), "number"],
       ["Deviation", ({ deviation }) => brief(deviation, 3), "number"],
       ["NaN or infinite", ({ not_finite }) => not_finite > 0 && whole(not_finite), "number error"],
@@ -70,8 +74,8 @@ function ManyTensors({ tensors: { list, count } }) {
 }
 
 export function Tensors({ tensors }) {
-  const { list, more } = tensors;
+  const { list, total } = tensors;
   return html`${list.length === 1 ? html`<${OneTensor} tensor=${list[0]} />` : html`<${ManyTensors} tensors=${tensors} />`}
     ${list.some(({ examined, count }) => examined < count) && html`<${Note}>The statistics of large tensors are from a sample.<//>`}
-    ${more > 0 && html`<${Note}>Left out: ${counted(more, "tensor")}.<//>`}`;
+    <${Cut} shown=${list.length} total=${total} noun="tensor">${wholeArtifact}<//>`;
 }

@@ -1,10 +1,10 @@
 import { reportData } from "page/data.js";
-import { counted, duration, seriesColour, whole } from "page/format.js";
+import { duration, whole } from "page/format.js";
 import { html } from "page/html.js";
-import { Empty, Link, Meter, Note, Table } from "page/parts/basics.js";
-import { Legend } from "page/parts/chart.js";
+import { Cut, Empty, Link, Meter, Table } from "page/parts/basics.js";
 import { countsText } from "page/parts/graph.js";
 import { go, href, hrefWith } from "page/route.js";
+import { seriesColour } from "page/theme.js";
 import { useState } from "preact/hooks";
 
 const percent = (share) => `${100 * share}%`;
@@ -71,7 +71,9 @@ export function Timeline({ run, timeline }) {
   if (lanes.length === 0)
     return html`<${Empty} title="Nothing ran in this time">Tasks that were reused from another run take none.<//>`;
   const laneName = ({ executor, host, device }) =>
-    [executor, host, device ? `GPU ${device}` : "CPU"].filter(Boolean).join(" · ");
+    [executor, host.replaceAll(" ", ", "), device ? `GPU ${device}` : "CPU"]
+      .filter(Boolean)
+      .join(" · ");
   return html`<div class="timeline" ...${handlers}>
       <div class="axis">
         <${Ticks} from=${from} to=${to} />
@@ -80,7 +82,7 @@ export function Timeline({ run, timeline }) {
       ${lanes.map(
         (lane) => html`<div class="lane">
           <div>
-            <strong>${laneName(lane)}</strong>
+            <strong title=${laneName(lane)}>${laneName(lane)}</strong>
             <small>busy ${Math.round((100 * lane.busy) / (to - from))}%${lane.peak > 1 && `, up to ${lane.peak} at once`}</small>
           </div>
           <div>
@@ -93,8 +95,10 @@ export function Timeline({ run, timeline }) {
         </div>`,
       )}
     </div>
-    <${Legend} of=${run.steps.map(({ name }) => ({ label: name }))} />
-    ${timeline.more_lanes > 0 && html`<${Note}>Left out: ${counted(timeline.more_lanes, "lane")}.<//>`}`;
+    <ul class="legend">
+      ${run.steps.map(({ name }) => html`<li><i class="swatch" style=${{ background: stepColour(run, name) }} />${name}</li>`)}
+    </ul>
+    <${Cut} shown=${lanes.length} total=${timeline.lane_count} noun="lane" />`;
 }
 
 /** Each step's share of the time that all attempts took. */

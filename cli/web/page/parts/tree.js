@@ -1,6 +1,6 @@
-import { counted, size, whole } from "page/format.js";
+import { counted, size } from "page/format.js";
 import { html } from "page/html.js";
-import { Link, Note, Table } from "page/parts/basics.js";
+import { Cut, Link, More, Table, wholeArtifact } from "page/parts/basics.js";
 
 /** A link to the artifact inside the one at `place`. */
 function PartLink({ place: { address, input, parts }, node, children }) {
@@ -20,8 +20,7 @@ export function Tree({ node, place, name, depth = 0 }) {
   if (!node.children) return line(html`<${Leaf} node=${node} />`);
   if (node.length === 0) return line(node.is_object ? "{}" : "[]");
 
-  const missing = node.length - node.children.length;
-  const rest = missing > 0 && html`<span class="muted"> and ${whole(missing)} more</span>`;
+  const rest = html`<${More} count=${node.length - node.children.length} />`;
   if (!node.is_object && node.children.every(([, child]) => child.text?.length < 40)) {
     const leaves = node.children.map(
       ([, child], i) => html`${i > 0 && ", "}<${Leaf} node=${child} />`,
@@ -37,11 +36,12 @@ export function Tree({ node, place, name, depth = 0 }) {
 
 export function Folder({ node, place }) {
   const name = ([path, file]) =>
-    file.part ? html`<${PartLink} place=${place} node=${file}>${path}<//>` : `${path}/`;
-  const missing = node.length - node.children.length;
+    file.part
+      ? html`<${PartLink} place=${place} node=${file}>${path}<//>`
+      : path + (file.kind === "string" ? ` → ${file.text}` : "/");
   return html`<${Table} rows=${node.children} columns=${[
     ["Name", name, "wide"],
     ["Size", ([, file]) => size(file.bytes), "number"],
   ]} />
-    ${missing > 0 && html`<${Note}>And ${whole(missing)} more, which the download has.<//>`}`;
+    <${Cut} shown=${node.children.length} total=${node.length} noun="name">${wholeArtifact}<//>`;
 }

@@ -1,5 +1,5 @@
 import { useAnswer } from "page/data.js";
-import { duration, seriesColour } from "page/format.js";
+import { duration } from "page/format.js";
 import { html } from "page/html.js";
 import {
   Card,
@@ -10,10 +10,12 @@ import {
   offsetIn,
   Pager,
   Status,
+  StepCuts,
   Table,
 } from "page/parts/basics.js";
 import { Curves } from "page/parts/curves.js";
 import { Outcome } from "page/parts/task-table.js";
+import { seriesColour } from "page/theme.js";
 
 export const branchingFrames = (run) =>
   run.graph.frames.filter(({ kind }) => kind === "foreach" || kind === "loop");
@@ -22,7 +24,7 @@ const TaskCell = ({ task }) =>
   html`<div class="cell">
     <div>
       <${Link} to=${task.address}>${task.task}<//> <${Status} of=${task.status} />
-      ${" "}<span class="muted">${duration(task.last?.seconds)}</span>
+      ${" "}<span class="muted">${duration(task.seconds)}</span>
     </div>
     <${Outcome} task=${task} />
   </div>`;
@@ -34,10 +36,10 @@ function SideBySide({ branches }) {
     step,
     ({ tasks }) =>
       tasks.filter((task) => task.step === step).map((task) => html`<${TaskCell} task=${task} />`),
-    "text",
+    "outcome",
   ];
-  const curves = branches.flatMap((branch) =>
-    branch.curves.map((curve) => ({ ...curve, colour: colourOf(branch) })),
+  const curves = branches.flatMap((branch, family) =>
+    branch.curves.map((curve) => ({ ...curve, family })),
   );
   return html`<${Table} rows=${branches} columns=${[
     [
@@ -46,10 +48,11 @@ function SideBySide({ branches }) {
         html`<i class="swatch" style=${{ background: colourOf(branch) }} />${branch.branch}`,
       "strong",
     ],
-    ["For", ({ tasks }) => tasks[0].items, "code"],
+    ["For", ({ tasks }) => tasks[0].items, "code where"],
     ...[...steps].map(column),
   ]} />
-    <${Curves} of=${curves} colour=${(curve) => curve.colour} />`;
+    ${branches.map(({ branch, cuts }) => html`<${StepCuts} of=${cuts} within=" in branch ${branch}" />`)}
+    <${Curves} of=${curves} />`;
 }
 
 /** The branches of a foreach or the rounds of a loop, with their curves overlaid. */

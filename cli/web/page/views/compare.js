@@ -1,29 +1,37 @@
 import { ask, useLoaded } from "page/data.js";
-import { duration, moment, runSeconds, seriesColour } from "page/format.js";
+import { duration, moment, runSeconds, taskLabel } from "page/format.js";
 import { html } from "page/html.js";
-import { Card, Link, LoadedView, withinRun } from "page/parts/basics.js";
-import { Curves, CutNote } from "page/parts/curves.js";
+import { Card, Link, LoadedView, StepCuts, withinRun } from "page/parts/basics.js";
+import { Curves } from "page/parts/curves.js";
 import { commitOf } from "page/parts/summary.js";
-import { useState } from "preact/hooks";
+import { useOption } from "page/route.js";
+import { seriesColour } from "page/theme.js";
 
 // A cell is {shown, identity}. A row stands out if its cells' identities differ.
 const plain = (text) => ({ shown: text, identity: text });
 const unmarked = (text) => ({ shown: text, identity: "" });
-const stored = ({ address, preview, digest }) => ({
-  shown: html`<${Link} to=${address}><code>${preview}</code><//>`,
+const stored = ({ address, preview, digest, original }) => ({
+  shown: html`<span class="quiet"><${Link} to=${address}><code>${preview}</code><//></span>${original && html`<div class="muted">from ${taskLabel(original)}</div>`}`,
   identity: digest,
 });
 
-/** Each gives a run's [name, cell] pairs. */
+/** Each gives a run's [name, cell] pairs. It is also told which run is the first. */
 const sections = {
   Results: (run) => run.results.map((result) => [withinRun(result), stored(result)]),
   Parameters: (run) => run.parameters.map((parameter) => [parameter.name, stored(parameter)]),
-  Run: (run) => [
+  Run: (run, first) => [
     ["status", plain(run.status)],
     ["started", unmarked(moment(run.started))],
     ["executable", plain(run.code.slice(0, 12))],
+    [
+      "code",
+      unmarked(
+        run !== first &&
+          html`<${Link} to=${run.run} query=${{ tab: "code", against: first.run }}>changes since ${first.run}<//>`,
+      ),
+    ],
     ["commit", plain(commitOf(run))],
-    ["seed", plain(run.seed)],
+    ["seed", plain(String(run.seed))],
     ["overrides", plain(run.overrides.join(" "))],
     ["tags", plain(run.tags.join(", "))],
     ["cost", unmarked(run.cost)],
@@ -38,7 +46,7 @@ const sections = {
 };
 
 function Section({ title, runs, onlyDifferences }) {
-  const columns = runs.map((run) => new Map(sections[title](run)));
+  const columns = runs.map((run) => new Map(sections[title](run, runs[0])));
   const rows = [...new Set(columns.flatMap((column) => [...column.keys()]))]
     .map((name) => {
       const cells = columns.map((column) => column.get(name));
@@ -48,7 +56,7 @@ function Section({ title, runs, onlyDifferences }) {
       ({ cells, differs }) => cells.some((cell) => cell?.shown) && (differs || !onlyDifferences),
     );
   const row = ({ name, cells, differs }) => html`<tr class=${differs ? "differs" : ""}>
-    <th scope="row">${name}</th>${cells.map((cell) => html`<td class="text quiet">${cell?.shown || "–"}</td>`)}
+    <th scope="row">${name}</th>${cells.map((cell) => html`<td class="text">${cell?.shown || "–"}</td>`)}
   </tr>`;
   return (
     rows.length > 0 &&
@@ -59,29 +67,28 @@ function Section({ title, runs, onlyDifferences }) {
 }
 
 function Comparison({ answers }) {
-  const [onlyDifferences, setOnlyDifferences] = useState(false);
+  const [[only], setOnly] = useOption("only");
+  const onlyDifferences = only === "differences";
   const runs = answers.map(([run]) => run);
-  const curves = answers.flatMap(([, answer]) => answer.curves);
-  // By run, unless that would give two curves of one chart the same colour.
-  const isOnePerRun =
-    new Set(curves.map(({ run, step, metric }) => `${run} ${step} ${metric}`)).size ===
-    curves.length;
-  const colour = (curve) => seriesColour(runs.findIndex(({ run }) => run === curve.run));
-  const label = ({ run, task, items }) => `${run}/${task}${items && ` (${items})`}`;
+  const curves = answers.flatMap(([, answer], family) =>
+    answer.curves.map((curve) => ({ ...curve, family })),
+  );
+  const label = (curve) => `${curve.run}/${taskLabel(curve)}`;
   const heading = ({ run }, i) => html`<th scope="col">
-    ${isOnePerRun && html`<i class="swatch" style=${{ background: seriesColour(i) }} />`}<${Link} to=${run}>${run}<//>
+    <i class="swatch" style=${{ background: seriesColour(i) }} /><${Link} to=${run}>${run}<//>
   </th>`;
   return html`<div class="heading">
       <h1>Compare ${runs.length} runs</h1>
       <label class="aside">
-        <input type="checkbox" checked=${onlyDifferences} onChange=${() => setOnlyDifferences(!onlyDifferences)} />
+        <input type="checkbox" checked=${onlyDifferences} onChange=${() => setOnly(onlyDifferences ? [] : "differences")} />
         Only differences
       </label>
     </div>
     ${
       curves.length > 0 &&
       html`<${Card} title="Metrics">
-      <${Curves} of=${curves} label=${label} colour=${isOnePerRun ? colour : undefined} /><${CutNote} answer=${answers[0][1]} />
+      <${Curves} of=${curves} label=${label} />
+      ${answers.map(([{ run }, { cuts }]) => html`<${StepCuts} of=${cuts} within=" in ${run}" />`)}
     <//>`
     }
     <${Card}>
@@ -104,5 +111,6 @@ export function CompareView({ route }) {
     );
   const isLive = (answers) => answers.some(([run]) => run.status === "running");
   const state = useLoaded(addresses.join(), load, isLive);
-  return html`<${LoadedView} state=${state}>${(answers) => html`<${Comparison} answers=${answers} />`}<//>`;
+  const exact = (answers) => [{ compare: answers.map(([{ run }]) => run) }];
+  return html`<${LoadedView} state=${state} exact=${exact}>${(answers) => html`<${Comparison} answers=${answers} />`}<//>`;
 }

@@ -1,26 +1,33 @@
-import { moment, whole } from "page/format.js";
+import { moment } from "page/format.js";
 import { html } from "page/html.js";
-import { Brand, Card, ThemeButton } from "page/parts/basics.js";
+import { Brand, Card, Cut, StepCuts, ThemeButton } from "page/parts/basics.js";
 import { ReportItems } from "page/parts/content.js";
-import { CutNote } from "page/parts/curves.js";
 import { Study } from "page/parts/study.js";
 import { Overview, Provenance, RunHeading } from "page/parts/summary.js";
 import { TaskTable } from "page/parts/task-table.js";
 import { TimeBySteps, Timeline } from "page/parts/timeline.js";
 import { useLayoutEffect } from "preact/hooks";
 
-/** A whole run on one page, from what report_data.cpp gathered. */
+/** A whole run on one page, from what html.cpp gathered. */
 export function Report({ data: { run, items, curves, studies, timeline, tasks, written } }) {
   useLayoutEffect(() => {
     document.title = `${run.run} · flowrun report`;
   }, []);
   const isOwn = (step) => !studies.some((study) => study.step === step);
   const metrics = {
-    ...curves,
     curves: curves.curves.filter(({ step }) => isOwn(step)),
-    cut_steps: curves.cut_steps.filter(isOwn),
+    cuts: curves.cuts.filter(({ step }) => isOwn(step)),
   };
-  const shown = tasks.tasks.length;
+  const countOf = (rows, name) => rows.filter(({ step }) => step === name).length;
+  const taskCuts = run.steps
+    .filter(({ name }) => isOwn(name))
+    .map(({ name, total }) => ({ step: name, shown: countOf(tasks, name), total }));
+  const studyCuts = [
+    ...new Map(studies.map(({ step, instance_count }) => [step, instance_count])),
+  ].map(
+    ([step, total]) =>
+      html`<${Cut} shown=${countOf(studies, step)} total=${total} noun="instance" of=${step} />`,
+  );
   return html`<header class="top">
       <${Brand} /><span class="trail">Report, written ${moment(written)}</span><${ThemeButton} />
     </header>
@@ -28,12 +35,16 @@ export function Report({ data: { run, items, curves, studies, timeline, tasks, w
       <${RunHeading} run=${run} />
       <${Overview} run=${run} metrics=${metrics} />
       ${items.tasks.map((task) => html`<${ReportItems} task=${task} />`)}
-      <${CutNote} answer=${items} />
+      <${StepCuts} of=${items.cuts} />
       ${studies.map((study) => html`<${Study} run=${run} study=${study} />`)}
+      ${studyCuts}
       <${Card} title="Timeline"><${Timeline} run=${run} timeline=${timeline} /><${TimeBySteps} run=${run} /><//>
-      <${Card} title="Tasks" aside=${shown < tasks.total && `The first ${shown} of ${whole(tasks.total)}`}>
-        <${TaskTable} tasks=${tasks.tasks} />
-      <//>
+      ${
+        tasks.length > 0 &&
+        html`<${Card} title="Tasks" aside=${studies.length > 0 && "Trials are listed with their study"}>
+          <${TaskTable} tasks=${tasks} /><${StepCuts} of=${taskCuts} />
+        <//>`
+      }
       <${Provenance} run=${run} />
     </main>`;
 }

@@ -1,14 +1,24 @@
 import { useAnswer } from "page/data.js";
 import { html } from "page/html.js";
-import { Card, Choice, Empty, Loaded, LoadedView, offsetIn, Pager } from "page/parts/basics.js";
+import {
+  Card,
+  Choice,
+  Cut,
+  Empty,
+  Loaded,
+  LoadedView,
+  offsetIn,
+  Pager,
+  StepCuts,
+} from "page/parts/basics.js";
 import { ReportItems } from "page/parts/content.js";
-import { CutNote } from "page/parts/curves.js";
 import { Study } from "page/parts/study.js";
 import { Overview, Provenance, RunHeading } from "page/parts/summary.js";
 import { TaskTable } from "page/parts/task-table.js";
 import { TimeBySteps, Timeline } from "page/parts/timeline.js";
 import { href, hrefWith } from "page/route.js";
 import { BranchesTab, branchingFrames } from "page/views/branches.js";
+import { CodeTab } from "page/views/code.js";
 
 const isLive = (run) => run.status === "running";
 const studiesOf = (run) => run.steps.filter((step) => step.is_trial).map((step) => step.name);
@@ -57,18 +67,20 @@ function StudyTab({ run, query }) {
   const instance = query.instance?.startsWith(`${step}.`) ? query.instance : undefined;
   const chooser = (study) => html`
     ${steps.length > 1 && html`<${Choice} label="Study" name="step" value=${step} choices=${steps} />`}
-    ${study.instances.length > 1 && html`<${Choice} label="Branch" name="instance" value=${study.instance} choices=${study.instances} />`}`;
+    ${study.instances.length > 1 && html`<${Choice} label="Branch" name="instance" value=${study.instance} choices=${study.instances} />`}
+    <${Cut} shown=${study.instances.length} total=${study.instance_count} noun="choice" />`;
   return html`<${Loaded} state=${useAboutRun("study", run, { step, instance })}>${(study) =>
-    html`<${Study} key=${study.instance} run=${run} study=${study} offset=${offsetIn(query)} chooser=${chooser(study)} />`}<//>`;
+    html`<${Study} key=${study.instance} run=${run} study=${study} chooser=${chooser(study)} />`}<//>`;
 }
 
 function ReportTab({ run }) {
   return html`<${Loaded} state=${useAboutRun("items", run)}>${(answer) =>
     answer.tasks.length === 0
       ? html`<${Card}><${Empty} title="No step has added to the report">
-          Give text, tables, images and charts from <code>${"<flowrun/report.hpp>"}</code> to <code>task.keep</code>.
+          Give <code>task.keep</code> text, tables, images and charts from <code>flowrun.report</code> in Python,
+          ${" "}or from <code>${"<flowrun/report.hpp>"}</code> in C++.
         <//><//>`
-      : html`${answer.tasks.map((task) => html`<${ReportItems} key=${task.task} task=${task} />`)}<${CutNote} answer=${answer} />`}<//>`;
+      : html`${answer.tasks.map((task) => html`<${ReportItems} key=${task.task} task=${task} />`)}<${StepCuts} of=${answer.cuts} />`}<//>`;
 }
 
 const tabsOf = (run) =>
@@ -79,6 +91,7 @@ const tabsOf = (run) =>
     branchingFrames(run).length > 0 && ["branches", "Branches", BranchesTab],
     studiesOf(run).length > 0 && ["study", "Study", StudyTab],
     ["report", "Report", ReportTab],
+    ["code", "Code", CodeTab],
   ].filter(Boolean);
 
 export function RunView({ route: { parts, query } }) {

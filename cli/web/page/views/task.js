@@ -7,13 +7,14 @@ import {
   Figures,
   Link,
   LoadedView,
+  More,
   Problem,
+  Progress,
   Table,
   withinRun,
 } from "page/parts/basics.js";
 import { ReportItems } from "page/parts/content.js";
 import { Curves } from "page/parts/curves.js";
-import { MoreBranches } from "page/parts/lineage.js";
 import { Log } from "page/parts/log.js";
 import { TaskStatus } from "page/parts/task-table.js";
 
@@ -30,6 +31,7 @@ function Resources({ task: { asked, history, cost, is_live } }) {
     ],
     ["Cores asked for", asked.cpus < 0 ? "all" : asked.cpus],
     ["GPUs asked for", asked.gpus],
+    ["Ranks", asked.nodes > 1 && asked.nodes],
     ["Where", placeOf(last)],
     ["Cost", cost],
   ]} />`;
@@ -40,7 +42,7 @@ function Inputs({ task }) {
     input.sources.length === 0
       ? html`<span class="muted">the flow's code</span>`
       : html`${input.sources.map((source) => html`<span class="pair"><${Link} to=${source.address}>${withinRun(source)}<//></span>`)}
-          <${MoreBranches} count=${input.more} />`;
+          <${More} count=${input.more} noun="branches" />`;
   return html`<${Table} isPlain rows=${task.inputs} columns=${[
     ["From", sources, "text sources"],
     [
@@ -76,10 +78,11 @@ function Task({ task, query }) {
       <p>${task.items && html`For <code>${task.items}</code> · `}Declared at ${task.declared}</p>
     </div>
     ${error && html`<${Problem}>${task.task} ${error}<//>`}
-    ${task.attempts > 0 && html`<${Card}><${Resources} task=${task} /><//>`}
+    ${task.attempts > 0 && html`<${Card}><${Resources} task=${task} />${task.progress && html`<${Progress} of=${task.progress} />`}<//>`}
     <div class="columns">
       ${task.inputs.length > 0 && html`<${Card} title="Inputs"><${Inputs} task=${task} /><//>`}
-      ${task.artifacts.length > 0 && html`<${Card} title="Outputs"><${ArtifactList} of=${task.artifacts} /><//>`}
+      ${task.inherited.length > 0 && html`<${Card} title="From earlier steps"><${ArtifactList} of=${task.inherited} /><//>`}
+      ${task.artifacts.length > 0 && html`<${Card} title="Outputs" aside=${task.is_temporary && "Temporary: results are dropped once used"}><${ArtifactList} of=${task.artifacts} /><//>`}
     </div>
     ${curves.length > 0 && html`<${Card} title="Metrics"><${Curves} of=${curves} /><//>`}
     <${ReportItems} task=${task} title="Report" />

@@ -17,9 +17,6 @@ struct Pruned {};
 /// on another. A name gives the same value every time, also on retry and on resume.
 class Trial : public Task {
  public:
-  /// The metric under which `report` records its values.
-  static constexpr const char* reported_metric = trial_report_metric;
-
   /// Both ends of a range belong to it. A `step` of zero leaves it continuous.
   double real(const std::string& name, double low, double high, double step = 0) {
     return std::get<double>(suggest(name, {Domain::Kind::real, low, high, step}));

@@ -62,6 +62,8 @@ void create_for_group(const fs::path& folder);
 /// A file with no name, for what a child reads or writes.
 struct MemoryFile {
   MemoryFile();
+  /// The descriptor is left at the start of the content.
+  explicit MemoryFile(std::string_view content);
   /// A path that opens the file from its start, in any of the user's processes, while this object
   /// lives.
   fs::path path() const;

@@ -43,6 +43,13 @@ std::string shell_quoted(std::string_view text);
 /// "1 task", "2 tasks".
 std::string counted(std::size_t count, std::string_view noun);
 
+/// The `name` of each.
+std::vector<std::string> names_of(const auto& things) {
+  std::vector<std::string> names;
+  names.reserve(things.size());
+  for (const auto& thing : things) names.push_back(thing.name);
+  return names;
+}
 /// At most `most` names, then how many more.
 std::string list_briefly(const std::vector<std::string>& names, std::size_t most);
 
