@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -52,6 +53,23 @@ void produce(ArtifactStore& store, const Artifact& artifact, const std::string& 
   } else {
     export_as(store, artifact, format, out);
   }
+}
+
+/// Keeps bytes that only a program can read from the terminal, and says if a file's name misleads.
+void check_target(const Envelope& envelope, const std::string& format, const fs::path& target) {
+  if (!envelope.file_name.empty() || format == "text") return;
+  const std::string written = format == "raw" ? envelope.format : format;
+  if (target.empty() && written != "json" && written != formats::bytes &&
+      ::isatty(STDOUT_FILENO) != 0) {
+    throw UsageError(fmt::format("this is {}, in the format {}; write it to a file with -o",
+                                 envelope.preview, written));
+  }
+  const std::set<fs::path> extensions{".csv",     ".json", ".npy",        ".npz",
+                                      ".parquet", ".pt",   ".safetensors"};
+  if (extensions.contains(target.extension()) && target.extension() != "." + written &&
+      written != formats::bytes)
+    tell(fmt::format("flowrun: {} gets the format {}, despite its name\n", target.native(),
+                     written));
 }
 
 void require_empty_folder(const fs::path& target) {
@@ -114,6 +132,7 @@ int get(Arguments arguments) {
                   ? fs::path(envelope.file_name).filename()
                   : fs::path(address.artifact + "." + format).filename();
   }
+  check_target(envelope, format, target);
   if (target.empty()) {
     produce(store, artifact, format, print);
   } else if (fs::exists(target) && (!fs::is_regular_file(target) || fs::is_symlink(target))) {

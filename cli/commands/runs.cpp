@@ -88,6 +88,9 @@ Table table_of(Browser& browser, const std::vector<RunRecord>& runs,
   std::ranges::transform(runs, briefs.begin(), RunBrief::of);
   Table rows = table_of(browser, briefs);
   for (const RunColumn& column : columns) {
+    if (std::ranges::none_of(
+            runs, [&](const RunRecord& run) { return column.in(browser, run).has_value(); }))
+      tell(fmt::format("flowrun: none of these runs has an artifact {}\n", column.name()));
     rows[0].push_back(column.name());
     for (std::size_t i = 0; i < runs.size(); ++i) {
       const auto artifact = column.in(browser, runs[i]);

@@ -18,6 +18,7 @@ namespace flowrun::cli {
 namespace {
 
 constexpr std::size_t short_digest = 12;
+constexpr std::string_view step_prefix = "step ";
 
 /// Gathers both runs' entries for a section, in the order in which they first come.
 class SectionBuilder {
@@ -47,7 +48,7 @@ void add_code(Catalog& catalog, const RunRecord& run, std::size_t side, SectionB
   for (const auto& [step, fingerprint] : catalog.fingerprints_of(run.id)) {
     const std::optional<Code> code = fingerprint ? catalog.find_code(*fingerprint) : std::nullopt;
     if (code && !code->machine.empty())
-      section.add(side, "step " + step, text_side(code->machine, short_digest));
+      section.add(side, std::string(step_prefix) + step, text_side(code->machine, short_digest));
   }
   for (const Code& code : catalog.codes_of(run.id)) {
     for (const auto& [name, version] : code.files)
@@ -63,7 +64,6 @@ class Comparer {
     side_ = side;
     const RunInputs inputs = browser_->catalog().inputs_of(run.id);
     add_setup(run, inputs);
-    add_code(browser_->catalog(), run, side, code_);
     for (const auto& [name, parameter] : inputs.parameters)
       parameters_.add(side, name, artifact_side(parameter.value));
     times_.add(side, "(whole run)", time_side(run.finished.value_or(unix_time()) - run.started));
@@ -79,8 +79,8 @@ class Comparer {
     for (const auto& [step, seconds] : step_seconds) times_.add(side, step, time_side(seconds));
   }
 
-  std::vector<ComparisonSection> finish() {
-    return {{"setup", setup_.take()},           {"code", code_.take()},
+  std::vector<ComparisonSection> finish(std::vector<Comparison> code) {
+    return {{"setup", setup_.take()},           {"code", std::move(code)},
             {"parameters", parameters_.take()}, {"results", results_.take()},
             {"metrics", metrics_.take()},       {"times", times_.take()}};
   }
@@ -127,7 +127,6 @@ class Comparer {
   Browser* browser_;
   std::size_t side_ = 0;
   SectionBuilder setup_;
-  SectionBuilder code_;
   SectionBuilder parameters_;
   SectionBuilder results_;
   SectionBuilder metrics_;
@@ -141,7 +140,7 @@ std::vector<ComparisonSection> compare_runs(Browser& browser, const RunRecord& f
   Comparer comparer(browser);
   comparer.add(0, first);
   comparer.add(1, second);
-  return comparer.finish();
+  return comparer.finish(compare_code(browser, first, second));
 }
 
 std::vector<Comparison> compare_code(Browser& browser, const RunRecord& first,
@@ -149,7 +148,14 @@ std::vector<Comparison> compare_code(Browser& browser, const RunRecord& first,
   SectionBuilder section;
   add_code(browser.catalog(), first, 0, section);
   add_code(browser.catalog(), second, 1, section);
-  return section.take();
+  std::vector<Comparison> rows = section.take();
+  // The code of a step is known only once the step has begun.
+  const std::array plans{browser.plan(first), browser.plan(second)};
+  std::erase_if(rows, [&](const Comparison& row) {
+    return (!row.sides[0] || !row.sides[1]) && row.name.starts_with(step_prefix) &&
+           plans[row.sides[0] ? 1 : 0].find_step(row.name.substr(step_prefix.size())) != nullptr;
+  });
+  return rows;
 }
 
 std::string edited_lines(Browser& browser, const RunRecord& first, const RunRecord& second) {

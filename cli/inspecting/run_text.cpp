@@ -68,7 +68,7 @@ std::string task_table(Browser& browser, const RunRecord& run, const std::vector
                     task.attempts > 1 ? std::to_string(task.attempts) : "", cells[0], cells[1],
                     cells[2], cells[3], cost_of_task(bill, task.location.task), joined(artifacts)});
   }
-  std::string text = format_table(rows);
+  std::string text = rows.size() > 1 ? format_table(rows) : "";
   for (const auto& [step, count] : seen) {
     if (count <= most_rows_per_step) continue;
     text += fmt::format("{} has {} tasks; for all: {}\n", step, count,

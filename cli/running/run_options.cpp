@@ -28,6 +28,10 @@ bool is_bool(const Plan* plan, std::string_view name) {
   for (const Plan::Parameter& parameter : plan.parameters)
     parameters.push_back("--" + parameter.name);
   options.insert(options.begin(), parameters.begin(), parameters.end());
+  if (spelling == "--var")
+    throw UsageError(
+        "to change a variable, write --with env.NAME=VALUE; a secret is read from your "
+        "environment");
   for (const char* key : {"timeout", "grace", "retries", "memory", "cpus", "gpus", "secret"}) {
     if (spelling != std::string("--") + key) continue;
     throw UsageError(

@@ -46,7 +46,7 @@ struct ProgramCode {
   /// The name of each of the codes' parts. A symbol's name is mangled.
   std::map<std::uint64_t, std::string> names{};
   std::map<std::string, Borrowing> borrowed{};
-  /// The text of the flow's source files, by their paths from its folder. They are only for people.
+  /// The text of the flow's source files, by their absolute paths. They are only for people.
   std::map<std::string, std::string> sources{};
 
   FLOWRUN_FIELDS(codes, code_of_step, commands, names, borrowed, sources)

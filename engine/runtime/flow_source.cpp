@@ -34,12 +34,6 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return *fs::weakly_canonical(path).lexically_relative(folder).begin() != "..";
 }
 
-/// As the scripts of commands are named: from the flow's folder, or else from the root.
-std::string name_of_source(const fs::path& file, const fs::path& flow) {
-  const fs::path near = file.lexically_relative(flow.parent_path());
-  return *near.begin() == ".." ? file.lexically_normal().relative_path() : near;
-}
-
 }  // namespace
 
 Build Build::own() { return {this_program().parent_path().parent_path(), {}}; }
@@ -92,13 +86,8 @@ FlowSource find_flow(const std::string& word, bool was_a_flow, const fs::path& e
     if (!python::is_bundle(path)) FlowServer::check(path, was_a_flow);
     return {path, path};
   }
-  FlowSource flow{path};
-  for (const fs::path& file : read_build_notes(path).sources) {
-    if (auto text = try_read_file(file))
-      flow.sources[name_of_source(file, path)] = *std::move(text);
-  }
-  flow.executable = compile_flow(path, Build::own());
-  if (FlowServer::is_flow(flow.executable)) return flow;
+  if (FlowSource flow = compile_flow(path, Build::own()); FlowServer::is_flow(flow.executable))
+    return flow;
   throw UsageError(fmt::format("{} is not a flow; its main must call flowrun::main", word));
 }
 
@@ -116,7 +105,7 @@ std::optional<FlowSource> rebuild_in(const Build& build, const FlowSource& sourc
   if (is_shipped(source.reference)) return find_shipped(source.reference, build);
   if (!is_source_file(source.reference)) return std::nullopt;
   build.make("flowrun_steps");
-  return FlowSource{source.reference, compile_flow(source.reference, build)};
+  return compile_flow(source.reference, build);
 }
 
 std::string place_now(const std::string& path, const RunRecord& run, const StoreFolder& store) {

@@ -49,7 +49,7 @@ struct FlowSource {
   /// A name or path that finds the flow again from any folder.
   std::string reference;
   /// For a Python flow, the bundle of its code.
-  fs::path executable{};
+  fs::path executable;
   /// Holds a bundle that was just packed.
   std::shared_ptr<TemporaryFolder> folder{};
   /// For a C++ file that was just compiled, as in `ProgramCode`.

@@ -212,10 +212,15 @@ void RunCode::keep_files(Code& code) {
 }
 
 Code RunCode::keep_sources() const {
+  const auto& sources = spec_->code.sources;
+  const std::string& first = sources.begin()->first;
+  const std::string shared(first.begin(),
+                           std::ranges::mismatch(first, sources.rbegin()->first).in1);
   Code code;
   store_->in_batches([&](ArtifactStore& batch) {
     batch.mask(spec_->resources.secrets);
-    for (const auto& [name, text] : spec_->code.sources) {
+    for (const auto& [path, text] : sources) {
+      const std::string name = path.substr(shared.rfind('/') + 1);
       const std::string file_name = fs::path(name).filename();
       code.files[name] = Digest::of(text).hex();
       code.kept[name] = batch.put({.type = Codec<File>::type(),

@@ -33,7 +33,8 @@ class RunCode {
   const Code& at(const Digest& fingerprint) const { return codes_.at(fingerprint); }
   /// Stores copies of the code's scripts and settings, unless an ignore rule names them.
   void keep_files(Code& code);
-  /// Stores copies of the flow's own source files. No task has the code that this gives.
+  /// Stores copies of the flow's own source files, named from the folder that holds them all. No
+  /// task has the code that this gives.
   Code keep_sources() const;
 
  private:

@@ -80,6 +80,21 @@ void tell_of_old_defaults(const RunSpec& spec, const Plan& earlier, const Artifa
   }
 }
 
+/// `resume --direction minimize` turns a sweep round, and leaves it the name that `--score` gave.
+void keep_name_of_score(std::vector<GivenParameter>& given, const Parameters& inherited,
+                        const ArtifactStore& store) {
+  const auto direction = std::ranges::find(given, "direction", &GivenParameter::name);
+  if (direction == given.end() || !inherited.contains("direction") ||
+      (direction->text != "minimize" && direction->text != "maximize"))
+    return;
+  const std::string before = to_text(store, inherited.at("direction").value);
+  const auto objectives = Goals::parse_objectives(before);
+  if (objectives.size() > 1)
+    throw UsageError(
+        fmt::format("give a direction for each score, as in --direction '{}'", before));
+  if (!objectives[0].name.empty()) *direction->text += " " + objectives[0].name;
+}
+
 RunRecord await_end(Catalog& catalog, RunRecord run, const Plan& plan) {
   using namespace std::chrono_literals;
   std::chrono::milliseconds longest_grace{};
@@ -246,6 +261,7 @@ void Launcher::take_parameters(RunSpec& spec, RunRequest& request, ArtifactStore
     parameters.erase(files);
   }
   if (spec.run.resumed_from) spec.inputs.parameters.at("files").paths.clear();
+  keep_name_of_score(parameters, spec.inputs.parameters, store);
   resolve();
   describe_command(spec, store, request, other_folder);
 }

@@ -56,7 +56,8 @@ TEST_F(EditedFlow, RunsExactlyTheStepsThatReachAnEdit) {
 
   ok({"mine.cpp"});
   EXPECT_EQ(tasks_by("origin")["same-cached"], "mine/1");
-  EXPECT_EQ(json({"diff", "mine/1", "mine/2"})["code"].size(), reached.size());
+  EXPECT_EQ(json({"diff", "mine/1", "mine/2"})["code"].size(), reached.size() + 1)
+      << "and the file";
 }
 
 /// A flow of random shape. Each of its steps adds up some atoms, which are what is edited.

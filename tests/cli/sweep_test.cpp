@@ -124,6 +124,8 @@ TEST_F(Sweep, AScoreIsFoundByItsNameOnEitherStream) {
 
   ok({"resume", "--pruner", "median"});
   EXPECT_EQ(column("status")[7], "pruned");
+  ok({"resume", "--direction", "minimize", "--pruner", "none"});
+  EXPECT_EQ(get("sweep/latest/best/score"), 1.5) << "the score keeps its name";
   expect(1, {"resume", "--direction", "maximize accc"});
   EXPECT_LT(column("error").size(), 6) << "a misspelt name does not cost every trial";
   EXPECT_EQ(column("error")[0], "printed no number as 'accc: NUMBER'; did you mean acc?");

@@ -74,6 +74,10 @@ TEST_F(WritingFlows, AFlowMayNameSourcesOptionsAndLibraries) {
   EXPECT_THAT(ok({"resume"}).err, ::testing::AllOf(HasSubstr("compiling sum.cpp"),
                                                    Not(HasSubstr("compiling mine.cpp"))));
   EXPECT_EQ(get("latest/a/n"), 211);
+  EXPECT_THAT(ok({"diff", "mine/1", "mine/3"}).out, HasSubstr("+constexpr int base = BASE + 10;"));
+  ok({"get", "latest/code", "-o", "kept"});
+  EXPECT_EQ(read("kept/inner/base.hpp"), read("flow/inner/base.hpp"));
+  EXPECT_THAT(entries_of(path("kept")), ::testing::SizeIs(3)) << "no header of a library";
 
   write("flow/sum.cpp", "#include <vector>\n#include <missing.hpp>");
   refused({"resume"}, "sum.cpp:2");

@@ -172,7 +172,7 @@ def hashed(*fields):
     return sha256(b"".join(map(spelt, fields)))
 
 
-def possible_keys(plan, step, seed, inputs, most):
+def possible_keys(plan, step, seed, inputs, items, most):
     options = step["options"]
     fields = [step["name"], options["version"]]
     for values in step["inputs"], step["outputs"]:
@@ -182,7 +182,11 @@ def possible_keys(plan, step, seed, inputs, most):
     fields += [e["value"] for e in plan["environments"] if e["key"] == options["conda"]]
     fields += [b"same seed"] if options.get("same_seed") else []
     work = hashed(hashed(*fields), seed, *(artifact.digest for artifact in inputs))
-    return [hashed(work, occurrence) for occurrence in range(most)]
+    lane = bytes(32)
+    for item in items:  # No fixture has equal items.
+        lane = hashed(lane, item.digest, 0)
+    works = [work, hashed(work, lane)]
+    return [hashed(work, occurrence) for work in works for occurrence in range(most)]
 
 
 def read_run(db, run):
@@ -219,7 +223,7 @@ def read_run(db, run):
         if task["key"] and not step["after"]:
             given = cbor(task["inputs"])
             assert task["key"] in possible_keys(
-                plan, step, run["seed"], given, len(tasks)
+                plan, step, run["seed"], given, cbor(task["items"]), len(tasks)
             ), name
             read["keys"] += 1
     return read | {"artifacts": plain(artifacts)}

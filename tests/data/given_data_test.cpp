@@ -90,7 +90,7 @@ TEST_F(GivenData, DamagedCifar10SpritesAreNamed) {
   std::string list = "[0";
   for (int i = 1; i < 50'000; ++i) list += ",0";
   put("package/train_lables.json", list + "]");
-  EXPECT_ERROR(find(work.path() / "package"), "data_batch_1.png: ");
+  EXPECT_ERROR(find(work.path() / "package"), "data_batch_1.png");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 import datetime
 import math
+import os
 import random
 
 import numpy
@@ -169,6 +170,10 @@ def test_the_objects_of_machine_learning_need_no_code(project):
     assert project.get("make/frame").equals(frame)
     project("get", "latest/make/frame", "-o", "frame.parquet")
     assert pandas.read_parquet("frame.parquet").equals(frame)
+    assert "format parquet" in project("get", "latest/make/frame", "-o", "frame.csv")
+    screen, terminal = os.openpty()
+    assert project.start("get", "latest/make/frame", stdout=terminal).wait() == 2
+    assert b"write it to a file with -o" in os.read(screen, 1000)
     assert project.get("make/lists")["x"].tolist() == [[1], {"a": 2}]
     assert project.get("make/ridge").predict([[2]]).round() == [4]
 

@@ -15,7 +15,7 @@ def train(rate: float):
         if rate == 6 and epoch > 3:
             loss = math.nan
         flowrun.task().metric("loss", loss, epoch)
-    return "w" * 2000 + str(rate), 1 - rate / 1000
+    return {"weights": [rate]}, 1 - rate / 1000
 
 
 @flowrun.step(outputs=("best_model", "best_score"))

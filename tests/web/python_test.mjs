@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { follow, pageTest, sees, textsBecome, visit } from "./browser.mjs";
-import { beside, markup, Store } from "./store.mjs";
+import { beside, markup, Store, scripts } from "./store.mjs";
 
 const store = new Store();
 store.run(beside("frames.py"), "--text", markup);
@@ -38,6 +38,8 @@ class Steps(FlowSpec):
 `,
 );
 store.run("steps.py", "run");
+store.expect(1, ...scripts("test -e tried || { touch tried; false; }"));
+store.run("resume");
 const ui = await store.serve();
 
 pageTest("a data frame shows its first rows, with its index and types", ui.link, async (page) => {
@@ -78,6 +80,8 @@ pageTest("a run shows its code, and what had changed in it", ui.link, async (pag
   await visit(page, "curves/1?tab=code");
   await sees(page, "4e8", ".source");
   assert.equal(store.run("get", "curves/1/code/mine.py"), source);
+  await visit(page, "actions/2?tab=code");
+  await sees(page, "The code is the same"); // Though its last step had not run before.
 });
 
 pageTest("a schedule leads to its runs, and they lead back", ui.link, async (page) => {

@@ -31,7 +31,7 @@ const scenes = {
   async costs(page) {
     await followLog(page);
     await sees(page, /Cost\$\d+\.\d\d/, ".figures");
-    await follow(page, "1");
+    await visit(page, "actions/1");
     await sees(page, /\$\d+\.\d\d/, ".heading");
     await sees(page, /m6i\.large.*\$\d+\.\d\d/, ".card:has-text('Rented machines') tbody");
     await follow(page, "Tasks");

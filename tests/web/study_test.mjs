@@ -1,7 +1,7 @@
 // A study, and choosing among its trials.
 
 import assert from "node:assert/strict";
-import { drag, pageTest, rowsBecome, sees, visit } from "./browser.mjs";
+import { drag, follow, pageTest, rowsBecome, sees, visit } from "./browser.mjs";
 import { Store } from "./store.mjs";
 
 const store = new Store();
@@ -14,7 +14,9 @@ const gripOf = (page, name) => page.locator(".axis", { hasText: name }).locator(
 
 pageTest("a study shows its history, curves and coordinates", ui.link, async (page) => {
   const pruned = trials.filter(({ status }) => status === "pruned").length;
-  await visit(page, "tuning/1?tab=study");
+  await visit(page, "tuning/1");
+  await sees(page, `Best trial${trials[0].task}`);
+  await follow(page, "All trials");
   await sees(page, `Best trial${trials[0].task}Finished${40 - pruned}Pruned${pruned}`);
   await sees(page, "Reported score", ".chart:has(canvas)");
   assert.equal(await page.locator(".parallel polyline.pruned").count(), pruned);

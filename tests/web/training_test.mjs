@@ -14,7 +14,7 @@ pageTest("lineage leads from the best model back to the pictures", ui.link, asyn
   await follow(page, "join/best_model");
   await sees(page, "Values62,006Layers5");
   await sees(page, "conv1weight6 × 3 × 5 × 5float32450", "tbody tr");
-  await sees(page, /train\.\d\/modelpassed on unchanged/, ".lineage");
+  await sees(page, /train\.\d\/modelfor 0\.0+1passed on unchanged/, ".lineage");
   await sees(page, "parameters/data", ".lineage");
   await follow(page, "start/trainloader");
   await sees(page, "Samples400Classes10");

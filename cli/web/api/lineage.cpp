@@ -135,24 +135,30 @@ const std::vector<ValueId>& input_values(Request& request, const TaskRecord& tas
   return index.plan().nodes[index.step_named(task.step())].inputs;
 }
 
-/// Where a list holds the stored artifact, if it does.
+/// Where a list holds the artifact, if it holds it exactly once.
 std::optional<std::size_t> position_in(const ArtifactStore& store, const Artifact& list,
                                        const Artifact& wanted) {
+  constexpr std::size_t largest_searched = std::size_t{16} << 20;
   const Envelope envelope = store.envelope(list);
-  if (!element_type(envelope.type) || std::ranges::count(envelope.references, wanted.digest()) == 0)
-    return std::nullopt;
+  if (!element_type(envelope.type) || envelope.size > largest_searched) return std::nullopt;
   const Document elements = load_document(store, list);
-  for (std::size_t i = 0; i < elements.size(); ++i) {
-    if (artifact_in(elements[i]) == wanted) return i;
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; elements.is_array() && i < elements.size(); ++i) {
+    if (artifact_in(elements[i]) == wanted) positions.push_back(i);
   }
-  return std::nullopt;
+  return positions.size() == 1 ? std::optional(positions[0]) : std::nullopt;
+}
+
+bool is_plain_value(const ArtifactStore& store, const Artifact& artifact) {
+  return artifact.inline_envelope() && store.envelope(artifact).format == formats::value &&
+         load_document(store, artifact).is_primitive();
 }
 
 }  // namespace
 
 std::optional<Document> original_of(Request& request, const TaskRecord& task,
                                     const Artifact& result) try {
-  if (result.inline_envelope()) return std::nullopt;
+  if (is_plain_value(request.store(), result)) return std::nullopt;
   for (std::size_t i = 0; i < task.inputs.size(); ++i) {
     const auto branch = position_in(request.store(), task.inputs[i], result);
     if (!branch && task.inputs[i] != result) continue;

@@ -63,8 +63,8 @@ inline bool is_report_item(const Document& link) {
 }
 /// Says how many of a step's tasks `RunIndex::first_tasks` gives, and how many there are.
 Document step_cut(const RunIndex& index, std::size_t most, NodeId step, const Indices& prefix = {});
-/// The artifact that a task only picked from its inputs, as a join picks a model. Small values do
-/// not count, since they may be equal by chance.
+/// The artifact that a task only picked from its inputs, as a join picks a model. A number or a
+/// short text does not count, since they may be equal by chance.
 std::optional<Document> original_of(Request& request, const TaskRecord& task,
                                     const Artifact& result);
 /// Each input with the parameters and artifacts that it came from.

@@ -31,8 +31,7 @@ export function numberFormat(values, leastDigits = 5) {
 }
 
 /** Whether an artifact is a number. */
-export const isScore = ({ type, preview }) =>
-  /^[fiu]\d+$/.test(type) && Number.isFinite(Number(preview));
+export const isScore = ({ type }) => /^[fiu]\d+$/.test(type);
 
 /** `numberFormat` for such artifacts. An integer may have more digits than JavaScript's numbers. */
 export function scoreFormat(scores, leastDigits) {
@@ -40,7 +39,8 @@ export function scoreFormat(scores, leastDigits) {
     scores.map(({ preview }) => Number(preview)),
     leastDigits,
   );
-  return ({ type, preview }) => (type.startsWith("f") ? format(Number(preview)) : preview);
+  return ({ type, preview }) =>
+    type.startsWith("f") && Number.isFinite(Number(preview)) ? format(Number(preview)) : preview;
 }
 
 /** "train.1 (0.001)". */

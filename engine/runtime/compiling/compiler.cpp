@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <future>
 
 #include <flowrun/support/error.hpp>
@@ -39,7 +40,7 @@ class FlowCompiler {
         cache_(user_cache_folder() / "flows" / cache_name({source, build.share()})),
         compile_(recipe(build, "compiler") + recipe(build, "compile") + notes_.options) {}
 
-  fs::path build() const {
+  FlowSource build() const {
     fs::create_directories(cache_);
     const Descriptor lock = lock_file(cache_ / "lock");
     compile_objects();
@@ -57,7 +58,7 @@ class FlowCompiler {
                         recipe(*build_, "compiler") + notes_.options + objects + notes_.libraries +
                             libraries_for(headers));
     if (!executable.is_current() && !executable.make()) fail(flow);
-    return executable.file();
+    return {.reference = flow, .executable = executable.file(), .sources = own_among(headers)};
   }
 
  private:
@@ -90,6 +91,26 @@ class FlowCompiler {
     for (auto& worker : workers) worker.get();
   }
 
+  /// The text of the files that are the user's, and not the system's, the compiler's or flowrun's.
+  std::map<std::string, std::string> own_among(const Words& inputs) const {
+    Words others{"/usr", user_cache_folder(), fs::path(compile_[0]).parent_path().parent_path()};
+    for (const std::string& word : compile_) {
+      if (word.starts_with("-isystem"))
+        others.push_back(home_ / word.substr(std::strlen("-isystem")));
+    }
+    for (std::string& folder : others) folder = (fs::path(folder) / "").lexically_normal();
+    std::map<std::string, std::string> texts;
+    for (const std::string& input : inputs) {
+      const std::string file = (home_ / input).lexically_normal();
+      const auto holds_it = [&](const std::string& folder) { return file.starts_with(folder); };
+      if (std::ranges::count(notes_.sources, fs::path(file)) == 0 &&
+          std::ranges::any_of(others, holds_it))
+        continue;
+      if (auto text = try_read_file(file)) texts[file] = *std::move(text);
+    }
+    return texts;
+  }
+
   /// The libraries that a flow with these headers needs, brought up to date.
   Words libraries_for(const Words& headers) const {
     const auto is_for_training = [](const std::string& header) {
@@ -114,7 +135,7 @@ class FlowCompiler {
 
 }  // namespace
 
-fs::path compile_flow(const fs::path& source, const Build& build) {
+FlowSource compile_flow(const fs::path& source, const Build& build) {
   if (!fs::exists(build.share() / "compiler")) {
     throw UsageError(
         "this flowrun has no compiler; for a C++ flow, use a checkout or an installation from one");

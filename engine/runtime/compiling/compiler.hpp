@@ -4,7 +4,7 @@
 
 namespace flowrun {
 
-/// Brings the executable of a flow's C++ file up to date in the user's cache, and returns its path.
-fs::path compile_flow(const fs::path& source, const Build& build);
+/// Brings the executable of a flow's C++ file up to date in the user's cache.
+FlowSource compile_flow(const fs::path& source, const Build& build);
 
 }  // namespace flowrun

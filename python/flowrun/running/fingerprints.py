@@ -93,17 +93,11 @@ class Fingerprints:
             "names": [
                 *{p.number: p.name for p in self._parts.values() if p.content}.items()
             ],
-            "sources": self._sources_read(),
-        }
-
-    def _sources_read(self) -> dict[str, str]:
-        """They are named from the flow's folder, or else from the root."""
-        script = self._bundle.manifest["script"]
-        home = os.path.dirname(script) if script else self._bundle.manifest["folder"]
-        return {
-            path.removeprefix(home + "/").lstrip("/"): util.decode_source(source)
-            for path, source in self._bundle.sources.items()
-            if path in self._paths_read or path == script
+            "sources": {
+                path: util.decode_source(source)
+                for path, source in self._bundle.sources.items()
+                if path in self._paths_read or path == self._bundle.manifest["script"]
+            },
         }
 
     def _roots_of(self, call: Call) -> list[Key]:

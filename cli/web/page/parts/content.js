@@ -54,7 +54,7 @@ const views = {
   "report-table": ({ value }) => html`<${DataTable} ...${value} />`,
   tensors: ({ tensors }) => html`<${Tensors} tensors=${tensors} />`,
   text: ({ text, shown, total }) =>
-    html`<pre class="log" tabindex="0">${text}</pre><${Cut} shown=${shown} total=${total} noun="byte">${wholeArtifact}<//>`,
+    html`<pre class="log" tabindex="0">${text.split(/(?<=\n)/).map((line) => html`<div>${line}</div>`)}</pre><${Cut} shown=${shown} total=${total} noun="byte">${wholeArtifact}<//>`,
   "too-large": () => html`<${Empty} title="Too large to show here">${wholeArtifact}<//>`,
   value: ({ tree }, place) => html`<${Tree} node=${tree} place=${place} />`,
 };

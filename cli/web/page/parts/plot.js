@@ -34,7 +34,7 @@ function aligned(series, transform) {
   return [places.map(([x]) => x), ...groups.map(column)];
 }
 
-function axesOf({ series, xLabel, yLabel, isLog }, restored) {
+function axesOf({ series, xLabel, yLabel, isLog, zoom }, restored) {
   const axis = (label, numbersOf) => ({
     label: label || undefined,
     labelSize: 18,
@@ -59,7 +59,10 @@ function axesOf({ series, xLabel, yLabel, isLog }, restored) {
       ...axis(yLabel, (ticks) => ticks.map(restored)),
       size: (_, labels) =>
         14 + Math.max(30, ...(labels ?? []).map((text) => textWidth(text, labelFont))),
-      ...(isLog && high / low > 100 && { incrs: wholeSteps }),
+      ...(isLog && !zoom && high / low > 100 && { incrs: wholeSteps }),
+      ...(isLog &&
+        !zoom &&
+        high / low > 1e6 && { values: (_, ticks) => ticks.map((power) => `1e${power}`) }),
     },
   ];
 }

@@ -18,16 +18,40 @@ import { amend, useRoute } from "page/route.js";
 
 const pageSize = reportData ? 200 : 25;
 
+const trialLink = (run, { task }) => html`<${Link} to="${run.run}/${task}">${task}<//>`;
+
+/** What a study has found, and what became of its trials. */
+export function StudyOutcome({ run, study: { trials, objectives } }) {
+  if (trials.length === 0) return null;
+  const front = trials.filter((trial) => trial.front);
+  const count = (status) => whole(trials.filter((trial) => trial.status === status).length);
+  const infeasible = trials.filter((trial) => kindOf(trial) === "infeasible").length;
+  const found =
+    objectives.length > 1
+      ? [["On the front", whole(front.length)]]
+      : [
+          [
+            objectives[0].maximize ? "Highest score" : "Lowest score",
+            numberFormat(trials.map(({ scores }) => scores[0]))(front[0]?.scores[0]),
+          ],
+          ["Best trial", front[0] && trialLink(run, front[0])],
+        ];
+  return html`<${Figures} of=${[
+    ...found,
+    ["Finished", count("succeeded")],
+    ["Pruned", count("pruned")],
+    ["Failed", count("failed")],
+    ...(infeasible > 0 ? [["Broke a constraint", whole(infeasible)]] : []),
+  ]} />`;
+}
+
 export function Study({ run, study, chooser }) {
   const { all, query } = useRoute();
   const { trials, objectives } = study;
   if (trials.length === 0)
     return html`<${Card}><${Empty} title="No trial of ${study.instance} has started" /><//>`;
   const front = trials.filter((trial) => trial.front);
-  const count = (status) => whole(trials.filter((trial) => trial.status === status).length);
-  const infeasible = trials.filter((trial) => kindOf(trial) === "infeasible").length;
   const results = [...new Set(trials.flatMap((trial) => Object.keys(trial.results)))];
-  const trialLink = ({ task }) => html`<${Link} to="${run.run}/${task}">${task}<//>`;
   // A report has several studies, so the names of their options tell them apart.
   const offsetName = `offset ${study.instance}`;
   const rangeName = (axis) => `range ${study.instance} ${axis.name}`;
@@ -41,29 +65,13 @@ export function Study({ run, study, chooser }) {
   const offset = offsetIn(query, offsetName);
   const first = offset < chosen.length ? offset : 0;
   const page = chosen.slice(first, first + pageSize);
-  const found =
-    objectives.length > 1
-      ? [["On the front", whole(front.length)]]
-      : [
-          [
-            objectives[0].maximize ? "Highest score" : "Lowest score",
-            numberFormat(trials.map(({ scores }) => scores[0]))(front[0]?.scores[0]),
-          ],
-          ["Best trial", front[0] && trialLink(front[0])],
-        ];
   const standing = (trial) =>
     kindOf(trial) === "infeasible"
       ? "breaks a constraint"
       : trial.front && objectives.length > 1 && "on the front";
 
   return html`<${Card} title="Study of ${study.instance}" aside=${chooser}>
-      <${Figures} of=${[
-        ...found,
-        ["Finished", count("succeeded")],
-        ["Pruned", count("pruned")],
-        ["Failed", count("failed")],
-        ...(infeasible > 0 ? [["Broke a constraint", whole(infeasible)]] : []),
-      ]} />
+      <${StudyOutcome} run=${run} study=${study} />
       <div class="charts">
         <${Front} run=${run} study=${study} />
         ${objectives.map((_, i) => html`<${History} run=${run} study=${study} objective=${i} />`)}
@@ -77,7 +85,7 @@ export function Study({ run, study, chooser }) {
     <//>
     <${Card} title="Trials, best first" aside=${axes.some(({ range }) => range) && `${whole(chosen.length)} of ${whole(trials.length)} are chosen`}>
       <${Table} rows=${page} columns=${[
-        ["Trial", trialLink],
+        ["Trial", (trial) => trialLink(run, trial)],
         [
           "Status",
           (trial) =>

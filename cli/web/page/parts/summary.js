@@ -119,19 +119,20 @@ function Results({ run }) {
 }
 
 /** `metrics` is the server's answer on the run's curves, if it has come. */
-export function Overview({ run, metrics }) {
+export function Overview({ run, metrics: { curves = [], cuts = [] } = {} }) {
+  // The curves of trials are shown with their study.
+  const isOwn = ({ step }) => !run.steps.some(({ name, is_trial }) => is_trial && name === step);
   const values = [
     run.results.length > 0 && html`<${Results} run=${run} />`,
     run.parameters.length > 0 &&
       html`<${Card} title="Parameters"><${ArtifactList} of=${run.parameters} /><//>`,
   ];
-  const details =
-    metrics?.curves.length > 0
-      ? html`<div class="sidebar">
+  const details = curves.some(isOwn)
+    ? html`<div class="sidebar">
           <div>${values}</div>
-          <${Card} title="Metrics"><${Curves} of=${metrics.curves} /><${StepCuts} of=${metrics.cuts} /><//>
+          <${Card} title="Metrics"><${Curves} of=${curves.filter(isOwn)} /><${StepCuts} of=${cuts.filter(isOwn)} /><//>
         </div>`
-      : html`<div class="columns">${values}</div>`;
+    : html`<div class="columns">${values}</div>`;
   return html`${run.error && html`<${Problem}>${run.error}<//>`}
     ${run.older_code.length > 0 && html`<${Note}>From older code, or made from it: <code>${run.older_code.join(", ")}</code><//>`}
     <${Sequel} run=${run} />

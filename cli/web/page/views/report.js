@@ -13,14 +13,9 @@ export function Report({ data: { run, items, curves, studies, timeline, tasks, w
   useLayoutEffect(() => {
     document.title = `${run.run} · flowrun report`;
   }, []);
-  const isOwn = (step) => !studies.some((study) => study.step === step);
-  const metrics = {
-    curves: curves.curves.filter(({ step }) => isOwn(step)),
-    cuts: curves.cuts.filter(({ step }) => isOwn(step)),
-  };
   const countOf = (rows, name) => rows.filter(({ step }) => step === name).length;
   const taskCuts = run.steps
-    .filter(({ name }) => isOwn(name))
+    .filter(({ is_trial }) => !is_trial)
     .map(({ name, total }) => ({ step: name, shown: countOf(tasks, name), total }));
   const studyCuts = [
     ...new Map(studies.map(({ step, instance_count }) => [step, instance_count])),
@@ -33,7 +28,7 @@ export function Report({ data: { run, items, curves, studies, timeline, tasks, w
     </header>
     <main>
       <${RunHeading} run=${run} />
-      <${Overview} run=${run} metrics=${metrics} />
+      <${Overview} run=${run} metrics=${curves} />
       ${items.tasks.map((task) => html`<${ReportItems} task=${task} />`)}
       <${StepCuts} of=${items.cuts} />
       ${studies.map((study) => html`<${Study} run=${run} study=${study} />`)}

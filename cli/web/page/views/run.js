@@ -12,7 +12,7 @@ import {
   StepCuts,
 } from "page/parts/basics.js";
 import { ReportItems } from "page/parts/content.js";
-import { Study } from "page/parts/study.js";
+import { Study, StudyOutcome } from "page/parts/study.js";
 import { Overview, Provenance, RunHeading } from "page/parts/summary.js";
 import { TaskTable } from "page/parts/task-table.js";
 import { TimeBySteps, Timeline } from "page/parts/timeline.js";
@@ -25,9 +25,17 @@ const studiesOf = (run) => run.steps.filter((step) => step.is_trial).map((step) 
 const useAboutRun = (topic, run, query) =>
   useAnswer(topic, { address: run.run, ...query }, isLive(run));
 
+function StudyCard({ run, step }) {
+  const more = html`<a href=${href(run.run, { tab: "study", step })}>All trials</a>`;
+  return html`<${Loaded} state=${useAboutRun("study", run, { step })}>${(study) =>
+    html`<${Card} title="Study of ${study.instance}" aside=${more}><${StudyOutcome} run=${run} study=${study} /><//>`}<//>`;
+}
+
 function OverviewTab({ run }) {
   const { data } = useAboutRun("curves", run);
-  return html`<${Overview} run=${run} metrics=${data} /><${Provenance} run=${run} />`;
+  return html`<${Overview} run=${run} metrics=${data} />
+    ${studiesOf(run).map((step) => html`<${StudyCard} key=${step} run=${run} step=${step} />`)}
+    <${Provenance} run=${run} />`;
 }
 
 function TasksTab({ run, query: { step, status, order, ...query } }) {

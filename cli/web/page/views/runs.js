@@ -93,7 +93,7 @@ function RunTable({ runs, sort, selected, onSelect }) {
     const all = scoresIn([run]).sort((a, b) => (withinRun(b) === sort) - (withinRun(a) === sort));
     const shown = all
       .slice(0, mostScores)
-      .map((score) => pair({ name: score.name, preview: format(score) }));
+      .map((score) => pair({ name: withinRun(score), preview: format(score) }));
     return all.length > 0 && html`${shown}<${More} count=${all.length - mostScores} />`;
   }
   const status = (run) => html`<${Status} of=${run.status} />
@@ -119,7 +119,8 @@ const NoRuns = ({ answer }) =>
     ? html`<${Empty} title="No runs yet">
         Start one with <code>flowrun fanout</code>, and it will appear here. The store is <code>${answer.store}</code>.
       <//>`
-    : html`<${Empty} title="No run matches these filters"><a href="#/">Show all runs</a><//>`;
+    : html`<${Empty} title="No run matches these filters">
+        In a condition, a result is named with its task, such as <code>join/score</code>. <a href="#/">Show all runs</a><//>`;
 
 export function RunsView({ route: { address: flow, query } }) {
   const [selected, setSelected] = useOption("select");
