@@ -10,20 +10,27 @@ spoken_time() { if (($1 < 100)); then echo "$1 s"; else echo "$((($1 + 30) / 60)
 # Usage: with_progress TITLE COMMAND...
 # Runs Ninja, a conda tool or the like. Its output is shown only if it fails.
 with_progress() {
-  { "${@:2}" </dev/null 2>&1 || echo $'\nflowrun-failed'; } | follow_progress "$1"
+  say "$1"
+  { "${@:2}" </dev/null 2>&1 || echo $'\nflowrun-failed'; } | follow_progress
 }
 
-# A terminal gets one line that is kept up to date, and a log gets a line every 30 s.
+# Usage: describe_progress FINISHED TOTAL SECONDS-THAT-THEY-TOOK
+describe_progress() {
+  if (($1 > 1 && $1 < $2 && $3 > 4)); then
+    echo "$1 of $2, about $(spoken_time $(($3 * ($2 - $1) / $1 + 1))) left"
+  else
+    echo "$(spoken_time $SECONDS) so far"
+  fi
+}
+
+# A terminal gets one line that is kept up to date and then erased. A log gets a line every 30 s.
 follow_progress() {
-  local log='' line='' piece status finished=0 total=0 since=0 told=0 period=30 start='' end='\n'
-  if [[ -t 2 && ${TERM:-} != dumb ]]; then period=1 start='\r\e[K' end=''; fi
+  local log='' line='' piece finished=0 total=0 since=0 told=0 period=30 erase='' end=$'\n'
+  if [[ -t 2 && ${TERM:-} != dumb ]]; then period=1 erase=$'\r\e[K' end=''; fi
   SECONDS=0
-  printf "flowrun: %s$end" "$1" >&2
   while :; do
-    IFS= read -r -t 1 piece && status=0 || status=$?
-    line+=$piece
-    if ((status == 1)); then break; fi
-    if ((status == 0)); then
+    if IFS= read -r -t 1 piece; then
+      line+=$piece
       if [[ $line =~ ^\[([0-9]+)/([0-9]+)\]\  ]]; then
         finished=${BASH_REMATCH[1]} total=${BASH_REMATCH[2]}
       elif [[ $line == 'Linking '* ]]; then
@@ -33,15 +40,16 @@ follow_progress() {
         log+=$line$'\n'
       fi
       line=
+    elif (($? > 128)); then # A second has passed, perhaps in the middle of a line.
+      line+=$piece
+    else
+      break
     fi
     if ((SECONDS - told < period)); then continue; fi
-    told=$SECONDS status="$(spoken_time $SECONDS) so far"
-    if ((finished > 1 && finished < total && SECONDS - since > 4)); then
-      status="$finished of $total, about $(spoken_time $(((SECONDS - since) * (total - finished) / finished + 1))) left"
-    fi
-    printf "${start}flowrun: %s: %s$end" "$1" "$status" >&2
+    told=$SECONDS
+    printf %s "$erase  $(describe_progress "$finished" "$total" $((SECONDS - since)))$end" >&2
   done
-  if [[ -z $end ]]; then printf "${start}flowrun: %s: %s\n" "$1" "$(spoken_time $SECONDS)" >&2; fi
+  printf %s "$erase" >&2
   if [[ $log == *$'flowrun-failed\n' ]]; then
     printf %s "${log%flowrun-failed?}" >&2
     return 1
