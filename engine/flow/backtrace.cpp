@@ -33,7 +33,8 @@ namespace {
 bool is_users_file(std::string_view path) {
   constexpr std::array of_libraries{"/include/c++/",     "/libstdc++-v3/",   "/libgcc/",
                                     "/include/flowrun/", "/include/torch/",  "/include/ATen/",
-                                    "/include/c10/",     "/include/cereal/", "/sysroot/"};
+                                    "/include/c10/",     "/include/cereal/", "/sysroot/",
+                                    "/engine/flow/"};
   return path.starts_with('/') && std::ranges::none_of(of_libraries, [&](const char* folder) {
            return path.find(folder) != std::string_view::npos;
          });

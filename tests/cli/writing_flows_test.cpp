@@ -99,7 +99,7 @@ TEST_F(WritingFlows, AnExceptionOrACrashShowsTheUsersLines) {
   write_flow("mine.cpp", R"(int pick(const std::vector<int>& list) { return list.at(3); }
       int throws() { try { std::stoi("x"); } catch (...) {}
                      return pick({1}) + 1; }
-      int crashes() { int* volatile nowhere = nullptr; return *nowhere; })",
+      [[gnu::no_sanitize("undefined")]] int crashes() { int* volatile nowhere = nullptr; return *nowhere; })",
              R"(flow.step("a", throws)(); flow.step("b", crashes)();)");
   expect(1, {"mine.cpp", "--keep-going"});
   EXPECT_THAT(ok({"logs", "latest/a"}).out,

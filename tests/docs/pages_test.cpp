@@ -44,6 +44,7 @@ class Pages : public Walk {
       flows_[flow] = help(flow).spellings();
       taken_["resume"].merge(Spellings(flows_[flow]));
     }
+    taken_["resume"].merge(parameters_declared_in("flows/scale_tuning_gpu.cpp"));  // If not built.
     taken_["resume"].merge(help(built_program("flowrun-sweep")).spellings());
   }
 
@@ -67,7 +68,8 @@ class Pages : public Walk {
 
  private:
   bool is_left_out_of_build(const std::string& name) const {
-    return !flows_.contains(name) && fs::exists(CHECKOUT "/flows/" + name + ".cpp");
+    return !flows_.contains(name) && (fs::exists(CHECKOUT "/flows/" + name + ".cpp") ||
+                                      fs::exists(CHECKOUT "/examples/" + name + ".cpp"));
   }
 
   std::optional<Spellings> flags_of(const std::string& name, const Page& page) const {
