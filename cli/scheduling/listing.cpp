@@ -109,6 +109,28 @@ void warn_if_stalled(const Schedule& schedule, const StoreFolder& store) {
                    printed.empty() ? "is it running?" : "its last tick said: " + printed));
 }
 
+std::string table_of(const StoreFolder& store, const std::vector<Schedule>& listed, bool in_full) {
+  Schedules schedules(store.catalog());
+  Catalog catalog(store.catalog());
+  Table rows{{"NAME", "FLOW", "WHEN", "BY", "NEXT", "LAST", "STATUS"}};
+  std::string details;
+  for (const Schedule& schedule : listed) {
+    const std::vector<ShownTick> history = history_of(schedule, schedules, catalog);
+    const std::optional<double> next = next_time_of(schedule);
+    auto& row = rows.emplace_back(
+        std::vector{schedule.name, schedule.flow, describe(schedule.timing),
+                    schedule.user + "@" + schedule.host, next ? format_time(*next) : ""});
+    if (!history.empty()) {
+      const auto& [tick, status, run] = history[0];
+      const std::string more = run + one_line(tick.note, 60);
+      row.insert(row.end(), {format_time(tick.due),
+                             more.empty() ? status : fmt::format("{}: {}", status, more)});
+    }
+    if (in_full) details += details_of(schedule, history, store);
+  }
+  return format_table(rows) + details;
+}
+
 }  // namespace
 
 std::string describe(const Timing& timing) {
@@ -132,25 +154,7 @@ void print_schedules(const StoreFolder& store, const std::vector<Schedule>& list
     json ? print_json(Document::array()) : tell("There are no schedules.\n");
     return;
   }
-  Schedules schedules(store.catalog());
-  Catalog catalog(store.catalog());
-  Table rows{{"NAME", "FLOW", "WHEN", "BY", "NEXT", "LAST", "STATUS"}};
-  std::string details;
-  for (const Schedule& schedule : listed) {
-    const std::vector<ShownTick> history = history_of(schedule, schedules, catalog);
-    const std::optional<double> next = next_time_of(schedule);
-    auto& row = rows.emplace_back(
-        std::vector{schedule.name, schedule.flow, describe(schedule.timing),
-                    schedule.user + "@" + schedule.host, next ? format_time(*next) : ""});
-    if (!history.empty()) {
-      const auto& [tick, status, run] = history[0];
-      const std::string more = run + one_line(tick.note, 60);
-      row.insert(row.end(), {format_time(tick.due),
-                             more.empty() ? status : fmt::format("{}: {}", status, more)});
-    }
-    if (in_full) details += details_of(schedule, history, store);
-  }
-  json ? print_json(schedules_json(store, listed)) : print(format_table(rows) + details);
+  json ? print_json(schedules_json(store, listed)) : print(table_of(store, listed, in_full));
   for (const Schedule& schedule : listed) warn_if_stalled(schedule, store);
 }
 
