@@ -30,7 +30,8 @@ export const downloadUrl = (query) => `/download?${withToken(query)}`;
 
 /**
  * Calls `load` whenever `key` changes, and again and again while `live` holds, which may be a test
- * of the last answer, or until there is a first answer. Slow answers are asked for less often. The last one stays until the next.
+ * of the last answer, or until there is a first answer. Slow answers are asked for less often. The
+ * last one stays until the next.
  */
 export function useLoaded(key, load, live = false) {
   const [state, setState] = useState({});

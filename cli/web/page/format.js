@@ -77,12 +77,13 @@ export const runSeconds = (run, now = Date.now()) =>
   (new Date(run.finished ?? now) - new Date(run.started)) / 1000;
 
 /** "local · GPU 0". */
+export const placeName = (executor, machine, device) =>
+  [executor, machine.replaceAll(" ", ", "), device].filter(Boolean).join(" · ");
+
 export function placeOf(attempt) {
   if (!attempt) return "";
   const gpus = attempt.devices.length > 0 && `GPU ${attempt.devices.join(", ")}`;
-  return [attempt.executor, attempt.machine.replaceAll(" ", ", "), gpus]
-    .filter(Boolean)
-    .join(" · ");
+  return placeName(attempt.executor, attempt.machine, gpus);
 }
 
 /** `Math.min` and `Math.max`, for more numbers than a call can take. */

@@ -1,5 +1,5 @@
 import { reportData } from "page/data.js";
-import { duration, whole } from "page/format.js";
+import { duration, placeName, whole } from "page/format.js";
 import { html } from "page/html.js";
 import { Cut, Empty, Link, Meter, Table } from "page/parts/basics.js";
 import { countsText } from "page/parts/graph.js";
@@ -71,9 +71,7 @@ export function Timeline({ run, timeline }) {
   if (lanes.length === 0)
     return html`<${Empty} title="Nothing ran in this time">Tasks that were reused from another run take none.<//>`;
   const laneName = ({ executor, host, device }) =>
-    [executor, host.replaceAll(" ", ", "), device ? `GPU ${device}` : "CPU"]
-      .filter(Boolean)
-      .join(" · ");
+    placeName(executor, host, device ? `GPU ${device}` : "CPU");
   return html`<div class="timeline" ...${handlers}>
       <div class="axis">
         <${Ticks} from=${from} to=${to} />
