@@ -252,9 +252,8 @@ std::string describe_task(Browser& browser, const RunRecord& run, const TaskReco
     inputs.push_back(row(name.empty() ? "(constant)" : name, input));
   }
   for (const auto& [name, artifact] :
-       browser.inherited_by(browser.catalog().run(task.location.run), task.name)) {
-    if (name != "self-shared") inputs.push_back(row("self." + name, artifact));
-  }
+       browser.inherited_by(browser.catalog().run(task.location.run), task.name))
+    inputs.push_back(row("self." + name, artifact));
   Table artifacts;
   for (const auto& [name, artifact] : task.artifacts) artifacts.push_back(row(name, artifact));
   if (task.checkpoint) artifacts.push_back(row("checkpoint", *task.checkpoint));

@@ -88,10 +88,7 @@ std::vector<NamedArtifact> inherited_by(const ArtifactStore& store, const TaskRe
                       : Document::object();
   std::vector<NamedArtifact> inherited;
   for (const Artifact& input : task.inputs) {
-    if (store.envelope(input).type == shared_type) {
-      inherited.push_back({"self-shared", input});
-      break;
-    }
+    if (store.envelope(input).type == shared_type) break;
     const Document layer = seen.contains(sealed) ? Document::object() : load_document(store, input);
     for (const auto& [name, node] : layer.items()) {
       const auto artifact = artifact_in(node);
@@ -99,6 +96,13 @@ std::vector<NamedArtifact> inherited_by(const ArtifactStore& store, const TaskRe
     }
   }
   return inherited;
+}
+
+std::optional<Artifact> shared_layer_of(const ArtifactStore& store, const TaskRecord& task) {
+  for (const Artifact& input : task.inputs) {
+    if (store.envelope(input).type == shared_type) return input;
+  }
+  return std::nullopt;
 }
 
 }  // namespace flowrun::state

@@ -51,7 +51,10 @@ bool has_set_anything(const TaskRecord& task);
 /// Any task's artifacts, less the results by which it passes a state on. They are what a user made.
 std::span<const NamedArtifact> made_by(const TaskRecord& task);
 
-/// The artifacts that the task has from earlier steps, and last the shared layer as "self-shared".
+/// The artifacts that the task has from earlier steps.
 std::vector<NamedArtifact> inherited_by(const ArtifactStore& store, const TaskRecord& task);
+
+/// The layer that all steps share. A task has none until its inputs are known.
+std::optional<Artifact> shared_layer_of(const ArtifactStore& store, const TaskRecord& task);
 
 }  // namespace flowrun::state

@@ -153,6 +153,10 @@ std::vector<NamedArtifact> Finder::inherited_by(const RunRecord& run, const std:
 
 std::optional<Artifact> Finder::find_artifact(const RunRecord& run, const std::string& task,
                                               const std::string& name) {
+  if (name == "self-shared") {
+    const auto heir = catalog().find_task(run, task);
+    return heir ? state::shared_layer_of(artifacts_, *heir) : std::nullopt;
+  }
   auto artifacts = artifacts_of(run, task).value_or(std::vector<NamedArtifact>());
   if (std::ranges::count(artifacts, name, &NamedArtifact::name) == 0)
     std::ranges::move(inherited_by(run, task), std::back_inserter(artifacts));

@@ -63,7 +63,6 @@ std::vector<NamedArtifact> results_of(const Plan::Node& step, const TaskRecord& 
 std::vector<NamedArtifact> final_state_of(const ArtifactStore& store, const TaskRecord& task) {
   if (task.status != Status::succeeded) return {};
   std::vector<NamedArtifact> last = state::inherited_by(store, task);
-  last.pop_back();
   std::ranges::copy(state::made_by(task), std::back_inserter(last));
   return last;
 }

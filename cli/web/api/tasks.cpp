@@ -170,10 +170,8 @@ Document topics::task(Request& request) {
   json["inputs"] =
       state::is_passed_in(index.plan()) ? Document::array() : inputs_json(request, record);
   json["inherited"] = Document::array();
-  for (const auto& [name, artifact] : request.browser().inherited_by(request.run(), record.name)) {
-    if (name != "self-shared")
-      json["inherited"].push_back(request.link(record.name, name, artifact));
-  }
+  for (const auto& [name, artifact] : request.browser().inherited_by(request.run(), record.name))
+    json["inherited"].push_back(request.link(record.name, name, artifact));
   if (record.checkpoint)
     json["artifacts"].push_back(request.link(record.name, "checkpoint", *record.checkpoint));
   json["history"] = Document::array();
