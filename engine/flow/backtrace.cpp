@@ -111,3 +111,8 @@ void report_crashes() {
 }
 
 }  // namespace flowrun
+
+#ifdef __SANITIZE_THREAD__
+/// `on_crash` allocates memory knowingly, and has its alarm in case that hangs.
+extern "C" const char* __tsan_default_suppressions() { return "signal:on_crash"; }
+#endif
