@@ -153,13 +153,14 @@ std::vector<NamedArtifact> Finder::inherited_by(const RunRecord& run, const std:
 
 std::optional<Artifact> Finder::find_artifact(const RunRecord& run, const std::string& task,
                                               const std::string& name) {
-  if (name == "self-shared") {
-    const auto heir = catalog().find_task(run, task);
-    return heir ? state::shared_layer_of(artifacts_, *heir) : std::nullopt;
-  }
   auto artifacts = artifacts_of(run, task).value_or(std::vector<NamedArtifact>());
-  if (std::ranges::count(artifacts, name, &NamedArtifact::name) == 0)
+  if (std::ranges::count(artifacts, name, &NamedArtifact::name) == 0) {
+    if (name == "self-shared") {
+      const auto heir = catalog().find_task(run, task);
+      return heir ? state::shared_layer_of(artifacts_, *heir) : std::nullopt;
+    }
     std::ranges::move(inherited_by(run, task), std::back_inserter(artifacts));
+  }
   const auto named = std::ranges::find(artifacts, name, &NamedArtifact::name);
   if (named != artifacts.end()) return named->artifact;
 
