@@ -50,6 +50,22 @@ TEST_F(OlderCode, IsKeptOnRequestAndMarkedForGoodWithAllThatIsMadeFromIt) {
   EXPECT_THAT(marked(), IsEmpty());
 }
 
+TEST_F(OlderCode, KeepsItsExecutableInArchivesOnceItsRunIsRemoved) {
+  const std::string first = json({"show"})["code"];
+  build(100);
+  ok({"resume", "--reuse", "all"});
+  ok({"rm", "restarts/1"});
+  ok({"export", "-o", "run.tar.zst"});
+  environment["FLOWRUN_STORE"] = path("theirs");
+  ok({"import", "run.tar.zst"});
+  EXPECT_THAT(ok({"debug", "latest/prepare", "--original"}).out, HasSubstr("number = 2\n"));
+
+  fs::remove(path("theirs/programs") / first);
+  ok({"verify"});
+  write("theirs/programs/" + first, "spoiled");
+  EXPECT_THAT(expect(1, {"verify"}).out, HasSubstr(first + " is damaged"));
+}
+
 TEST_F(OlderCode, NeverEntersTheCache) {
   build(100);
   ok({"resume", "--reuse", "all"});

@@ -99,6 +99,13 @@ def told():
     return [json.loads(line) for line in lines]
 
 
+def test_verify_finds_that_the_pinned_code_is_lost(project, cron):
+    add(project)
+    project("verify")
+    shutil.rmtree(Path(os.environ["FLOWRUN_STORE"], "programs"))
+    assert "schedule nightly: its executable" in project("verify", status=1)
+
+
 def test_a_tick_starts_one_run_of_the_code_and_parameters_as_they_were(project, cron):
     cron.table.write_text("MAILTO=me\n\n@daily backup")
     project.write("sizes.json", "[1, 2]")

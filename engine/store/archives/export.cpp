@@ -90,8 +90,8 @@ RunContents contents_of(Catalog& catalog, RunId id) {
     if (run.resumed_from >= run.id) throw Error(run.name() + " resumes a later run");
     if (run.resumed_from) need(*run.resumed_from);
     if (!catalog.find_run(run.flow, run.number)) continue;  // The run has been removed.
-    contents.programs.insert(run.code);
     RunNeeds needs = RunNeeds::of(catalog, run);
+    contents.programs.merge(needs.programs);
     for (const TaskLocation origin : needs.origins) need(origin.run);
     std::ranges::move(needs.artifacts, std::back_inserter(contents.artifacts));
   }

@@ -11,6 +11,7 @@
 
 #include "store/loss_check.hpp"
 #include "store/run_needs.hpp"
+#include "store/schedules.hpp"
 #include "store/schema.hpp"
 #include "store/store_users.hpp"
 #include "store/upkeep/places.hpp"
@@ -113,6 +114,14 @@ std::string fault_of_program(const fs::path& file, const Digest& code) {
   return fmt::format("its executable {} is damaged", file.native());
 }
 
+/// Returns none, and adds to the verdict, if their rows cannot be read.
+std::vector<Schedule> read_schedules(const StoreFolder& store, Verdict& verdict) try {
+  return Schedules(store.catalog()).all();
+} catch (const std::exception& error) {
+  verdict.damage.push_back({"schedules", error.what()});
+  return {};
+}
+
 /// Returns nothing, and adds to the verdict, if the run's rows cannot be read.
 std::optional<RunNeeds> read_run(Catalog& catalog, const RunRecord& run, Verdict& verdict) try {
   return RunNeeds::of(catalog, run);
@@ -170,21 +179,30 @@ Verdict verify_store(const StoreFolder& store) {
   }
   const ArtifactStore artifacts(BlobStore(location), store.scratch());
   LossCheck check(artifacts, LossCheck::Depth::everything);
-  std::map<Digest, std::string> programs;
+  std::map<Digest, std::string> faults;
+  const auto check_program = [&](const std::string& owner, const Digest& code) {
+    const auto [fault, is_new] = faults.try_emplace(code);
+    if (is_new) fault->second = fault_of_program(store.program(code), code);
+    if (!fault->second.empty()) verdict.damage.push_back({owner, fault->second});
+  };
 
   Catalog catalog(store.catalog());
   for (const RunRecord& run : catalog.runs()) {
     ++verdict.runs;
-    for (const RunNeeds::Need& need :
-         read_run(catalog, run, verdict).value_or(RunNeeds()).artifacts) {
+    const RunNeeds needs =
+        read_run(catalog, run, verdict).value_or(RunNeeds{.programs = {run.code}});
+    for (const RunNeeds::Need& need : needs.artifacts) {
       if (need.is_fleeting || need.was_dropped(artifacts)) continue;
       if (const auto loss = check.loss_in(need.artifact))
         verdict.damage.push_back({run.name() + "/" + need.address, *loss});
     }
-    const auto [program, is_new] = programs.try_emplace(run.code);
-    if (is_new) program->second = fault_of_program(store.program(run.code), run.code);
-    if (!program->second.empty()) verdict.damage.push_back({run.name(), program->second});
+    // A run resumes without its reused tasks' executables, so an archive need not bring them.
+    for (const Digest& code : needs.programs) {
+      if (code == run.code || fs::exists(store.program(code))) check_program(run.name(), code);
+    }
   }
+  for (const Schedule& schedule : read_schedules(store, verdict))
+    check_program("schedule " + schedule.name, schedule.code);
   verdict.blobs = check.blobs_seen();
   return verdict;
 }

@@ -34,7 +34,7 @@ Space measure_space(const StoreFolder& store);
 
 struct Verdict {
   struct Damage {
-    /// The address of an artifact or a run, or "catalog".
+    /// The address of an artifact or a run, a schedule, or "catalog".
     std::string subject;
     std::string cause;
   };
@@ -44,7 +44,7 @@ struct Verdict {
   std::vector<Damage> damage{};
 };
 
-/// Checks the catalog, and reads every blob and program that a run needs. Objects come from their
+/// Checks the catalog, and reads every blob and program that is needed. Objects come from their
 /// bucket, not from the cache. Throws if a place cannot be reached.
 Verdict verify_store(const StoreFolder& store);
 
