@@ -34,6 +34,8 @@ test("lineage leads through the rounds of a loop", async () => {
     "refine.1/estimate",
   ]);
   assert.deepEqual(await sourcesOf("looping/1/end"), ["refine.2/estimate"]);
+  const { sources } = await ui.ask("lineage", { address: "looping/1/refine.0/estimate" });
+  assert.deepEqual(sources.map(short), ["parameters/number"], "a source is listed once");
 });
 
 test("lineage leads to the arm that a switch took, and past caught failures", async () => {

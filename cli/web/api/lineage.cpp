@@ -192,7 +192,11 @@ Document topics::lineage(Request& request) {
   if (!maker.inputs.empty()) {
     for (const ValueId value : input_values(request, maker)) tracer.follow(value, maker.indices());
   }
-  return {{"is_picked", false}, {"sources", tracer.sources}, {"more", tracer.more}};
+  Document distinct = Document::array();
+  for (const Document& source : tracer.sources) {
+    if (std::ranges::count(distinct, source) == 0) distinct.push_back(source);
+  }
+  return {{"is_picked", false}, {"sources", distinct}, {"more", tracer.more}};
 }
 
 }  // namespace flowrun::web
