@@ -35,6 +35,10 @@ slow.expect(
 );
 slow.run("resume");
 const slowUi = await slow.serve();
+const named = new Store();
+named.expect(1, "exec", "--name", "fine_tune_resnet50_on_imagenet_with_mixup", "--", "false");
+named.expect(1, "resume");
+const namedUi = await named.serve();
 const live = new Store();
 const liveUi = await live.serve();
 const empty = new Store();
@@ -244,6 +248,13 @@ pageTest("a narrow window has short rows, and nothing beside it", ui.link, async
       `${await row.textContent()}: ${width} by ${height}`,
     );
   }
+});
+
+pageTest("a long name leaves room for a run's parameters", namedUi.link, async (page) => {
+  await page.setViewportSize({ width: 800, height: 900 });
+  await sees(page, "resumed as run 2");
+  const { x, width } = await page.locator("td.clipped").first().boundingBox();
+  assert.ok(x + width <= 800, `they end at ${x + width}`);
 });
 
 pageTest("the keyboard is enough", ui.link, async (page) => {

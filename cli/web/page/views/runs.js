@@ -97,13 +97,13 @@ function RunTable({ runs, sort, selected, onSelect }) {
     return all.length > 0 && html`${shown}<${More} count=${all.length - mostScores} />`;
   }
   const status = (run) => html`<${Status} of=${run.status} />
-    ${run.resumed_by.slice(0, 1).map((later) => html`<span class="tag">resumed as <${Link} to=${later.run}>${later.run}<//></span>`)}`;
+    ${run.resumed_by.slice(0, 1).map((later) => html`<span class="tag">resumed as <${Link} to=${later.run}>${later.run.replace(`${run.flow}/`, "run ")}<//></span>`)}`;
   return html`<${Table} rows=${runs} columns=${[
     ["", checkbox],
     [
       "Run",
       (run) => html`<${Link} to=${run.run}>${run.run}<//> <${Tags} of=${run.tags} />`,
-      "strong",
+      "strong named",
     ],
     ["Status", status, "standing"],
     ["Started", (run) => html`<time title=${moment(run.started)}>${ago(run.started)}</time>`],
