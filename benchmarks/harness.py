@@ -100,6 +100,8 @@ class Bench:
         words = [str(word) for word in command]
         own = {"FLOWRUN_STORE": str(self.store), "FLOWRUN_CONFIG": ""}
         output, errors = self.folder / "output", self.folder / "errors"
+        # A child's peak memory starts at ours, so this lowers ours to what we hold now.
+        Path("/proc/self/clear_refs").write_text("5")
         with output.open("wb") as out, errors.open("wb") as err:
             started = time.perf_counter()
             process = subprocess.Popen(
@@ -173,7 +175,7 @@ class Bench:
     ) -> None:
         """Records a figure, and the goal for its median if it has one."""
         met = at_most is None or statistics.median(values) <= at_most
-        goal = "" if at_most is None else f"{at_most:g} {unit}"
+        goal = "" if at_most is None else f"{round(at_most, 2):g} {unit}"
         self.results.add(what, len(values), spread(values, unit), "", goal, met)
 
     def _can_run(self, contender: Contender) -> bool:
