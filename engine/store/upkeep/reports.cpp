@@ -122,12 +122,12 @@ std::vector<Schedule> read_schedules(const StoreFolder& store, Verdict& verdict)
   return {};
 }
 
-/// Returns nothing, and adds to the verdict, if the run's rows cannot be read.
-std::optional<RunNeeds> read_run(Catalog& catalog, const RunRecord& run, Verdict& verdict) try {
+/// Returns only the run's own executable, and adds to the verdict, if its rows cannot be read.
+RunNeeds read_run(Catalog& catalog, const RunRecord& run, Verdict& verdict) try {
   return RunNeeds::of(catalog, run);
 } catch (const std::exception& error) {
   verdict.damage.push_back({run.name(), error.what()});
-  return std::nullopt;
+  return {.programs = {run.code}};
 }
 
 }  // namespace
@@ -189,8 +189,7 @@ Verdict verify_store(const StoreFolder& store) {
   Catalog catalog(store.catalog());
   for (const RunRecord& run : catalog.runs()) {
     ++verdict.runs;
-    const RunNeeds needs =
-        read_run(catalog, run, verdict).value_or(RunNeeds{.programs = {run.code}});
+    const RunNeeds needs = read_run(catalog, run, verdict);
     for (const RunNeeds::Need& need : needs.artifacts) {
       if (need.is_fleeting || need.was_dropped(artifacts)) continue;
       if (const auto loss = check.loss_in(need.artifact))
